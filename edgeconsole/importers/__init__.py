@@ -1,0 +1,1 @@
+"""Bringing jobs over from other schedulers."""

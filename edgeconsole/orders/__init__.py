@@ -1,0 +1,1 @@
+"""Purchases that devices propose and a person authorizes once."""

@@ -1,0 +1,1 @@
+"""The server process: listeners, the main loop and dozing."""

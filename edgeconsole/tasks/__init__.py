@@ -1,0 +1,1 @@
+"""Commands on a schedule, with their runs, logs and secrets."""

@@ -1,0 +1,1 @@
+"""Looking after a whole box: its status, backups, alerts and fleet files."""
