@@ -1,0 +1,31 @@
+import { api } from "./api.js";
+import { badge, button, el, empty, header, pair, swap, table } from "./dom.js";
+import { t } from "./i18n.js";
+import { dateTime, zoneLabel } from "./time.js";
+
+const details = (detail) =>
+  typeof detail === "string" ? detail : Object.entries(detail ?? {}).map(([key, value]) => `${key}: ${value}`).join(", ");
+
+const row = ({ atMs, user, address, action, subject, outcome, detail }) => [
+  pair([el("b.mono", action), " ", subject], details(detail)),
+  outcome === "allowed" ? badge("good", t("Allowed")) : badge("bad", t("Refused")),
+  pair(user, address),
+  dateTime(atMs, { second: "2-digit" }),
+];
+
+export default function auditLog() {
+  const list = el(".stack");
+
+  async function show(newer, before) {
+    const page = await api("/audit", { query: { limit: 50, before_sequence: before } });
+    const entries = [...newer, ...page.entries];
+    swap(list,
+      entries.length
+        ? table("audit", [t("What"), t("Result"), t("Who"), t("When")], entries.map(row))
+        : empty(t("Nothing recorded yet")),
+      page.hasMore && button(t("Show more"), () => show(entries, page.nextBeforeSequence), { "data-key": "more" }));
+  }
+
+  const refresh = () => show([], Number.MAX_SAFE_INTEGER);
+  return { nodes: [header(t("Audit"), zoneLabel(), refresh), list], refresh };
+}
