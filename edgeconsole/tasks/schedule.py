@@ -85,8 +85,8 @@ def describe(expression: str) -> str:
 def next_due(expression: str, zone: str, after_ms: int) -> int | None:
     """The first due time strictly after `after_ms`, in epoch milliseconds, or None if there is none.
 
-    Debian's daylight-saving rule: a schedule whose minute or hour starts with `*` follows the clock wherever it
-    goes. Any other runs once in a repeated hour, and at the moment of the change if its time is skipped.
+    Debian's daylight-saving rule: a schedule whose minute or hour starts with `*` follows the clock
+    wherever it goes. Any other runs once in a repeated hour, and at the change if its time is skipped.
     """
     fields = _fields(expression)
     rules = load_zone(zone)

@@ -1,6 +1,6 @@
 """Time zones by IANA name, by POSIX TZ string, or as the system has it.
 
-Routers often carry no zoneinfo files, and importing `zoneinfo` is slow, so UTC and fixed offsets need neither.
+Routers often have no zone files, and `zoneinfo` is slow to import, so UTC and fixed offsets need neither.
 """
 
 import os
@@ -83,8 +83,8 @@ def _load(name: str) -> tzinfo:
     installed = _installed_name(name)
     if installed is None:
         raise ValueError(
-            f"time zone {name!r} is not known here: give a name such as Europe/Berlin (names need the zoneinfo "
-            "package), a POSIX string such as CST-8 or CET-1CEST,M3.5.0,M10.5.0/3, UTC, or local"
+            f"time zone {name!r} is not known here: give a name such as Europe/Berlin (names need the "
+            "zoneinfo package), a POSIX string such as CST-8 or CET-1CEST,M3.5.0,M10.5.0/3, UTC, or local"
         )
     from zoneinfo import ZoneInfo
 
