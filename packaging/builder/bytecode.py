@@ -1,0 +1,46 @@
+"""Turns source into bytecode with the Python version that will load it."""
+
+import functools
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from builder import BuildError, Files, read_tree
+
+
+def compiled(files: Files, python: str) -> Files:
+    """The same files, with a .pyc in place of each .py."""
+    sources = {path: content for path, content in files.items() if path.endswith(".py")}
+    others = {path: content for path, content in files.items() if path not in sources}
+    return others | _compile(tuple(sorted(sources.items())), python)
+
+
+@functools.cache
+def _compile(sources: tuple[tuple[str, bytes], ...], python: str) -> Files:
+    with tempfile.TemporaryDirectory() as scratch:
+        for path, content in sources:
+            Path(scratch, path).parent.mkdir(parents=True, exist_ok=True)
+            Path(scratch, path).write_bytes(content)
+        # Docstrings and column numbers go; tracebacks keep their files and lines.
+        command = [interpreter(python), "-S", "-P", "-X", "no_debug_ranges", "-m", "compileall", "-q", "-b"]
+        command += ["-o", "2", "--invalidation-mode", "unchecked-hash", "-s", scratch, scratch]
+        result = subprocess.run(command, env={"PYTHONHASHSEED": "0"}, capture_output=True, text=True)
+        if result.returncode:
+            raise BuildError(f"Python {python} could not compile the source:\n{result.stdout}{result.stderr}")
+        return read_tree(Path(scratch), "*.pyc")
+
+
+@functools.cache
+def interpreter(python: str) -> str:
+    """The path of a working CPython of this version, from PATH or from pyenv."""
+    pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
+    for candidate in [shutil.which(f"python{python}"), *sorted(pyenv.glob(f"versions/*/bin/python{python}"))]:
+        if candidate:
+            # A pyenv shim is on PATH even for a version that is not selected, and then fails.
+            probe = [str(candidate), "-c", "import sys; print(sys.executable)"]
+            result = subprocess.run(probe, capture_output=True, text=True)
+            if result.returncode == 0:
+                return result.stdout.strip()
+    raise BuildError(f"python{python} is needed to compile its kits; put it on PATH or install it with pyenv")

@@ -1,0 +1,51 @@
+"""Lays out the files of one kit."""
+
+import shlex
+
+from builder import PACKAGING, PROJECT, Files, archives, bytecode, moved, notices, read_tree, wheels
+from builder.targets import OPENWRT_PACKAGES, Target
+
+# What only the console and the device routes use.
+WEB_PATHS = ("lib/bottle.pyc", "lib/waitress/", "lib/edgeconsole/web/", "lib/edgeconsole/static/")
+
+# Packages that a waking server does not load share one file. The rest stay apart, because
+# zipimport reads each module twice.
+ZIPPED_PACKAGES = ("edgeconsole/cli/", "edgeconsole/importers/", "edgeconsole/upkeep/")
+ZIP_NAME = "commands.zip"
+
+
+def kit_files(version: str, target: Target) -> Files:
+    libraries = wheels.libraries(target)
+    third_party = {path: content for library in libraries for path, content in library.files.items()}
+    files = read_tree(PACKAGING / "kit")
+    files |= moved(bytecode.compiled(third_party, target.python) | _own_files(target), into="lib/")
+    files["KIT"] = _facts(version, target)
+    files["LICENSES.txt"] = notices.licences(libraries)
+    files["sbom.cdx.json"] = notices.sbom(version, target, libraries)
+    files["WEB_FILES"] = "".join(f"{path}\n" for path in sorted(files) if path.startswith(WEB_PATHS)).encode()
+    files["MANIFEST"] = archives.digest_list(files)
+    return files
+
+
+def _own_files(target: Target) -> Files:
+    source = moved(read_tree(PROJECT / "edgeconsole", "*.py"), into="edgeconsole/")
+    source["edgeconsole/__init__.py"] += f"__path__.append(__path__[0] + '/{ZIP_NAME}')\n".encode()
+    files = bytecode.compiled(source, target.python)
+    zipped = {path: files.pop(path) for path in list(files) if path.startswith(ZIPPED_PACKAGES)}
+    files[f"edgeconsole/{ZIP_NAME}"] = archives.stored_zip(moved(zipped, out_of="edgeconsole/"))
+    for folder in ("sql", "static"):
+        files |= moved(read_tree(PROJECT / folder), into=f"edgeconsole/{folder}/")
+    return files
+
+
+def _facts(version: str, target: Target) -> bytes:
+    """Shell variables, for the launcher and the installer."""
+    facts = {
+        "KIT_VERSION": version,
+        "KIT_ARCHITECTURE": target.architecture,
+        "KIT_MACHINE": target.machine,
+        "KIT_LIBC": target.libc,
+        "KIT_PYTHON": target.python,
+        "KIT_NEEDS": " ".join(f"{package}:{module}" for package, module in OPENWRT_PACKAGES.items()),
+    }
+    return "".join(f"{name}={shlex.quote(value)}\n" for name, value in facts.items()).encode()

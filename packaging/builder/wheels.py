@@ -1,0 +1,97 @@
+"""Fetches the pinned wheels and keeps the part of each that edgeconsole uses."""
+
+import hashlib
+import shutil
+import subprocess
+import sys
+import tempfile
+import zipfile
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import NamedTuple
+
+from builder import CACHE, PACKAGING, BuildError, Files
+from builder.targets import Target
+
+PINS = PACKAGING / "wheels.txt"
+
+
+class Recipe(NamedTuple):
+    licence: str
+    keep: tuple[str, ...]
+    drop: tuple[str, ...] = ()
+
+
+RECIPES = {
+    # APSW's own terms are zlib's; its SQLite is in the public domain.
+    "apsw": Recipe("Zlib", ("apsw/__init__.*.so",)),
+    "blake3": Recipe("CC0-1.0 OR Apache-2.0", ("blake3/*.py", "blake3/*.so", "blake3.libs/*")),
+    "bottle": Recipe("MIT", ("bottle.py",)),
+    "cffi": Recipe("MIT-0", ("_cffi_backend.*.so",)),
+    "cronsim": Recipe("BSD-3-Clause", ("cronsim/*.py",)),
+    "msgspec": Recipe("BSD-3-Clause", ("msgspec/*.py", "msgspec/*.so")),
+    "pynacl": Recipe(
+        "Apache-2.0 AND ISC",
+        ("nacl/*.py", "nacl/*.so"),
+        drop=("nacl/hash.py", "nacl/hashlib.py", "nacl/public.py", "nacl/signing.py"),
+    ),
+    "waitress": Recipe("ZPL-2.1", ("waitress/*.py",), drop=("waitress/__main__.py", "waitress/runner.py")),
+}
+
+
+class Library(NamedTuple):
+    name: str
+    version: str
+    licence: str
+    licence_text: bytes
+    wheel: str
+    wheel_sha256: str
+    files: Files
+
+
+def libraries(target: Target) -> list[Library]:
+    return [_trim(wheel, target) for wheel in sorted(_download(target).glob("*.whl"))]
+
+
+def _download(target: Target) -> Path:
+    folder = CACHE / "wheels" / f"{target}-{hashlib.sha256(PINS.read_bytes()).hexdigest()[:12]}"
+    if not folder.exists():
+        partial = folder.with_name(folder.name + ".partial")
+        command = [sys.executable, "-m", "pip", "download", "--no-deps", "--only-binary=:all:"]
+        command += [f"--platform={platform}" for platform in target.wheel_platforms]
+        command += [f"--python-version={target.python}", f"--requirement={PINS}", f"--dest={partial}"]
+        pip = subprocess.run(command, capture_output=True, text=True)
+        if pip.returncode:
+            raise BuildError(f"pip could not fetch the wheels for {target}:\n{pip.stderr}")
+        partial.rename(folder)
+    return folder
+
+
+def _trim(wheel: Path, target: Target) -> Library:
+    digest = hashlib.sha256(wheel.read_bytes()).hexdigest()
+    if f"--hash=sha256:{digest}" not in PINS.read_text():
+        raise BuildError(f"{wheel} is not the pinned wheel; delete its folder to fetch it again")
+    name, version = wheel.name.split("-")[:2]
+    recipe = RECIPES[name]
+    with zipfile.ZipFile(wheel) as archive:
+        paths = sorted(entry.filename for entry in archive.infolist() if not entry.is_dir())
+        licences = [archive.read(path) for path in paths if fnmatch(path, "*.dist-info/*LICENSE*")]
+        files = {
+            path: _stripped(archive.read(path), target)
+            for path in paths
+            if any(fnmatch(path, pattern) for pattern in recipe.keep) and path not in recipe.drop
+        }
+    return Library(name, version, recipe.licence, b"\n".join(licences), wheel.name, digest, files)
+
+
+def _stripped(content: bytes, target: Target) -> bytes:
+    if not content.startswith(b"\x7fELF"):
+        return content
+    strip = f"{target.machine}-linux-gnu-strip"
+    if not shutil.which(strip):
+        raise BuildError(f"{strip} is missing; install binutils-{target.machine.replace('_', '-')}-linux-gnu")
+    with tempfile.TemporaryDirectory() as scratch:
+        library = Path(scratch, "library.so")
+        library.write_bytes(content)
+        subprocess.run([strip, "--strip-unneeded", "--remove-section=.comment", library], check=True)
+        return library.read_bytes()

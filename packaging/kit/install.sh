@@ -1,0 +1,197 @@
+#!/bin/sh
+# Installs, upgrades or removes edgeconsole. It keeps to the applets and options of OpenWrt's BusyBox.
+#
+# Each version has a folder of its own in /usr/lib/edgeconsole, and the link `current` names the one
+# in use, so an upgrade is one rename.
+
+set -eu
+umask 022
+PATH=/usr/sbin:/usr/bin:/sbin:/bin
+# The service reads its own settings, whatever the caller has exported.
+unset EDGECONSOLE_DATA EDGECONSOLE_RUNTIME EDGECONSOLE_CONSOLE EDGECONSOLE_DEVICE_LISTEN
+
+HOME_DIR=/usr/lib/edgeconsole
+CURRENT=$HOME_DIR/current
+
+kit=$(dirname "$(readlink -f "$0")")
+. "$kit/KIT"
+. "$kit/installer/checks.sh"
+# shellcheck source=installer/service.sh
+. "$kit/installer/service.sh"
+. "$kit/system/common/usr/lib/edgeconsole/crontabs.sh"
+
+usage() {
+	cat <<-END
+		Usage: sh install.sh [--headless | --with-web]
+		       sh install.sh --uninstall [--purge]
+
+		  --headless   leave out the console and the device routes; later upgrades do so too
+		  --with-web   add them to a headless install
+		  --uninstall  remove the program and give taken-over crontab lines back to cron
+		  --purge      also delete the settings, tasks, secrets and history
+	END
+}
+
+fail() {
+	printf 'install.sh: %s\n' "$@" >&2
+	exit 1
+}
+
+# The manifest's lines for the files that this install gets.
+wanted_digests() {
+	awk -v headless="$headless" 'NR == FNR { web[$0]; next } headless == "no" || !($2 in web)' \
+		"$kit/WEB_FILES" "$kit/MANIFEST"
+}
+
+wanted_files() {
+	wanted_digests | cut -d' ' -f3
+	echo MANIFEST
+}
+
+stage() {
+	new=$(mktemp -d "$HOME_DIR/$KIT_VERSION.XXXXXX")
+	chmod 755 "$new"
+	wanted_files | tar -C "$kit" -cf - -T - | tar -C "$new" -xof - || fail "could not copy the kit to $new"
+	if [ "$headless" = yes ]; then : >"$new/HEADLESS"; fi
+	check_digests "$new"
+	check_that_it_runs "$new"
+	sync
+}
+
+switch_to() {
+	rm -f "$HOME_DIR/next"
+	ln -s "${1##*/}" "$HOME_DIR/next"
+	mv -fT "$HOME_DIR/next" "$CURRENT"
+	place_system_files "$1"
+	sync
+}
+
+remove_unused_versions() {
+	for folder in "$HOME_DIR"/[0-9]*; do
+		[ "$folder" = "$(readlink -f "$CURRENT")" ] || rm -rf "$folder"
+	done
+}
+
+remove_program() {
+	remove_system_files "$kit"
+	rm -rf "$HOME_DIR"
+}
+
+# Runs when an install ends early, for any reason.
+roll_back() {
+	set +e
+	# The terminal may be gone, and that must not stop this half way.
+	trap '' HUP INT TERM PIPE
+	if [ "$switching" = yes ]; then
+		service_stop
+		if [ -z "$old" ]; then
+			service_disable
+			hand_back "$data" && tell_cron
+			remove_program
+		else
+			switch_to "$old"
+			# The new version may have migrated the database past what the old one reads.
+			if [ -f "$snapshot" ] && ! edgeconsole status --json 2>/dev/null | grep -q .; then
+				rm -f "$database-journal"
+				mv -f "$snapshot" "$database"
+			fi
+			[ "$should_run" = no ] || service_start
+		fi
+	fi
+	rm -f "$snapshot"
+	remove_unused_versions
+	if [ -z "$old" ]; then
+		rmdir "$HOME_DIR" 2>/dev/null
+		echo "edgeconsole was not installed." >&2
+	else
+		echo "The installed version stays in use." >&2
+	fi
+	exit 1
+}
+
+install_kit() {
+	old=''
+	if [ -L "$CURRENT" ]; then old=$(readlink -f "$CURRENT"); fi
+	if [ -z "$headless" ]; then
+		if [ -f "$CURRENT/HEADLESS" ]; then headless=yes; else headless=no; fi
+	fi
+	check_machine
+	check_python
+	check_digests "$kit"
+	check_settings
+	check_space
+
+	mkdir -p "$HOME_DIR"
+	take_lock
+	remove_unused_versions
+	switching=no
+	should_run=no
+	if [ -z "$old" ] || service_is_wanted; then should_run=yes; fi
+	trap roll_back EXIT
+	trap 'exit 1' HUP INT TERM PIPE
+	stage
+
+	switching=yes
+	service_stop
+	if [ -n "$old" ] && [ -f "$database" ]; then cp -p "$database" "$snapshot"; fi
+	switch_to "$new"
+	if [ -z "$old" ]; then
+		service_enable
+		if take_again "$data"; then tell_cron; fi
+	fi
+	if [ "$init" != none ] && [ "$should_run" = yes ]; then
+		service_start
+		service_stays_up || fail "version $KIT_VERSION did not start; see: $log_command"
+	fi
+
+	trap - EXIT
+	rm -f "$snapshot"
+	remove_unused_versions
+	echo "edgeconsole $KIT_VERSION is installed. Settings: $config. Next: edgeconsole doctor"
+	[ "$init" != none ] || echo "Neither procd nor systemd runs here, so start it yourself: edgeconsole serve"
+}
+
+uninstall() {
+	if [ -d "$HOME_DIR" ]; then take_lock; fi
+	service_stop
+	service_disable
+	if hand_back "$data"; then tell_cron; fi
+	[ -z "$(taken_over_crontabs "$data")" ] || fail "some lines are still commented out, so nothing was removed"
+	remove_program
+	echo "edgeconsole is removed."
+	if [ "$purge" = no ]; then
+		echo "Its data stays in $data, and its settings in $config."
+		return
+	fi
+	rm -f "$config" "$KEEP_LIST"
+	for folder in "$data" "${EDGECONSOLE_RUNTIME-}" "${EDGECONSOLE_EVIDENCE-}"; do
+		case $(basename "$folder") in
+		*edgeconsole*) rm -rf "$folder" ;;
+		*) [ ! -d "$folder" ] || echo "$folder may hold other files too, so it is left for you to delete." ;;
+		esac
+	done
+}
+
+take_lock() {
+	exec 8<"$HOME_DIR"
+	flock -n 8 || fail "another install is under way"
+}
+
+action=install headless='' purge=no
+case $* in
+'') ;;
+--headless) headless=yes ;;
+--with-web) headless=no ;;
+--uninstall) action=uninstall ;;
+'--uninstall --purge' | '--purge --uninstall') action=uninstall purge=yes ;;
+-h | --help) usage && exit 0 ;;
+*) usage >&2 && exit 2 ;;
+esac
+
+[ "$(id -u)" = 0 ] || fail "run this as root"
+[ -L "$CURRENT" ] || [ ! -e "$CURRENT" ] || fail "opkg installed edgeconsole here, so upgrade or remove it with opkg"
+. "$kit/system/$system/usr/lib/edgeconsole/settings.sh"
+data=$EDGECONSOLE_DATA
+database=$data/edgeconsole.db
+snapshot=$database.before-upgrade
+if [ "$action" = uninstall ]; then uninstall; else install_kit; fi

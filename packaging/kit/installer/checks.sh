@@ -1,0 +1,81 @@
+# shellcheck shell=sh disable=SC2154
+# What install.sh makes sure of before it changes anything. Each check ends the install with its reason.
+
+SPARE_KIB=512
+
+check_machine() {
+	machine=$(uname -m)
+	case $machine in
+	"$KIT_MACHINE") ;;
+	x86_64) fail "this kit is for $KIT_ARCHITECTURE; this machine needs the amd64 kit" ;;
+	aarch64) fail "this kit is for $KIT_ARCHITECTURE; this machine needs the arm64 kit" ;;
+	*) fail "there are kits for amd64 and arm64 only, and this machine is $machine" ;;
+	esac
+}
+
+how_to_install() {
+	if [ "$system" != openwrt ]; then
+		echo "apt-get install python3"
+	elif command -v opkg >/dev/null; then
+		echo "opkg update && opkg install $*"
+	else
+		echo "apk update && apk add $*"
+	fi
+}
+
+check_python() {
+	python=python$KIT_PYTHON
+	missing=''
+	if ! command -v "$python" >/dev/null && command -v python3 >/dev/null; then
+		fail "this kit needs Python $KIT_PYTHON, but this machine has $(python3 -V 2>&1); take the kit for that version"
+	fi
+	for need in $KIT_NEEDS; do
+		# find_spec does not import, so one missing package does not make those that use it look missing.
+		"$python" -I -S -c 'import sys, importlib.util as u; sys.exit(not u.find_spec(sys.argv[1]))' "${need#*:}" \
+			2>/dev/null || missing="$missing ${need%:*}"
+	done
+	[ -z "$missing" ] || fail "parts of Python $KIT_PYTHON are missing. Run: $(how_to_install "${missing# }")"
+
+	# The name that Python expects of a native module says which C library it was built for.
+	case $("$python" -I -S -c 'import _imp; print(_imp.extension_suffixes()[0])') in
+	*-"$KIT_MACHINE"-linux-musl.so) libc=musl ;;
+	*-"$KIT_MACHINE"-linux-gnu.so) libc=glibc ;;
+	*) fail "$python is not built for $KIT_ARCHITECTURE Linux" ;;
+	esac
+	[ "$libc" = "$KIT_LIBC" ] ||
+		fail "this kit is for $KIT_LIBC; this machine needs the $KIT_ARCHITECTURE-$libc-py$KIT_PYTHON kit"
+}
+
+check_digests() {
+	report=$(cd "$1" && wanted_digests | sha256sum -c 2>&1) ||
+		fail "files in $1 are damaged or missing:" "$(echo "$report" | grep -v ': OK$')"
+}
+
+check_settings() {
+	if [ "$headless" = yes ] && [ "${EDGECONSOLE_CONSOLE:-0}${EDGECONSOLE_DEVICE_LISTEN-}" != 0 ]; then
+		fail "$config turns on the console or a device port, which a headless install lacks; use --with-web"
+	fi
+}
+
+# Usage: need_space FOLDER KIB
+need_space() {
+	free=$(df -kP "$1" | awk 'END { print $4 }')
+	[ "$free" -ge "$2" ] || fail "$1 has $free KiB free, and $2 KiB are needed"
+}
+
+check_space() {
+	program_kib=$(cd "$kit" && wanted_files | xargs du -k | awk '{ sum += $1 } END { print sum }')
+	need_space /usr/lib $((program_kib + SPARE_KIB))
+	if [ -f "$database" ]; then need_space "$data" $(($(du -k "$database" | cut -f1) + SPARE_KIB)); fi
+}
+
+# Loads the native libraries and makes a database, away from the real data.
+check_that_it_runs() {
+	trial=$(mktemp -d)
+	report=$(
+		"$python" -I -S -c 'import sys; sys.path.insert(0, sys.argv[1]); import blake3, nacl.secret' "$1/lib" 2>&1 &&
+			env -i PATH="$PATH" EDGECONSOLE_DATA="$trial" "$1/bin/edgeconsole" task list 2>&1
+	) && runs=yes || runs=no
+	rm -rf "$trial"
+	[ "$runs" = yes ] || fail "version $KIT_VERSION does not run on this machine:" "$report"
+}

@@ -1,0 +1,27 @@
+# shellcheck shell=sh
+# Exports /etc/config/edgeconsole as EDGECONSOLE_* variables. One that is set already wins.
+
+# Usage: export_option OPTION VARIABLE [DEFAULT]
+export_option() {
+	eval "option_value=\${$2-}"
+	# uci joins the items of a list with spaces, which is how edgeconsole reads one.
+	[ -n "$option_value" ] || option_value=$(uci -q get "edgeconsole.main.$1") || option_value=${3-}
+	[ -z "$option_value" ] || export "$2=$option_value"
+}
+
+export_option data EDGECONSOLE_DATA /etc/edgeconsole
+export_option runtime EDGECONSOLE_RUNTIME /var/run/edgeconsole
+export_option evidence EDGECONSOLE_EVIDENCE
+export_option evidence_quota_mib EDGECONSOLE_EVIDENCE_QUOTA_MIB
+export_option profile EDGECONSOLE_PROFILE
+export_option console EDGECONSOLE_CONSOLE 0
+export_option listen EDGECONSOLE_LISTEN
+export_option device_listen EDGECONSOLE_DEVICE_LISTEN
+export_option allow_host EDGECONSOLE_ALLOW_HOST
+export_option doze_after EDGECONSOLE_DOZE_AFTER
+
+# UCI has more words for a boolean.
+case $EDGECONSOLE_CONSOLE in
+on | true | yes | enabled) EDGECONSOLE_CONSOLE=1 ;;
+off | false | no | disabled) EDGECONSOLE_CONSOLE=0 ;;
+esac

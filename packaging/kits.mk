@@ -1,0 +1,9 @@
+.PHONY: kits test-kits
+
+kits: $(READY)
+	rm -rf dist/kits
+	$(PYTHON) packaging/make_kits.py dist/kits
+	$(PYTHON) packaging/audit.py dist/kits
+
+test-kits: kits
+	$(PYTHON) -m pytest tests/kits
