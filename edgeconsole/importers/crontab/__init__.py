@@ -1,0 +1,1 @@
+"""Crontabs in the BusyBox, Debian and Debian system dialects."""

@@ -1,0 +1,186 @@
+"""Crontab jobs as tasks that behave as they did under cron."""
+
+import os
+import pwd
+import re
+import shlex
+from collections import Counter
+from datetime import datetime, timedelta
+from typing import Any
+
+from blake3 import blake3
+
+from edgeconsole.importers.crontab.file import Crontab
+from edgeconsole.importers.crontab.lines import Job, parse
+from edgeconsole.importers.plan import (
+    BOOT,
+    Draft,
+    Plan,
+    Skipped,
+    one_line,
+    public_variables,
+    shell_command,
+    slug,
+)
+from edgeconsole.importers.timing import HOUR, plain_values
+from edgeconsole.tasks.schedule import NAMED
+from edgeconsole.tasks.zones import load_zone
+
+_DEBIAN_PATH = "/usr/bin:/bin"
+_PACKAGE_TAG = re.compile(r"[ \t](#[A-Za-z][\w.-]*)\s*$", re.ASCII)
+_PREPARATIONS = {"[", "cd", "chmod", "command", "export", "mkdir", "sleep", "source", "test", "touch"}
+_LAUNCHERS = re.compile(
+    r"(ba|a|da|z)?sh|env|exec|flock|(io)?nice|lua|node|nohup|perl|php|python[0-9.]*|run-parts|sudo"
+)
+
+
+def keyed_jobs(crontab: Crontab) -> tuple[dict[str, Job], list[Skipped]]:
+    """Jobs by a key that outlasts moving the line, respacing its schedule or taking it over."""
+    jobs, skipped = parse(crontab.text, crontab.dialect)
+    seen: Counter[str] = Counter()
+    keyed = {}
+    for job in jobs:
+        identity = " ".join(job.line.text.split())
+        seen[identity] += 1
+        keyed[blake3(f"{seen[identity]} {identity}".encode(errors="replace")).hexdigest(16)] = job
+    return keyed, skipped
+
+
+def plan_crontab(crontab: Crontab, zone: str, left_to_cron: set[int]) -> Plan:
+    jobs, skipped = keyed_jobs(crontab)
+    plan = Plan(crontab.path, zone, skipped=skipped, warnings=_file_warnings(crontab, skipped))
+    listed = {number for job in jobs.values() for number in job.line.numbers} | {
+        each.line for each in skipped
+    }
+    if left_to_cron and left_to_cron.isdisjoint(listed):
+        raise ValueError("--skip names no job's line: use the line numbers that the preview shows")
+    changing_hours = _hours_that_change(zone) if crontab.dialect == "busybox" else set()
+    managed = []
+    for key, job in jobs.items():
+        if left_to_cron.intersection(job.line.numbers):
+            skipped.append(Skipped(job.line.numbers[0], "left as it is by --skip"))
+            continue
+        draft = _draft(key, job, crontab)
+        if _falls_in(job.schedule, changing_hours):
+            draft.notes.append(
+                "when daylight saving skips or repeats this time, BusyBox misses or doubles the run; "
+                "the task runs once"
+            )
+        if tag := _PACKAGE_TAG.search(job.line.text):
+            draft.notes.append(f"the tag {tag[1]} suggests a package that writes this line again: --skip it")
+            managed.append(str(draft.line))
+        plan.drafts.append(draft)
+    if managed:
+        plan.warnings.append(
+            f"to leave the lines that packages manage with cron, add --skip {','.join(managed)}"
+        )
+    return plan
+
+
+def _draft(key: str, job: Job, crontab: Crontab) -> Draft:
+    debian = crontab.dialect != "busybox"
+    notes, lacks = list(job.notes), []
+    variables = ({"PATH": _DEBIAN_PATH} if debian else {}) | job.environment
+    if variables.get("MAILTO"):
+        notes.append("output is kept in the run's log and no longer mailed: see `edgeconsole notify add`")
+    if "CRON_TZ" in variables or "TZ" in variables:
+        notes.append(
+            "this cron passes TZ and CRON_TZ to the command, but keeps the schedule in the system's zone"
+        )
+    variables.pop("LOGNAME", None)  # cron overwrites it
+
+    config: dict[str, Any] = {
+        "command": shell_command(job.command, variables.get("SHELL") or "/bin/sh"),
+        "environment": public_variables(variables),
+    }
+    if user := job.user or crontab.owner:
+        config["user"] = user
+    try:
+        home = variables.get("HOME") or (pwd.getpwnam(user) if user else pwd.getpwuid(os.getuid())).pw_dir
+    except KeyError:
+        home = "/"
+        lacks += [f"the account {user}"] if user else []
+    # cron carries on when a home folder is missing, as it is for many system accounts.
+    config["workingDirectory"] = home if os.path.isabs(home) and os.path.isdir(home) else "/"
+    if job.stdin:
+        config["stdin"] = job.stdin
+    if debian:
+        config["overlap"] = "allow"
+
+    stem = _program_name(job.command)
+    return Draft(
+        key=key,
+        stem=stem,
+        name=one_line(job.comment, 255),
+        description=one_line(f"From {crontab.path}: {job.line.text}", 4096),
+        command=job.command,
+        config=config,
+        schedules=[job.schedule],
+        notes=notes,
+        lacks=lacks,
+        line=job.line.numbers[0],
+    )
+
+
+def _program_name(command: str) -> str:
+    """The program that does the job's work. Never an argument, which could be a password."""
+    lexer = shlex.shlex(command, posix=True, punctuation_chars=True)
+    lexer.whitespace_split = True
+    steps: list[list[str]] = [[]]
+    try:
+        for word in lexer:
+            if word in ("&&", "||", ";", "|", "(", "{"):
+                steps.append([])
+            elif "=" not in word and not word.startswith("-"):
+                steps[-1].append(word)
+    except ValueError:
+        pass  # An open quote: the words before it will do.
+    names = []
+    for step in filter(None, steps):
+        name = os.path.basename(step[0])
+        if _LAUNCHERS.fullmatch(name):
+            script = r"[\w./-]*/[\w.-]+(?<!\.lock)|[\w.-]+\.(sh|py|lua|js|pl|php)"
+            name = next((os.path.basename(word) for word in step[1:] if re.fullmatch(script, word)), name)
+        names.append(name)
+    name = next(
+        (name for name in names if name not in _PREPARATIONS and slug(name)), names[0] if names else ""
+    )
+    return slug(re.sub(r"\.(sh|py|lua|js|pl|php)$", "", name)) or "job"
+
+
+def _file_warnings(crontab: Crontab, skipped: list[Skipped]) -> list[str]:
+    warnings = []
+    if "\r\n" in crontab.text:
+        warnings.append(
+            "the file has Windows line endings, which cron adds to each command; the tasks do not"
+        )
+    if crontab.dialect == "busybox":
+        return warnings
+    if skipped:
+        warnings.append(
+            "Debian's cron ignores a whole file for one bad line, so these jobs may not be running now"
+        )
+    if crontab.text.rpartition("\n")[2].strip()[:1] not in ("", "#"):
+        warnings.append("the last line has no newline, so Debian's cron is ignoring the whole file")
+    folder, name = os.path.split(crontab.given_path)
+    if folder.endswith("/cron.d") and not re.fullmatch(r"[A-Za-z0-9_-]+", name):
+        warnings.append("cron is ignoring this file: names in cron.d may hold only letters, digits, _ and -")
+    return warnings
+
+
+def _hours_that_change(zone: str) -> set[int]:
+    """The hours of the day that daylight saving will skip or repeat within a year."""
+    today = datetime.now(load_zone(zone)).replace(hour=0, minute=45)
+    days = [today + timedelta(days=count) for count in range(-1, 367)]
+    changes = [day for day in days if day.utcoffset() != (day + timedelta(days=1)).utcoffset()]
+    walls = [day + timedelta(hours=count) for day in changes for count in range(25)]
+    return {
+        wall.hour for wall in walls if wall.replace(fold=0).utcoffset() != wall.replace(fold=1).utcoffset()
+    }
+
+
+def _falls_in(schedule: str, hours: set[int]) -> bool:
+    if not hours or schedule == BOOT:
+        return False
+    minute, hour, *_ = NAMED.get(schedule, schedule).split()
+    return "*" not in (minute[0], hour[0]) and bool(hours & (plain_values(HOUR, hour) or set()))

@@ -1,0 +1,68 @@
+"""What an import would store, worked out before anything is written."""
+
+import re
+from typing import Any
+
+from msgspec import Struct
+
+BOOT = "@reboot"
+
+
+class Skipped(Struct, omit_defaults=True):
+    """Something that is not carried over: a crontab's `line`, or a named `item`."""
+
+    line: int | None
+    reason: str
+    item: str | None = None
+
+
+class Draft(Struct, kw_only=True):
+    """A task in waiting. `key` finds the same job again in a later import of the same source."""
+
+    key: str
+    stem: str
+    name: str
+    description: str
+    command: str
+    config: dict[str, Any]
+    schedules: list[str]
+    labels: dict[str, str] = {}
+    paused: bool = False
+    notes: list[str] = []
+    lacks: list[str] = []
+    line: int | None = None
+
+
+class Plan(Struct):
+    source: str
+    zone: str
+    drafts: list[Draft] = []
+    skipped: list[Skipped] = []
+    warnings: list[str] = []
+
+
+def shell_command(text: str, shell: str) -> dict[str, Any]:
+    if shell in ("/bin/sh", "/bin/bash"):
+        return {"kind": "shell", "command": text, "shell": shell}
+    if shell.startswith("/"):
+        return {"kind": "argv", "file": shell, "args": ["-c", text]}
+    return {"kind": "argv", "file": "/usr/bin/env", "args": [shell, "-c", text]}
+
+
+def public_variables(values: dict[str, str]) -> list[dict[str, str]]:
+    return [{"name": name, "kind": "public", "value": value} for name, value in values.items()]
+
+
+def is_variable_name(name: str) -> bool:
+    return re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]{0,127}", name) is not None
+
+
+def slug(text: str) -> str:
+    """The part of a program's or job's name that can stand in a task id."""
+    return re.sub(r"[^a-z0-9._]+", "-", text.lower())[:48].strip("._-")
+
+
+def one_line(text: str, most_bytes: int) -> str:
+    """Foreign text cut down to what a name or label may hold."""
+    printable = "".join(character if character.isprintable() else " " for character in text)
+    return " ".join(printable.split()).encode()[:most_bytes].decode(errors="ignore").strip()

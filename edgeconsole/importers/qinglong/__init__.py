@@ -1,0 +1,1 @@
+"""QingLong 2 data folders and backups."""

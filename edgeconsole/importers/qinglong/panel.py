@@ -1,0 +1,105 @@
+"""Everything that an import needs to know about a QingLong panel."""
+
+import os
+import re
+import tempfile
+from collections.abc import Callable
+from typing import Any
+
+import apsw
+import msgspec
+
+from edgeconsole.importers.qinglong.source import DATABASE, members, read_all
+
+Row = dict[str, Any]
+
+_TABLES = ("Crontabs", "Envs", "Subscriptions", "Apps", "Dependences", "Auths")
+_SHELL_FILES = ("config/config.sh", "config/task_before.sh", "config/task_after.sh", "config/extra.sh")
+_SCRIPT = re.compile(r"scripts/(?!(.*/)?node_modules/).*\.(py|js|mjs|ts|sh)")
+_PANEL_ONLY = {
+    b"QLAPI": "QLAPI, which only the panel provides",
+    b"/ql/": "the panel's /ql folder, which it names",
+}
+
+
+class Panel(msgspec.Struct):
+    tables: dict[str, list[Row]] = {}
+    shell_files: dict[str, str] = {}
+    # Each name under scripts/, with what the script there needs that only the panel has.
+    scripts: dict[str, list[str]] = {}
+    refused: dict[str, str] = {}
+
+
+def read_panel(path: str, progress: Callable[[str], None]) -> Panel:
+    panel = Panel()
+    old_format = False
+    # SQLite writes beside a database that it opens, so it gets a copy, journal included.
+    with tempfile.TemporaryDirectory() as scratch:
+        for count, member in enumerate(members(path), 1):
+            progress(f"read {count:,} files")
+            old_format |= member.name == "db/crontab.db"
+            if fault := member.fault or link_fault(member.name, member.link):
+                panel.refused[member.name] = fault
+            elif member.open and member.name in (DATABASE, f"{DATABASE}-wal", f"{DATABASE}-journal"):
+                with open(os.path.join(scratch, os.path.basename(member.name)), "wb") as copy:
+                    copy.writelines(read_all(member))
+            elif member.open and member.name in _SHELL_FILES:
+                text = b"".join(read_all(member)).decode("utf-8-sig", "replace")
+                panel.shell_files[os.path.basename(member.name)] = text.replace("\r\n", "\n")
+            elif member.name.startswith("scripts/"):
+                chunks = read_all(member) if member.open and _SCRIPT.fullmatch(member.name) else ()
+                needs = {need for chunk in chunks for sign, need in _PANEL_ONLY.items() if sign in chunk}
+                name = member.name.removeprefix("scripts/")
+                panel.scripts[name] = sorted(needs)
+                # An archive need not list its folders.
+                while (name := os.path.dirname(name)) and name not in panel.scripts:
+                    panel.scripts[name] = []
+
+        database = os.path.join(scratch, os.path.basename(DATABASE))
+        if not os.path.exists(database):
+            fix = (
+                "upgrade QingLong to 2.11 or later first"
+                if old_format
+                else "give QingLong's data folder or data.tgz"
+            )
+            raise ValueError(f"{path} holds no {DATABASE}: {fix}")
+        panel.tables = _read_tables(database)
+    return panel
+
+
+def link_fault(name: str, link: str | None) -> str | None:
+    if link is None or os.path.normpath(os.path.join(os.path.dirname(name), link)).startswith("scripts/"):
+        return None
+    return f"it links to {link}, outside the scripts folder"
+
+
+def json_column(row: Row, column: str, shape: Any) -> Any:
+    """None for an empty or absent column; older databases lack several."""
+    try:
+        return msgspec.json.decode(str(row.get(column) or "null"), type=shape | None)
+    except (msgspec.DecodeError, RecursionError):
+        raise ValueError(f"its {column} column is damaged") from None
+
+
+def _read_tables(path: str) -> dict[str, list[Row]]:
+    connection = apsw.Connection(path)
+    try:
+        present = {
+            name for (name,) in connection.execute("SELECT name FROM sqlite_schema WHERE type = 'table'")
+        }
+        if "Crontabs" not in present:
+            raise ValueError(f"{DATABASE} has no Crontabs table, so it is not QingLong 2's")
+        connection.row_trace = lambda cursor, row: {
+            column[0]: value for column, value in zip(cursor.get_description(), row, strict=True)
+        }
+        tables: dict[str, list[Any]] = {
+            table: list(connection.execute(f"SELECT * FROM {table} ORDER BY id")) if table in present else []
+            for table in _TABLES
+        }
+        return tables
+    except (apsw.Error, UnicodeDecodeError) as error:
+        raise ValueError(
+            f"{DATABASE} cannot be read ({error}): stop QingLong and try again, or use a backup"
+        ) from None
+    finally:
+        connection.close()
