@@ -1,0 +1,93 @@
+"""What `make kits` wrote, apart from what the auditor checks."""
+
+import ast
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tomllib
+from importlib import metadata
+
+from tests.kits.artifacts import KITS, PACKAGING, PROJECT, Tarball, kit_path, unpack
+from tests.kits.openwrt_python import declared_packages, package_of
+
+TARGET = "amd64-glibc-py3.11"
+
+
+def test_there_is_a_kit_for_each_target_and_an_ipk_for_openwrt_24_10():
+    kits = json.loads((KITS / "index.json").read_text())["kits"]
+    assert {(kit["architecture"], kit["libc"], kit["python"], "ipk" in kit) for kit in kits} == {
+        (architecture, libc, python, (libc, python) == ("musl", "3.11"))
+        for architecture in ("amd64", "arm64")
+        for libc in ("glibc", "musl")
+        for python in ("3.11", "3.13")
+    }
+
+
+def test_a_build_in_another_place_at_another_time_gives_the_same_bytes(tmp_path):
+    for folder in ("edgeconsole", "packaging", "sql", "static"):
+        shutil.copytree(PROJECT / folder, tmp_path / folder, symlinks=True, copy_function=shutil.copyfile)
+    environment = {**os.environ, "TZ": "Asia/Tokyo", "LC_ALL": "C", "PYTHONHASHSEED": "7"}
+    command = [sys.executable, "packaging/make_kits.py", "out"]
+    subprocess.run(command, cwd=tmp_path, env=environment, umask=0o077, check=True)
+    assert (tmp_path / "out" / "SHA256SUMS").read_text() == (KITS / "SHA256SUMS").read_text()
+
+
+def test_the_sbom_and_licences_cover_each_dependency_at_the_version_that_is_tested():
+    kit = Tarball(kit_path(TARGET).read_bytes())
+    components = json.loads(kit.files["sbom.cdx.json"])["components"]
+    requirements = tomllib.loads((PROJECT / "pyproject.toml").read_text())["project"]["dependencies"]
+    required = {line.replace(">", "=").partition("=")[0] for line in requirements}
+    assert {component["name"] for component in components} == required | {"cffi"}
+    sections = kit.files["LICENSES.txt"].decode().split("\n===== ")[1:]
+    for component, section in zip(components, sections, strict=True):
+        assert component["version"] == metadata.version(component["name"])
+        assert section.startswith(component["name"]) and len(section) > 500
+        assert component["hashes"][0]["content"] in (PACKAGING / "wheels.txt").read_text()
+
+
+def imports_in_our_source():
+    for path in (PROJECT / "edgeconsole").rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Import):
+                yield from ((path.name, alias.name) for alias in node.names)
+            elif isinstance(node, ast.ImportFrom) and not node.level:
+                yield path.name, node.module
+
+
+def test_our_imports_keep_to_the_openwrt_packages_that_we_declare():
+    strays = {
+        (file, module, package_of(module))
+        for file, module in imports_in_our_source()
+        if module.partition(".")[0] in sys.stdlib_module_names
+        and package_of(module) not in declared_packages()
+    }
+    assert not strays
+
+
+def test_the_systemd_units_pass_systemd_analyze(tmp_path):
+    kit = unpack(TARGET, tmp_path)
+    root = tmp_path / "root"
+    shutil.copytree("/usr/lib/systemd/system", root / "usr/lib/systemd/system", symlinks=True)
+    for part in ("common", "debian"):
+        shutil.copytree(kit / "system" / part, root, dirs_exist_ok=True)
+    units = ["edgeconsole.service", "edgeconsole.socket", "edgeconsole-device.socket"]
+    command = ["systemd-analyze", "verify", f"--root={root}", "--recursive-errors=no", *units]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert (result.returncode, result.stdout + result.stderr) == (0, "")
+
+
+def test_the_shell_scripts_are_posix():
+    files = [path for folder in ("kit", "ipk") for path in (PACKAGING / folder).rglob("*") if path.is_file()]
+    scripts = [path for path in files if path.read_bytes().startswith((b"#!", b"# shellcheck"))]
+    command = [
+        "shellcheck",
+        "--shell=sh",
+        "-x",
+        "--source-path=SCRIPTDIR",
+        "--exclude=SC1090,SC1091",
+        *scripts,
+    ]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert (result.returncode, result.stdout) == (0, "")
