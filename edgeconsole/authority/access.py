@@ -1,0 +1,100 @@
+"""Who is asking, what each role may do, and the check that every write repeats in its transaction."""
+
+import os
+import pwd
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import apsw
+from msgspec import Struct
+
+from edgeconsole import clock
+from edgeconsole.errors import Refusal
+from edgeconsole.store.database import Store, describe_failure
+
+DEFAULT_PROJECT = "default"
+
+_VIEWER = ("task.read", "run.read", "artifact.read", "order.read")
+_OPERATOR = (*_VIEWER, "task.create", "task.update", "run.start", "run.stop", "order.file")
+_ADMIN = (*_OPERATOR, "secret.manage", "audit.read", "order.review")
+PERMISSIONS = {
+    "viewer": _VIEWER,
+    "operator": _OPERATOR,
+    "reviewer": ("order.read", "order.file", "order.review"),
+    "admin": _ADMIN,
+    "owner": _ADMIN,
+}
+
+
+class Caller(Struct, frozen=True, gc=False):
+    """A user as they stood when the request came in. Without a credential, it is the folder's owner."""
+
+    user: str
+    project: str
+    role: str | None
+    role_version: int = 0
+    credential_id: str | None = None
+    credential_version: int = 0
+    address: str | None = None
+
+    @property
+    def is_local(self) -> bool:
+        return self.credential_id is None
+
+    def may(self, permission: str) -> bool:
+        return self.role is not None and permission in PERMISSIONS[self.role]
+
+    def require(self, permission: str) -> None:
+        if not self.may(permission):
+            message = (
+                f"{self.user} lacks the permission {permission} in project {self.project}; "
+                "the owner can change that with `edgeconsole token role`"
+            )
+            raise Refusal(403, "forbidden", message)
+
+
+def local_owner(project: str = DEFAULT_PROJECT) -> Caller:
+    """Whoever can open the data folder is present by definition, and may do everything."""
+    try:
+        account = pwd.getpwuid(os.geteuid()).pw_name
+    except KeyError:
+        account = str(os.geteuid())
+    return Caller(f"local:{account}", project, "owner")
+
+
+def role_of(store: Store, user: str, project: str) -> tuple[str | None, int]:
+    try:
+        found = store.row("SELECT role, version FROM roles WHERE user = ? AND project = ?", user, project)
+    except apsw.Error as error:
+        message = f"roles cannot be read: {describe_failure(error)}"
+        raise Refusal(503, "authorization_unavailable", message) from None
+    return (None, 0) if found is None else found
+
+
+def confirm(store: Store, caller: Caller, conflict_code: str) -> None:
+    """Refuse unless the caller's credential and role are still the ones that the request began with."""
+    if caller.is_local:
+        return
+    is_valid = store.value(
+        "SELECT 1 FROM credentials WHERE id = ? AND version = ? AND revoked_at_ms IS NULL"
+        " AND coalesce(expires_at_ms > ?, 1)",
+        caller.credential_id,
+        caller.credential_version,
+        clock.now_ms(),
+    )
+    if not is_valid:
+        raise Refusal(
+            503, "authentication_unavailable", "the token changed during the request; sign in again"
+        )
+    if role_of(store, caller.user, caller.project) != (caller.role, caller.role_version):
+        message = "your role changed during the request; try again"
+        raise Refusal(409, conflict_code, message, reason="authorization_changed")
+
+
+@contextmanager
+def change(store: Store, caller: Caller, permission: str, conflict_code: str) -> Iterator[None]:
+    """A write transaction on the caller's behalf, which first proves that they still may."""
+    caller.require(permission)
+    with store.write():
+        confirm(store, caller, conflict_code)
+        yield

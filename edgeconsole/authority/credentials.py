@@ -1,0 +1,110 @@
+"""Bearer tokens and the roles of their users. Only a keyed hash of a token is stored."""
+
+import os
+
+import apsw
+
+from edgeconsole import clock, ids, shapes
+from edgeconsole.authority import audit
+from edgeconsole.authority.access import PERMISSIONS, Caller, role_of
+from edgeconsole.errors import Invalid, Refusal
+from edgeconsole.store.database import Store, describe_failure
+
+
+class Token(shapes.Record):
+    id: str
+    user: str
+    roles: dict[str, str]
+    created_at_ms: int
+    expires_at_ms: int | None = None
+    revoked_at_ms: int | None = None
+
+
+def create(
+    store: Store, owner: Caller, user: str, role: str | None, expires_at_ms: int | None = None
+) -> tuple[str, str]:
+    """Give the new token and its id. Without `role`, a known user keeps theirs and a new one views."""
+    credential_id = os.urandom(6).hex()
+    token = f"ql3c_{credential_id}_{ids.new_secret()}"
+    with store.write():
+        set_role(store, owner, user, role or role_of(store, user, owner.project)[0] or "viewer")
+        # A token has no start time: a router that boots in the past must not lock its owner out.
+        store.execute(
+            "INSERT INTO credentials (id, user, secret_digest, version, created_at_ms, expires_at_ms)"
+            " VALUES (?, ?, ?, 1, ?, ?)",
+            credential_id,
+            user,
+            store.digest("token", token.encode()),
+            clock.now_ms(),
+            expires_at_ms,
+        )
+        audit.record(store, owner, "token.create", credential_id, f"for {user}")
+    return token, credential_id
+
+
+def set_role(store: Store, owner: Caller, user: str, role: str) -> None:
+    shapes.check_id("user", user)
+    if user.startswith(("local:", "device:")):
+        raise Invalid("user", "must not start with 'local:' or 'device:', which the audit log reserves")
+    if role not in PERMISSIONS:
+        raise Invalid("role", f"must be one of {', '.join(PERMISSIONS)}")
+    with store.write():
+        if store.execute(
+            "INSERT INTO roles (user, project, role, version) VALUES (?, ?, ?, 1) ON CONFLICT DO UPDATE"
+            " SET role = excluded.role, version = version + 1 WHERE role != excluded.role",
+            user,
+            owner.project,
+            role,
+        ):
+            audit.record(store, owner, "role.set", user, role)
+
+
+def revoke(store: Store, owner: Caller, credential_id: str) -> None:
+    with store.write():
+        if store.value("SELECT 1 FROM credentials WHERE id = ?", credential_id) is None:
+            raise Refusal(
+                404, "token_not_found", "there is no token with that id; see `edgeconsole token list`"
+            )
+        if store.execute(
+            "UPDATE credentials SET revoked_at_ms = ?, version = version + 1"
+            " WHERE id = ? AND revoked_at_ms IS NULL",
+            clock.now_ms(),
+            credential_id,
+        ):
+            audit.record(store, owner, "token.revoke", credential_id)
+
+
+def roles_of(store: Store, user: str) -> dict[str, str]:
+    return dict(store.rows("SELECT project, role FROM roles WHERE user = ? ORDER BY project", user))
+
+
+def list_tokens(store: Store) -> list[Token]:
+    rows = store.rows(
+        "SELECT id, user, created_at_ms, expires_at_ms, revoked_at_ms FROM credentials"
+        " ORDER BY user, created_at_ms"
+    )
+    return [Token(credential_id, user, roles_of(store, user), *times) for credential_id, user, *times in rows]
+
+
+def authenticate(store: Store, header: str, project: str, address: str) -> Caller:
+    """Turn an Authorization header into a caller, who may have no role in `project`."""
+    token = header.removeprefix("Bearer ")
+    if header.startswith("Bearer ql3c_"):
+        credential_id = token.split("_")[1]
+        try:
+            # Comparing keyed hashes leaks nothing by its timing: a sender cannot steer them.
+            found = store.row(
+                "SELECT user, version FROM credentials WHERE id = ? AND secret_digest = ?"
+                " AND revoked_at_ms IS NULL AND coalesce(expires_at_ms > ?, 1)",
+                credential_id,
+                store.digest("token", token.encode()),
+                clock.now_ms(),
+            )
+        except apsw.Error as error:
+            message = f"tokens cannot be checked: {describe_failure(error)}"
+            raise Refusal(503, "authentication_unavailable", message) from None
+        if found is not None:
+            user, version = found
+            return Caller(user, project, *role_of(store, user, project), credential_id, version, address)
+    message = "send a valid token as `Authorization: Bearer ql3c_...`; `edgeconsole token create` makes one"
+    raise Refusal(401, "authentication_required", message)

@@ -1,0 +1,201 @@
+"""The open database of a data folder, its transactions, and the keyed hashes that go with it."""
+
+import fcntl
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import apsw
+from blake3 import blake3
+
+from edgeconsole.errors import Refusal
+from edgeconsole.store import files, migrations
+from edgeconsole.store.folder import Folder
+
+APPLICATION_ID = int.from_bytes(b"edgc")
+# A commit writes each page that it touches twice, so small pages spare the flash.
+PAGE_BYTES = 1024
+BUSY_TIMEOUT_MS = 10_000
+
+
+class Store:
+    def __init__(self, folder: Folder, *, upgrade: bool = True) -> None:
+        self.folder = folder
+        self.profile = folder.profile
+        self.after_commit: Callable[[], None] = folder.poke
+        self._keys: dict[str, bytes] = {}
+        if not os.path.exists(folder.database):
+            _create(folder)
+        if os.path.getsize(folder.database) == 0:
+            raise damaged(folder.database, "it is empty")
+        try:
+            self._master_key = files.read_bytes(folder.key)
+        except FileNotFoundError:
+            raise damaged(folder.key, "it is missing") from None
+        try:
+            self.db = connect(folder.database)
+            is_current = self._check_identity()
+        except (apsw.CorruptError, apsw.NotADBError) as error:
+            raise damaged(folder.database, str(error)) from None
+        if upgrade and not is_current:
+            migrations.migrate(self.db, migrations.latest_version())
+
+    def _check_identity(self) -> bool:
+        """Refuse a file that is cut, foreign, newer, or of another key. Says whether it is up to date."""
+        path = self.folder.database
+        with self.read():
+            if self.value("PRAGMA application_id") != APPLICATION_ID:
+                raise damaged(path, "it is not an edgeconsole database")
+            if os.path.getsize(path) % PAGE_BYTES:
+                raise damaged(path, "its last page is cut short")
+            version, latest = migrations.version_of(self.db), migrations.latest_version()
+            if version > latest:
+                message = f"{path} has format {version}, newer than this edgeconsole's {latest}; upgrade it"
+                raise Refusal(503, "store_too_new", message)
+            if self.value("SELECT key_check FROM identity") != _key_check(self._master_key):
+                raise damaged(self.folder.key, "it is not this database's key")
+        return version == latest
+
+    def check_integrity(self) -> None:
+        """Read every page. Too slow for each wake, so only a first start and a check-up do it."""
+        try:
+            verdict = self.value("PRAGMA quick_check(1)")
+        except apsw.CorruptError as error:
+            verdict = str(error)
+        if verdict != "ok":
+            raise damaged(self.folder.database, " ".join(verdict.split()))
+
+    def close(self) -> None:
+        self.db.close()
+
+    @contextmanager
+    def write(self) -> Iterator[None]:
+        """One BEGIN IMMEDIATE transaction. A nested one is a savepoint, and commits with the outer one."""
+        is_nested = self.db.in_transaction
+        if not is_nested and self.db.readonly("main"):
+            # The file was opened on a read-only mount, which may be writable by now.
+            stale, self.db = self.db, connect(self.folder.database)
+            stale.close()
+        changes_before = self.db.total_changes()
+        self.db.execute("SAVEPOINT nested" if is_nested else "BEGIN IMMEDIATE")
+        try:
+            yield
+            self.db.execute("RELEASE nested" if is_nested else "COMMIT")
+        except BaseException:
+            # After a full disk or an I/O error, SQLite may have rolled back already.
+            if self.db.in_transaction:
+                self.db.execute("ROLLBACK TO nested; RELEASE nested" if is_nested else "ROLLBACK")
+            raise
+        if not is_nested and self.db.total_changes() != changes_before:
+            self.after_commit()
+
+    @contextmanager
+    def read(self) -> Iterator[None]:
+        """Several reads of one moment. Nothing may be written inside."""
+        if self.db.in_transaction:
+            yield
+            return
+        self.db.execute("BEGIN")
+        try:
+            yield
+        finally:
+            if self.db.in_transaction:
+                self.db.execute("ROLLBACK")
+
+    def rows(self, sql: str, *values: Any) -> list[Any]:
+        return self.db.execute(sql, values).fetchall()
+
+    def row(self, sql: str, *values: Any) -> Any:
+        """The only row, or None."""
+        found = self.db.execute(sql, values).fetchall()
+        return found[0] if found else None
+
+    def value(self, sql: str, *values: Any) -> Any:
+        """The first column of the only row, or None."""
+        found = self.db.execute(sql, values).fetchall()
+        return found[0][0] if found else None
+
+    def execute(self, sql: str, *values: Any) -> int:
+        """Run a statement inside `write`, and count the rows that it changed."""
+        if not self.db.in_transaction:
+            raise RuntimeError("a write needs a transaction")
+        self.db.execute(sql, values)
+        return self.db.changes()
+
+    def key(self, purpose: str) -> bytes:
+        """32 bytes derived from the folder's key, different for each purpose."""
+        if purpose not in self._keys:
+            self._keys[purpose] = _derive(self._master_key, purpose)
+        return self._keys[purpose]
+
+    def digest(self, purpose: str, content: bytes) -> str:
+        """A keyed hash: without the folder's key, nobody can test a guess against it."""
+        return blake3(content, key=self.key(purpose)).hexdigest()
+
+
+def connect(path: str) -> apsw.Connection:
+    db = apsw.Connection(path, flags=apsw.SQLITE_OPEN_READWRITE)
+    db.transaction_mode = "IMMEDIATE"
+    db.set_busy_timeout(BUSY_TIMEOUT_MS)
+    # WAL needs shared memory maps, which jffs2 lacks; DELETE can lose the last commit in a power cut.
+    db.execute(
+        "PRAGMA journal_mode = TRUNCATE; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;"
+        "PRAGMA cache_size = -256; PRAGMA temp_store = MEMORY"
+    ).fetchall()
+    return db
+
+
+def damaged(path: str, reason: str) -> Refusal:
+    advice = "It was left untouched. Bring back a backup with `edgeconsole restore FILE --replace`"
+    return Refusal(503, "store_damaged", f"{path} is damaged: {reason}. {advice}")
+
+
+def describe_failure(error: apsw.Error | OSError) -> str:
+    """Why storage failed, in words that hold none of the stored data."""
+    if isinstance(error, OSError):
+        return (error.strerror or "input/output error").lower()
+    for kinds, reason in (
+        (apsw.FullError, "the disk that holds the data folder is full; free some space"),
+        (apsw.ReadOnlyError, "the data folder is read-only; make it writable"),
+        (apsw.CantOpenError, "the data folder is full, read-only or gone; check its disk"),
+        (apsw.IOError, "the disk that holds the data folder is full, read-only or failing"),
+        (apsw.BusyError, "another process is holding the database; try again"),
+        ((apsw.CorruptError, apsw.NotADBError), "the database is damaged; see `edgeconsole restore`"),
+    ):
+        if isinstance(error, kinds):
+            return reason
+    return "the database refused the operation; run `edgeconsole doctor`"
+
+
+def _derive(master_key: bytes, purpose: str) -> bytes:
+    return blake3(master_key, derive_key_context=f"edgeconsole {purpose}").digest()
+
+
+def _key_check(master_key: bytes) -> bytes:
+    return _derive(master_key, "key check")
+
+
+def _create(folder: Folder) -> None:
+    """Build the database under another name, so that a file with the real name is never half made."""
+    files.make_private_folder(folder.data)
+    with open(os.open(folder.key + ".lock", os.O_WRONLY | os.O_CREAT, 0o600), "wb") as turn:
+        fcntl.flock(turn, fcntl.LOCK_EX)
+        if not os.path.exists(folder.database):
+            if not os.path.exists(folder.key):
+                files.replace_file(folder.key, os.urandom(32))
+            files.remove(folder.database + "-journal")
+            files.replace_file(folder.database, _blank_database(files.read_bytes(folder.key)))
+            files.sync_folder(os.path.dirname(folder.data))
+        files.remove(folder.key + ".lock")
+
+
+def _blank_database(master_key: bytes) -> bytes:
+    db = apsw.Connection(":memory:")
+    db.execute(
+        f"PRAGMA page_size = {PAGE_BYTES}; PRAGMA application_id = {APPLICATION_ID};"
+        "CREATE TABLE identity (key_check BLOB NOT NULL) STRICT; INSERT INTO identity VALUES (?)",
+        (_key_check(master_key),),
+    )
+    migrations.migrate(db, migrations.latest_version())
+    return db.serialize("main") or b""

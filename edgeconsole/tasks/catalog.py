@@ -1,0 +1,71 @@
+"""What a token alone may see of tasks: never a spec, a description or a label."""
+
+from edgeconsole import shapes
+from edgeconsole.errors import Refusal
+from edgeconsole.store.database import Store
+
+
+class Summary(shapes.Record):
+    task_id: str
+    revision: int
+    name: str
+    kind: str
+    spec_schema: str
+    enabled: bool
+    content_digest: str
+    created_at_ms: int
+    updated_at_ms: int
+
+
+class LastRun(shapes.Record):
+    id: str
+    status: str
+    exit_code: int | None = None
+    finished_at_ms: int | None = None
+
+
+class Item(shapes.Record):
+    task_id: str
+    revision: int
+    name: str
+    kind: str
+    spec_schema: str
+    enabled: bool
+    updated_at_ms: int
+    next_run_at_ms: int | None = None
+    last_run: LastRun | None = None
+
+
+def find(store: Store, project: str, task_id: str) -> Summary | None:
+    row = store.row(
+        "SELECT revision, name, kind, spec_schema, enabled, content_digest, created_at_ms, updated_at_ms"
+        " FROM tasks WHERE project = ? AND id = ?",
+        *(project, task_id),
+    )
+    if row is None:
+        return None
+    revision, name, kind, schema, enabled, digest, created_at_ms, updated_at_ms = row
+    return Summary(task_id, revision, name, kind, schema, bool(enabled), digest, created_at_ms, updated_at_ms)
+
+
+def get(store: Store, project: str, task_id: str) -> Summary:
+    found = find(store, project, task_id)
+    if found is None:
+        raise Refusal(404, "task_not_found", f"project {project} has no task {task_id}; check the task list")
+    return found
+
+
+def page(store: Store, project: str, after: str = "", limit: int = -1) -> list[Item]:
+    rows = store.rows(
+        "SELECT t.id, t.revision, t.name, t.kind, t.spec_schema, t.enabled, t.updated_at_ms,"
+        " (SELECT min(next_due_ms) FROM triggers WHERE project = t.project AND task_id = t.id),"
+        " r.id, r.status, r.exit_code, r.finished_at_ms"
+        " FROM tasks t LEFT JOIN runs r"
+        " ON r.sequence = (SELECT max(sequence) FROM runs WHERE project = t.project AND task_id = t.id)"
+        " WHERE t.project = ? AND t.id > ? ORDER BY t.id LIMIT ?",
+        *(project, after, limit),
+    )
+    return [
+        Item(task_id, revision, name, kind, schema, on == 1, at, due, run and LastRun(run, status, code, end))
+        for task_id, revision, name, kind, schema, on, at, due, run, status, code, end in rows
+    ]

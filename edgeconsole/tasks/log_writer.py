@@ -1,0 +1,91 @@
+"""Writing an attempt's output: its start and its end are kept, and a full disk never stops it."""
+
+import os
+import time
+from contextlib import suppress
+
+from edgeconsole.store.folder import Folder
+from edgeconsole.tasks import logs
+from edgeconsole.tasks.masking import Masker
+
+TAIL_BYTES = 16384
+# Past the head, the end is rewritten in place. This spares the flash under a flood of output.
+TAIL_FLUSH_SECONDS = 2.0
+
+
+class Budget:
+    """Keeps all logs together within the profile's limit."""
+
+    def __init__(self, folder: Folder) -> None:
+        self.folder = folder
+        self.live_paths: set[str] = set()
+        self._used: int | None = None
+
+    def spend(self, size: int) -> None:
+        limit = self.folder.profile.all_logs_bytes
+        if self._used is None:
+            self._used = logs.used_bytes(self.folder)
+        if self._used + size > limit:
+            # Going well below the limit means that the folder is not listed again for each run.
+            self._used = logs.drop_oldest(self.folder, limit * 9 // 10 - size, self.live_paths)
+        self._used += size
+
+
+class LogWriter:
+    def __init__(self, path: str, budget: Budget, masker: Masker) -> None:
+        self._path, self._budget, self._masker = path, budget, masker
+        self._head_limit = budget.folder.profile.log_head_bytes
+        self._descriptor: int | None = None
+        self._head_bytes = 0
+        self._tail = b""
+        self._left_out = 0
+        self._has_failed = False
+        self.size = 0
+        self.flush_at: float | None = None
+        budget.live_paths.add(path)
+
+    @property
+    def is_truncated(self) -> bool:
+        return self._left_out > 0 or self._has_failed
+
+    def write(self, chunk: bytes, *, is_last: bool = False) -> None:
+        data = self._masker.feed(chunk, is_last=is_last)
+        head = data[: self._head_limit - self._head_bytes]
+        if head:
+            if self._put(head, self._head_bytes):
+                self._head_bytes += len(head)
+                data = data[len(head) :]
+            else:
+                # The disk is full. Keep the end in memory, in case there is room for it later.
+                self._head_limit = self._head_bytes
+        if data:
+            joined = self._tail + data
+            self._tail = joined[-TAIL_BYTES:]
+            self._left_out += len(joined) - len(self._tail)
+            self.flush_at = self.flush_at or time.monotonic() + TAIL_FLUSH_SECONDS
+
+    def flush(self) -> None:
+        self.flush_at = None
+        if self._tail:
+            gap = f"\n[edgeconsole: {self._left_out} bytes left out]\n" if self._left_out else ""
+            self._has_failed = not self._put(gap.encode() + self._tail, self._head_bytes)
+
+    def close(self) -> None:
+        self.write(b"", is_last=True)
+        self.flush()
+        self._budget.live_paths.discard(self._path)
+        if self._descriptor is not None:
+            with suppress(OSError):
+                os.close(self._descriptor)
+
+    def _put(self, data: bytes, offset: int) -> bool:
+        try:
+            self._budget.spend(max(0, logs.in_blocks(offset + len(data)) - logs.in_blocks(self.size)))
+            if self._descriptor is None:
+                os.makedirs(self._budget.folder.logs, 0o700, exist_ok=True)
+                self._descriptor = os.open(self._path, os.O_WRONLY | os.O_CREAT, 0o600)
+            written = os.pwrite(self._descriptor, data, offset)
+        except OSError:
+            return False
+        self.size = max(self.size, offset + written)
+        return written == len(data)

@@ -1,0 +1,56 @@
+"""Hiding secret values in output that arrives in pieces."""
+
+from collections.abc import Iterable
+
+MASK = b"***"
+# Masking "1" or "on" everywhere would ruin a log, and give the value away by doing so.
+SHORTEST_MASKED = 3
+# A shell that echoes a value unquoted joins its lines, so long lines are masked one by one too.
+SHORTEST_MASKED_LINE = 8
+
+
+class Masker:
+    def __init__(self, values: Iterable[str]) -> None:
+        needles = set()
+        for value in values:
+            needles.add(value.strip().encode())
+            needles.update(
+                line
+                for line in map(bytes.strip, value.encode().splitlines())
+                if len(line) >= SHORTEST_MASKED_LINE
+            )
+        self._needles = [needle for needle in needles if len(needle) >= SHORTEST_MASKED]
+        self._held = b""
+        self._held_masked = 0
+
+    def feed(self, chunk: bytes, *, is_last: bool = False) -> bytes:
+        """Give what can be shown so far. An ending that may be the start of a secret is held back."""
+        if not self._needles:
+            return chunk
+        data = self._held + chunk
+        hold_from = len(data) if is_last else min(_partial_start(data, needle) for needle in self._needles)
+        pieces, shown_to = [], self._held_masked
+        for start, end in sorted(self._matches(data)):
+            if start >= hold_from:
+                break
+            if start >= shown_to:
+                pieces += [data[shown_to:start], MASK]
+            shown_to = max(shown_to, end)
+        pieces.append(data[shown_to:hold_from])
+        self._held, self._held_masked = data[hold_from:], max(0, shown_to - hold_from)
+        return b"".join(pieces)
+
+    def _matches(self, data: bytes) -> Iterable[tuple[int, int]]:
+        for needle in self._needles:
+            start = data.find(needle)
+            while start >= 0:
+                yield start, start + len(needle)
+                start = data.find(needle, start + 1)
+
+
+def _partial_start(data: bytes, needle: bytes) -> int:
+    """Where the longest unfinished `needle` at the end of `data` begins."""
+    start = data.find(needle[0], max(0, len(data) - len(needle) + 1))
+    while start >= 0 and not needle.startswith(data[start:]):
+        start = data.find(needle[0], start + 1)
+    return len(data) if start < 0 else start
