@@ -1,0 +1,3 @@
+from edgeconsole.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,83 @@
+"""What all commands share: the parser, --data and --project, and opening what they name."""
+
+import argparse
+import os
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from edgeconsole.authority.access import Caller
+    from edgeconsole.store.database import Store
+    from edgeconsole.store.folder import Folder
+
+Args = argparse.Namespace
+FOLDER_OPTIONS = ("--data", "--project")
+
+
+class _Formatter(argparse.RawDescriptionHelpFormatter):
+    def __init__(self, prog: str) -> None:
+        # Asking for the terminal's width would load shutil and its compressors for every command.
+        super().__init__(prog, max_help_position=30, width=100)
+
+
+class Parser(argparse.ArgumentParser):
+    """Descriptions and epilogs keep their line breaks, so they can hold examples."""
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(formatter_class=_Formatter, allow_abbrev=False, **settings)
+
+
+def subcommands(parser: Parser) -> "argparse._SubParsersAction[Parser]":
+    return parser.add_subparsers(title="commands", metavar="COMMAND", required=True, prog=parser.prog)
+
+
+def add_folder_options(parser: Parser) -> None:
+    # SUPPRESS lets them stand before or after the command's name.
+    parser.add_argument(
+        "--data",
+        metavar="DIR",
+        default=argparse.SUPPRESS,
+        help="the data folder (default: $EDGECONSOLE_DATA, else ~/.local/state/edgeconsole)",
+    )
+    parser.add_argument(
+        "--project", metavar="ID", default=argparse.SUPPRESS, help="the project to act on (default: default)"
+    )
+
+
+def runs(parser: Parser, run: Callable[[Args], int | None], *, json: bool = False) -> Parser:
+    """Make `parser` a command that `run` carries out. What `run` gives is the exit status."""
+    add_folder_options(parser)
+    if json:
+        parser.add_argument("--json", action="store_true", help="print JSON")
+    parser.set_defaults(run=run)
+    return parser
+
+
+def data_path(args: Args) -> str:
+    state_home = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
+    given: str = getattr(args, "data", "") or os.environ.get("EDGECONSOLE_DATA", "")
+    return given or os.path.join(state_home, "edgeconsole")
+
+
+def folder(args: Args) -> "Folder":
+    from edgeconsole.store.folder import Folder
+
+    return Folder(data_path(args))
+
+
+def open_store(args: Args) -> "Store":
+    from edgeconsole.store.database import Store
+
+    return Store(folder(args))
+
+
+def project(args: Args) -> str:
+    from edgeconsole import shapes
+
+    return shapes.check_id("--project", getattr(args, "project", "default"))
+
+
+def owner(args: Args) -> "Caller":
+    from edgeconsole.authority.access import local_owner
+
+    return local_owner(project(args))
