@@ -7,6 +7,6 @@ _UNUSED = ("_hashlib", "ssl", "typing_extensions", "_bz2", "_lzma", "ujson", "_u
 
 
 def refuse_unused_modules() -> None:
-    """For the server and the quick commands. Each of these imports then fails at once, and is done without."""
+    """For the server and the quick commands. Importing one then fails at once, and is done without."""
     for name in _UNUSED:
         sys.modules.setdefault(name, None)  # type: ignore[arg-type]

@@ -31,7 +31,8 @@ def remember(
 ) -> None:
     """Keep a reply for as long as `subject` exists or, without one, among the latest RECORDS_KEPT."""
     store.execute(
-        "INSERT INTO idempotency (scope, key, request_digest, status, reply, subject) VALUES (?, ?, ?, ?, ?, ?)",
+        "INSERT INTO idempotency (scope, key, request_digest, status, reply, subject)"
+        " VALUES (?, ?, ?, ?, ?, ?)",
         scope,
         key,
         _digest(store, request),

@@ -59,7 +59,7 @@ class Config(_Part):
         return [self.command.shell, "-c", self.command.command]
 
 
-class SecretUse(Struct, frozen=True):
+class SecretUse(Struct):
     field: str
     ref: refs.Ref
     is_bundle: bool

@@ -143,7 +143,7 @@ class Execution:
 
 
 def _discard_from_now_on(pipe: int) -> None:
-    """A service that the command restarted may hold the pipe. A closed one would kill it, a full one block it."""
+    """A service that the command left may hold the pipe. A closed one would kill it, a full one block it."""
     os.set_blocking(pipe, True)
     streams = [
         (os.POSIX_SPAWN_DUP2, pipe, 0),

@@ -8,7 +8,7 @@ from edgeconsole.errors import Invalid
 _PREFIX = "qlsecret:v1:"
 
 
-class Ref(shapes.Request, frozen=True):
+class Ref(shapes.Request):
     project_id: str
     name: str
     # 0 follows rotation.

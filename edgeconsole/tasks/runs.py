@@ -91,7 +91,10 @@ def live_with_status(store: Store, status: str) -> list[Run]:
 
 def page(store: Store, project: str, task_id: str | None, before: tuple[int, str], limit: int) -> list[Run]:
     """Newest first, below the pair `before` of creation time and id."""
-    order = "created_at_ms <= ?2 AND (created_at_ms < ?2 OR id < ?3) ORDER BY created_at_ms DESC, id DESC LIMIT ?4"
+    order = (
+        "created_at_ms <= ?2 AND (created_at_ms < ?2 OR id < ?3)"
+        " ORDER BY created_at_ms DESC, id DESC LIMIT ?4"
+    )
     if task_id is None:
         return select(
             store, f"INDEXED BY runs_by_time WHERE project = ?1 AND {order}", project, *before, limit
@@ -106,7 +109,8 @@ def last_sequence(store: Store) -> int:
 
 def insert(store: Store, run: Run) -> None:
     store.execute(
-        "INSERT INTO runs (sequence, id, project, task_id, created_at_ms, status, state) VALUES (?, ?, ?, ?, ?, ?, ?)",
+        "INSERT INTO runs (sequence, id, project, task_id, created_at_ms, status, state)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?)",
         *(run.sequence, run.id, run.project, run.task_id, run.created_at_ms, run.status),
         msgspec.msgpack.encode(run),
     )
@@ -126,7 +130,8 @@ def prune(store: Store, project: str, task_id: str) -> list[Run]:
         run
         for run in select(
             store,
-            f"WHERE sequence IN (SELECT sequence FROM runs {of_task} ORDER BY sequence DESC LIMIT -1 OFFSET ?)",
+            f"WHERE sequence IN (SELECT sequence FROM runs {of_task}"
+            " ORDER BY sequence DESC LIMIT -1 OFFSET ?)",
             *(project, task_id, store.profile.runs_kept_per_task),
         )
         if run.finished_at_ms is not None

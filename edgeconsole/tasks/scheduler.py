@@ -162,7 +162,7 @@ class Scheduler:
         self.executions.append(Execution(self._store, run, self._budget))
 
     def _recover(self, now_ms: int) -> None:
-        """Settle what the last server left behind. An interrupted run is never retried: it may be a reboot."""
+        """Settle what the last server left. An interrupted run is never retried: it may be a reboot."""
         store, folder = self._store, self._store.folder
         for run in runs.live_with_status(store, "running"):
             leftovers.kill(folder, run)

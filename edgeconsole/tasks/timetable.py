@@ -47,7 +47,8 @@ def local_zone(store: Store) -> str:
 def plan_task(store: Store, project: str, task_id: str, now_ms: int) -> None:
     """Give a due time to each schedule of the task that should have one and has none; clear the others."""
     store.execute(
-        "UPDATE triggers SET next_due_ms = NULL WHERE project = ?1 AND task_id = ?2 AND next_due_ms IS NOT NULL"
+        "UPDATE triggers SET next_due_ms = NULL WHERE project = ?1 AND task_id = ?2"
+        " AND next_due_ms IS NOT NULL"
         " AND NOT (enabled AND (SELECT enabled FROM tasks WHERE project = ?1 AND id = ?2))",
         *(project, task_id),
     )

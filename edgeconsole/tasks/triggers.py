@@ -159,7 +159,8 @@ def _write(store: Store, project: str, task_id: str, entry: Entry, now_ms: int) 
     config = trigger_specs.parse(entry.spec)
     event = config.event if isinstance(config, trigger_specs.OnEvent) else None
     store.execute(
-        "INSERT INTO triggers (project, id, task_id, revision, spec, event, enabled, created_at_ms, updated_at_ms)"
+        "INSERT INTO triggers"
+        " (project, id, task_id, revision, spec, event, enabled, created_at_ms, updated_at_ms)"
         " VALUES (?1, ?2, ?3, 1, ?4, ?5, ?6, ?7, ?7) ON CONFLICT DO UPDATE SET revision = revision + 1,"
         " spec = ?4, event = ?5, enabled = ?6, updated_at_ms = ?7, next_due_ms = NULL",
         *(
