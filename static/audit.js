@@ -3,11 +3,8 @@ import { badge, button, el, empty, header, pair, swap, table } from "./dom.js";
 import { t } from "./i18n.js";
 import { dateTime, zoneLabel } from "./time.js";
 
-const details = (detail) =>
-  typeof detail === "string" ? detail : Object.entries(detail ?? {}).map(([key, value]) => `${key}: ${value}`).join(", ");
-
 const row = ({ atMs, user, address, action, subject, outcome, detail }) => [
-  pair([el("b.mono", action), " ", subject], details(detail)),
+  pair([el("b.mono", action), " ", subject], detail),
   outcome === "allowed" ? badge("good", t("Allowed")) : badge("bad", t("Refused")),
   pair(user, address),
   dateTime(atMs, { second: "2-digit" }),
