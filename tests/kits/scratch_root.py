@@ -1,5 +1,6 @@
 """A chroot with OpenWrt's BusyBox applets and a musl Python, in which the installer can do no harm."""
 
+import json
 import os
 import shutil
 import signal
@@ -9,6 +10,8 @@ import time
 from tests.kits.artifacts import HERE, kit_path, sha256, tool
 
 TARGET = "amd64-musl-py3.11"
+INSTALL = "sh /tmp/kit/install.sh"
+UNINSTALL = "sh /usr/lib/edgeconsole/current/install.sh --uninstall"
 # The mounts live in a namespace of each command's own, and vanish with it.
 ENTER = """
 root=$1; shift
@@ -80,6 +83,18 @@ class ScratchRoot:
 
     def service_pid(self):
         return int(self.read("/tmp/service.pid") or 0)
+
+    def service_program(self):
+        return os.path.basename(os.readlink(f"/proc/{self.service_pid()}/exe"))
+
+    def is_served(self):
+        return json.loads(self.run("edgeconsole status --json"))["running"]
+
+    def set_options(self, *lines):
+        (self / "/etc/config").mkdir(exist_ok=True)
+        (self / "/etc/config/edgeconsole").write_text(
+            "\n\t".join(["config edgeconsole 'main'", *lines]) + "\n"
+        )
 
     def stop_service(self):
         if pid := self.service_pid():

@@ -1,0 +1,220 @@
+"""install.sh under BusyBox ash: what it refuses, and installing, upgrading and removing."""
+
+import json
+import os
+import shutil
+import signal
+import stat
+import subprocess
+
+import pytest
+
+from tests.kits.artifacts import renew_manifest
+from tests.kits.scratch_root import INSTALL, UNINSTALL, wait_for
+
+CURRENT = "/usr/lib/edgeconsole/current"
+
+
+def refusal(root, script=INSTALL):
+    before = root.files()
+    result = root.attempt(script)
+    assert result.returncode == 1, result.stdout + result.stderr
+    assert root.files() == before
+    return result.stderr
+
+
+def install_with_a_task(root):
+    root.run(INSTALL)
+    root.run("edgeconsole task add hello -- /bin/echo hello")
+
+
+def task_ids(root):
+    return [task["taskId"] for task in json.loads(root.run("edgeconsole task list --json"))]
+
+
+def versions(root):
+    return [path.name for path in (root / "/usr/lib/edgeconsole").glob("[0-9]*")]
+
+
+def next_release(root, launcher_line=""):
+    """Turns /tmp/kit into version 9.9, whose launcher first runs a line of shell."""
+    kit = root / "/tmp/kit"
+    (kit / "KIT").write_text((kit / "KIT").read_text() + "KIT_VERSION=9.9\n")
+    launcher = (kit / "bin/edgeconsole").read_text()
+    (kit / "bin/edgeconsole").write_text(launcher.replace("\n", f"\n{launcher_line}\n", 1))
+    renew_manifest(kit)
+    return kit
+
+
+def assert_old_version_runs(root, old_versions):
+    assert versions(root) == old_versions
+    wait_for(root.is_served)
+    assert root.run("edgeconsole task run hello --wait") == "hello\n"
+    assert not list(root.path.glob("**/*.before-upgrade"))
+
+
+@pytest.mark.parametrize(
+    ("target", "reason"),
+    [
+        ("arm64-musl-py3.11", "this machine needs the amd64 kit"),
+        ("amd64-glibc-py3.11", "this machine needs the amd64-musl-py3.11 kit"),
+        ("amd64-musl-py3.13", "needs Python 3.13, but this machine has Python 3.11"),
+    ],
+)
+def test_the_wrong_kit_is_refused_with_the_right_one_named(router, target, reason):
+    router.download(target)
+    assert reason in refusal(router)
+
+
+def test_missing_python_packages_are_named(router):
+    shutil.rmtree(router / "/usr/lib/python3.11/logging")
+    (router / "/usr/lib/python3.11/uuid.pyc").unlink()
+    assert "opkg install python3-logging python3-uuid\n" in refusal(router)
+
+
+def test_without_python_the_whole_command_is_given_for_apk_too(router):
+    for path in ("/usr/bin/python3", "/usr/bin/python3.11", "/bin/opkg"):
+        (router / path).unlink()
+    assert "apk add python3-light python3-codecs" in refusal(router)
+
+
+def test_a_damaged_file_is_named(router):
+    (router / "/tmp/kit/lib/bottle.pyc").write_bytes(b"cut")
+    assert "lib/bottle.pyc: FAILED" in refusal(router)
+
+
+def test_too_little_space_is_refused_with_both_figures(router):
+    (router / "/bin/df").unlink()
+    (router / "/bin/df").write_text("#!/bin/sh\necho 'overlay 9000 5000 4000 56% /'\n")
+    (router / "/bin/df").chmod(0o755)
+    assert "/usr/lib has 4000 KiB free, and" in refusal(router)
+
+
+def test_an_install_starts_a_headless_service_that_the_command_line_reaches(router):
+    install_with_a_task(router)
+    assert router.is_served()
+    assert router.run("edgeconsole task run hello --wait") == "hello\n"
+    assert stat.S_IMODE((router / "/etc/edgeconsole").stat().st_mode) == 0o700
+    assert list((router / "/var/run/edgeconsole/logs").iterdir())
+    assert not (router / "/etc/edgeconsole/logs").exists()
+    assert sorted(os.listdir(router / "/etc/rc.d")) == ["S49edgeconsole-crontabs", "S95edgeconsole"]
+    assert "match the manifest" in router.run("edgeconsole doctor")
+    wait_for(lambda: router.service_program() == "busybox")
+    descriptors = f"/proc/{router.service_pid()}/fd"
+    assert not [fd for fd in os.listdir(descriptors) if "socket" in os.readlink(f"{descriptors}/{fd}")]
+
+
+def test_a_headless_install_has_no_web_code_and_stays_so_until_asked(router):
+    router.run(f"{INSTALL} --headless")
+    router.run(INSTALL)
+    assert not [name for name in router.files() if "waitress" in name or "bottle" in name or ".html" in name]
+    assert "match the manifest" in router.run("edgeconsole doctor")
+    result = router.attempt("edgeconsole serve --data /tmp/other --console")
+    assert result.returncode and "headless" in result.stderr and "Traceback" not in result.stderr
+
+    router.set_options("option console 'on'")
+    assert "use --with-web" in router.attempt(INSTALL).stderr
+    router.set_options()
+    router.run(f"{INSTALL} --with-web")
+    assert router.run(f"ls {CURRENT}/lib/bottle.pyc")
+
+
+def test_an_upgrade_keeps_data_and_settings_and_restarts_on_the_new_version(router):
+    install_with_a_task(router)
+    router.set_options("option profile 'standalone'")
+    old_pid = router.service_pid()
+    next_release(router)
+    assert "edgeconsole 9.9 is installed" in router.run(INSTALL)
+    assert versions(router) == [os.readlink(router / CURRENT)] and versions(router)[0].startswith("9.9.")
+    assert router.service_pid() not in (0, old_pid)
+    assert task_ids(router) == ["hello"]
+    assert "standalone" in router.run("edgeconsole status")
+
+
+def test_an_upgrade_leaves_a_disabled_service_off(router):
+    router.run(f"{INSTALL} && /etc/init.d/edgeconsole disable")
+    router.stop_service()
+    next_release(router)
+    router.run(INSTALL)
+    assert not router.service_pid() and not (router / "/etc/rc.d/S95edgeconsole").is_symlink()
+
+
+def test_an_upgrade_that_cannot_load_never_stops_the_old_version(router):
+    install_with_a_task(router)
+    old_pid, old_versions = router.service_pid(), versions(router)
+    kit = next_release(router)
+    next(kit.glob("lib/apsw/*.so")).write_bytes(b"not a library")
+    renew_manifest(kit)
+    assert "version 9.9 does not run on this machine" in router.attempt(INSTALL).stderr
+    assert router.service_pid() == old_pid
+    assert_old_version_runs(router, old_versions)
+
+
+def test_an_upgrade_that_migrates_and_then_crashes_is_rolled_back(router):
+    install_with_a_task(router)
+    old_versions, old_files = versions(router), router.files("etc/init.d", "usr/bin")
+    migrate = "import apsw; apsw.Connection('/etc/edgeconsole/edgeconsole.db').pragma('user_version', 999)"
+    crash = f'[ "$1" != serve ] || {{ PYTHONPATH={CURRENT}/lib python3 -c "{migrate}"; : >/tmp/migrated; exit 1; }}'
+    kit = next_release(router, crash)
+    with open(kit / "system/openwrt/etc/init.d/edgeconsole", "a") as script:
+        script.write("# new\n")
+    renew_manifest(kit)
+    result = router.attempt(INSTALL)
+    assert result.returncode == 1 and "version 9.9 did not start" in result.stderr
+    assert (router / "/tmp/migrated").exists()
+    assert router.files("etc/init.d", "usr/bin") == old_files
+    assert_old_version_runs(router, old_versions)
+
+
+def test_an_upgrade_that_loses_its_terminal_is_rolled_back_and_keeps_a_second_one_out(router):
+    install_with_a_task(router)
+    old_versions = versions(router)
+    next_release(router, '[ "$1" != serve ] || { : >/tmp/switched; exec sleep 60; }')
+    with subprocess.Popen(router.command(f"exec {INSTALL}"), stderr=subprocess.PIPE) as installer:
+        wait_for((router / "/tmp/switched").exists)
+        installer.send_signal(signal.SIGSTOP)
+        second = router.attempt(INSTALL)
+        installer.stderr.close()
+        installer.send_signal(signal.SIGHUP)
+        installer.send_signal(signal.SIGCONT)
+    assert "another install is under way" in second.stderr
+    assert installer.returncode == 1
+    assert_old_version_runs(router, old_versions)
+
+
+def test_an_uninstall_leaves_only_data_and_settings_and_a_purge_nothing(router):
+    bare = router.files()
+    install_with_a_task(router)
+    router.run(UNINSTALL)
+    assert not router.service_pid()
+    left = {name for name in set(router.files()) - set(bare) if "/edgeconsole/" not in name}
+    assert left == {"etc/config/edgeconsole", "lib/upgrade/keep.d/edgeconsole"}
+    assert not (router / "/usr/lib/edgeconsole").exists()
+
+    router.run(INSTALL)
+    assert task_ids(router) == ["hello"]
+    router.run(f"{UNINSTALL} --purge")
+    assert router.files() == bare
+
+
+def test_a_purge_spares_a_folder_that_may_hold_other_things(router):
+    (router / "/root/photo.jpg").touch()
+    (router / "/root").chmod(0o700)
+    router.set_options("option data '/root'")
+    router.run(INSTALL)
+    assert "/root may hold other files too" in router.run(f"{UNINSTALL} --purge")
+    assert (router / "/root/photo.jpg").exists()
+
+
+def test_under_systemd_it_installs_upgrades_and_purges(debian):
+    bare = debian.files()
+    install_with_a_task(debian)
+    assert (debian / "/var/lib/edgeconsole/edgeconsole.db").exists()
+    assert (debian / "/tmp/service.enabled").exists()
+    old_pid = debian.service_pid()
+    next_release(debian)
+    debian.run(INSTALL)
+    assert debian.service_pid() not in (0, old_pid)
+    assert task_ids(debian) == ["hello"]
+    debian.run(f"{UNINSTALL} --purge")
+    assert debian.files() == bare and not debian.service_pid()

@@ -1,0 +1,157 @@
+"""What only OpenWrt has: UCI, hotplug, firmware upgrades and the .ipk."""
+
+import json
+import shutil
+import socket
+import stat
+import urllib.request
+
+import pytest
+
+from tests.kits.artifacts import kit_path
+from tests.kits.scratch_root import INSTALL, TARGET, UNINSTALL, wait_for
+
+CRONTAB = "/etc/crontabs/root"
+LINES = b"# \xb1\xb8\xb7\xdd\n0 4 1 1 * echo 'a\\tb' $HOME & true\n0 5 1 1 *\techo left to cron\n"
+TAKEN = LINES.replace(b"0 4", b"#edgeconsole# 0 4")
+
+
+def take_over(router):
+    (router / CRONTAB).write_bytes(LINES)
+    (router / CRONTAB).chmod(0o600)
+    router.run(f"edgeconsole import crontab {CRONTAB} --take-over --skip 3")
+    assert (router / CRONTAB).read_bytes() == TAKEN
+
+
+def boot(router):
+    router.run('for script in /etc/rc.d/S*; do "$script" boot; done')
+
+
+def upgrade_firmware(router, bare):
+    """Drops Python and all that was added and is on no keep list. Folders lose their modes."""
+    router.stop_service()
+    kept = (*router.read("/lib/upgrade/keep.d/edgeconsole").split(), CRONTAB)
+    for name in set(router.files()) - set(bare):
+        if not f"/{name}".startswith(kept):
+            (router / name).unlink()
+    (router / "/usr/bin/python3.11").rename(router / "/tmp/python3.11")
+    (router / "/etc/edgeconsole").chmod(0o755)
+
+
+def test_an_uninstall_hands_lines_back_to_cron_and_a_new_install_takes_them_again(router):
+    router.run(INSTALL)
+    take_over(router)
+    router.run(UNINSTALL)
+    assert (router / CRONTAB).read_bytes() == LINES
+    assert stat.S_IMODE((router / CRONTAB).stat().st_mode) == 0o600
+    assert "restart" in router.read("/tmp/cron.calls")
+    router.run(INSTALL)
+    assert (router / CRONTAB).read_bytes() == TAKEN
+    router.run(f"edgeconsole import crontab {CRONTAB} --undo")
+    assert (router / CRONTAB).read_bytes() == LINES
+
+
+def test_a_crontab_outside_the_usual_folder_is_handed_back_too(debian):
+    debian.run(INSTALL)
+    crontab = debian / "/root/my jobs"
+    crontab.write_bytes(LINES)
+    debian.run("edgeconsole import crontab '/root/my jobs' --dialect busybox --take-over")
+    assert crontab.read_bytes().count(b"#edgeconsole# ") == 2
+    debian.run(UNINSTALL)
+    assert crontab.read_bytes() == LINES
+
+
+def test_after_a_firmware_upgrade_cron_runs_the_lines_until_edgeconsole_is_back(router):
+    bare = router.files()
+    router.run(INSTALL)
+    take_over(router)
+    router.stop_service()
+    boot(router)
+    assert (router / CRONTAB).read_bytes() == TAKEN
+
+    wait_for(router.is_served)
+    upgrade_firmware(router, bare)
+    boot(router)
+    assert (router / CRONTAB).read_bytes() == LINES
+    assert f"Cron runs the lines in {CRONTAB} again" in router.read("/tmp/syslog")
+
+    (router / "/tmp/python3.11").rename(router / "/usr/bin/python3.11")
+    router.run(INSTALL)
+    assert (router / CRONTAB).read_bytes() == TAKEN
+    assert len(json.loads(router.run("edgeconsole task list --json"))) == 1
+    router.run("edgeconsole doctor")
+
+
+def test_an_interface_coming_up_starts_its_task(router):
+    router.run(INSTALL)
+    router.run("edgeconsole task add up --on iface.wan_b.up -- /bin/touch /tmp/up")
+    router.run("edgeconsole task add down --on iface.wan_b.down -- /bin/touch /tmp/down")
+    router.run("ACTION=ifup INTERFACE=WAN_b; . /etc/hotplug.d/iface/99-edgeconsole")
+    wait_for((router / "/tmp/up").exists)
+    assert not (router / "/tmp/down").exists()
+    router.run("ACTION=ifdown INTERFACE=WAN_b; . /etc/hotplug.d/iface/99-edgeconsole")
+    wait_for((router / "/tmp/down").exists)
+
+
+def test_uci_turns_the_console_on_at_each_listed_address(router):
+    with socket.create_server(("127.0.0.1", 0)) as one, socket.create_server(("127.0.0.1", 0)) as two:
+        addresses = [f"127.0.0.1:{server.getsockname()[1]}" for server in (one, two)]
+    router.set_options("option console 'yes'", *(f"list listen '{address}'" for address in addresses))
+    router.run(INSTALL)
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    for address in addresses:
+        with direct.open(f"http://{address}/", timeout=60) as page:
+            assert page.headers.get_content_type() == "text/html"
+    assert "ql3c_" not in router.read("/tmp/service.log")
+
+
+def test_another_data_folder_gets_none_of_the_services_settings(router):
+    router.set_options("option profile 'no-such-profile'")
+    router.run(
+        "cd /tmp/kit && cp -R system/common/usr system/openwrt/usr / && ln -s /tmp/kit /usr/lib/edgeconsole/current"
+    )
+    assert "no-such-profile" in router.attempt("edgeconsole serve").stderr
+    router.run("edgeconsole task add hello --data /tmp/other -- /bin/true")
+    assert (router / "/tmp/other/edgeconsole.db").exists()
+    assert not (router / "/var/run/edgeconsole").exists()
+
+
+def test_the_service_waits_for_a_data_disk_that_is_not_mounted(router):
+    router.run(INSTALL)
+    router.stop_service()
+    router.set_options("option data '/mnt/usb/edgeconsole'")
+    assert router.attempt("/etc/init.d/edgeconsole start").returncode
+    assert not router.service_pid() and not (router / "/mnt").exists()
+    assert "should hold /mnt/usb/edgeconsole is missing" in router.read("/tmp/syslog")
+
+
+def unpack_ipk(router, target=TARGET):
+    shutil.copy(kit_path(target, suffix=".ipk"), router / "/tmp/package.ipk")
+    router.run("mkdir /tmp/ipk && cd /tmp/ipk && tar -xzf ../package.ipk && tar -xzf control.tar.gz")
+
+
+def test_the_ipk_installs_keeps_lines_through_an_upgrade_and_hands_them_back_on_removal(router):
+    unpack_ipk(router)
+    router.run("cd /tmp/ipk && ./preinst && tar -C / -xzf data.tar.gz && ./postinst")
+    wait_for(router.is_served)
+    assert "match the manifest" in router.run("edgeconsole doctor")
+    assert "with opkg" in router.attempt(INSTALL).stderr
+    take_over(router)
+    router.run("PKG_UPGRADE=1 /tmp/ipk/prerm")
+    assert (router / CRONTAB).read_bytes() == TAKEN
+    wait_for(lambda: not router.service_pid())
+    router.run("/tmp/ipk/prerm")
+    assert (router / CRONTAB).read_bytes() == LINES
+    router.run("/tmp/ipk/postinst")
+    assert (router / CRONTAB).read_bytes() == TAKEN
+
+
+@pytest.mark.parametrize(
+    ("target", "before", "reason"),
+    [("arm64-musl-py3.11", "true", "this machine is x86_64"), (TARGET, INSTALL, "installed from a kit")],
+)
+def test_the_ipk_refuses_another_machine_and_an_installed_kit(router, target, before, reason):
+    router.run(before)
+    unpack_ipk(router, target)
+    result = router.attempt("/tmp/ipk/preinst")
+    assert result.returncode == 1 and reason in result.stderr
