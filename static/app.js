@@ -105,7 +105,7 @@ function signInForm(message) {
 }
 
 async function draw(message) {
-  await loadWords("first");
+  await loadWords("first").catch(() => {}); // English is better than a blank page.
   document.documentElement.lang = language === "zh" ? "zh-CN" : "en";
   swap(document.body, session.me ? frame() : signInForm(message), announcer);
   if (session.me) await route();

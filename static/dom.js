@@ -1,7 +1,9 @@
 import { CANCELLED } from "./api.js";
 import { loadWords, t } from "./i18n.js";
 
-const nodes = (children) => children.flat(9).filter((child) => child || child === 0);
+// A direction override in someone's text could turn the price beside it around.
+const nodes = (children) => children.flat(9).filter((child) => child || child === 0)
+  .map((child) => child.replace?.(/[\u202a-\u202e\u2066-\u2069]/g, "\ufffd") ?? child);
 
 // el("a.quiet", { href }, "text"). Strings always become text, never markup.
 export function el(selector, ...children) {

@@ -11,6 +11,11 @@ export const BLANK = {
 
 export const same = (one, other) => JSON.stringify(one) === JSON.stringify(other);
 
+// Past 2^53 a browser rounds integers as it reads them, and would save them changed.
+export const isExact = (value) => typeof value === "number"
+  ? Math.abs(value) <= Number.MAX_SAFE_INTEGER
+  : typeof value !== "object" || Object.values(value ?? {}).every(isExact);
+
 // An argument that a line cannot show is written as a JSON string. Any other line is the argument itself.
 const needsQuotes = (argument) => !argument.trim() || /[\0-\x1f]/.test(argument) || fromLine(argument) !== argument;
 const toLine = (argument) => needsQuotes(argument) ? JSON.stringify(argument) : argument;
@@ -39,8 +44,8 @@ export function bodyOf(snapshot, draft) {
   const changed = (key) => !same(before[key], draft[key]);
   const { revision, kind, spec, labels } = snapshot.task;
   const config = structuredClone(spec.config);
-  if (changed("kind")) config.command = { kind: draft.kind };
-  Object.assign(config.command, draft.kind === "shell"
+  if (changed("kind")) for (const key of ["file", "args", "command", "shell"]) delete config.command[key];
+  Object.assign(config.command, { kind: draft.kind }, draft.kind === "shell"
     ? { command: draft.script }
     : { file: draft.file, args: draft.args.split("\n").filter(Boolean).map(fromLine) });
   if (changed("timeout")) config.timeoutMs = draft.timeout ? Math.round(draft.timeout * 1000) : undefined;

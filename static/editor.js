@@ -1,9 +1,9 @@
 // The task editor. Reading a definition takes one approval and gives a lease; saving takes another.
-import { api, session, uuid } from "./api.js";
+import { CANCELLED, api, session, uuid } from "./api.js";
 import { approved, hold } from "./approval.js";
 import { bound, checkbox, command, confirm, field, formDialog, openDialog, options } from "./dialog.js";
 import { button, el, notice, swap, toast } from "./dom.js";
-import { BLANK, SCHEMA, bodyOf, draftOf, rebase, same } from "./draft.js";
+import { BLANK, SCHEMA, bodyOf, draftOf, isExact, rebase, same } from "./draft.js";
 import { scheduleFields, variableFields } from "./editor-lists.js";
 import { t } from "./i18n.js";
 
@@ -12,19 +12,21 @@ const isEditable = (kind, schema) => kind === "command" && schema === SCHEMA;
 function pointToCli({ taskId, name }) {
   const project = session.project === "default" ? "" : ` --project ${session.project}`;
   openDialog(t("Edit {0}", name), el(".body",
-    el("p", t("This editor would lose parts of this kind of task. Edit it on the server:")),
+    el("p", t("This editor would lose parts of this task. Edit it on the server:")),
     command(`edgeconsole task edit ${taskId}${project}`)));
+  throw CANCELLED;
 }
 
-async function borrow({ taskId, name }) {
+async function borrow(task) {
+  const { taskId, name } = task;
   const path = `/tasks/${taskId}/authoring`;
   const snapshot = await approved(t("Read the definition of {0}", name), path, { method: "POST" });
   const headers = { "x-qinglong-task-authoring-lease": snapshot.authoring.lease };
   const release = hold(path, headers);
-  if (isEditable(snapshot.task.kind, snapshot.task.spec.schema)) return { ...snapshot, headers, release };
+  const { kind, spec } = snapshot.task;
+  if (isEditable(kind, spec.schema) && isExact(snapshot)) return { ...snapshot, headers, release };
   release();
-  throw Error(t("This editor would lose parts of this kind of task. Edit it on the server:") +
-    ` edgeconsole task edit ${taskId}`);
+  pointToCli(task);
 }
 
 function commandFields(draft) {
@@ -61,7 +63,7 @@ const fields = (identity, draft, isNew) => [
 
 // `task` is a list item, or null for a new one.
 export async function editTask(task, refresh) {
-  if (task && !isEditable(task.kind, task.specSchema)) return pointToCli(task);
+  if (task && !isEditable(task.kind, task.specSchema)) pointToCli(task);
   const identity = { taskId: task?.taskId ?? "" };
   let snapshot = task ? await borrow(task) : BLANK;
   let draft = draftOf(snapshot);

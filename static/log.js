@@ -121,7 +121,7 @@ export async function showLog(task, runId, refresh) {
 
   async function follow() {
     if (!document.hidden || !run) await attempt(facts, update, problems);
-    if (dialog.open && (!run || isLive(run))) timer = setTimeout(follow, 1000);
+    if (dialog.open && run && isLive(run)) timer = setTimeout(follow, 1000);
   }
 
   const first = iconButton(t("Start"), "M6 5h12M6 17l6-6 6 6", () => pageFrom(0));

@@ -37,21 +37,21 @@ export const reasons = () => ({
 export const reasonsFor = (kind, purchase) =>
   Object.entries(reasons()[kind]).filter(([code]) => purchase.max_total_minor !== null || !code.includes("PRICE"));
 
-const formatter = (currency) => new Intl.NumberFormat(language, { style: "currency", currency });
-export const decimals = (currency) => formatter(currency).resolvedOptions().maximumFractionDigits;
-export const money = (minor, currency) => formatter(currency).format(minor / 10 ** decimals(currency));
+// ISO 4217. Intl's own figures follow custom instead, and would show some prices a hundred times too high.
+export const decimals = (currency) =>
+  /BIF|CLP|DJF|GNF|ISK|JPY|KMF|KRW|PYG|RWF|UGX|VND|VUV|XAF|XOF|XPF/.test(currency) ? 0
+    : /BHD|IQD|JOD|KWD|LYD|OMR|TND/.test(currency) ? 3 : 2;
+
+export const money = (minor, currency, places = decimals(currency)) =>
+  (minor / 10 ** places).toLocaleString(language, { style: "currency", currency, minimumFractionDigits: places });
+
 export const when = (stamp) => dateTime(Date.parse(stamp));
 
-// Gives a `post` that keeps a request's idempotency key until it has succeeded.
+// Gives a `post` that sends the same request under the same idempotency key.
 export function poster() {
   const keys = {};
-  return async (path, body) => {
-    const request = path + JSON.stringify(body);
-    const headers = { "idempotency-key": keys[request] ??= uuid() };
-    const reply = await api(`v1/tasks${path}`, { method: "POST", body, headers });
-    delete keys[request];
-    return reply;
-  };
+  return (path, body) => api(`v1/tasks${path}`,
+    { method: "POST", body, headers: { "idempotency-key": keys[path + JSON.stringify(body)] ??= uuid() } });
 }
 
 export const fetchPurchases = (query) => api("v1/tasks", { query: { limit: 25, ...query } });

@@ -25,8 +25,10 @@ export function cronWords(expression) {
     const seconds = daily && minute + hour === "**" && step(second, 60);
     return seconds === 1 ? t("Every second") : seconds && t("Every {0} seconds", seconds);
   }
-  const minutes = daily && hour === "*" && step(minute, 60);
-  if (minutes) return minutes > 1 ? t("Every {0} minutes", minutes) : t("Every minute");
+  const minutes = daily && step(minute, 60);
+  const every = minutes > 1 ? t("Every {0} minutes", minutes) : t("Every minute");
+  const [, from, to] = hour.match(/^(\d+)-(\d+)$/) ?? [];
+  if (minutes) return hour === "*" ? every : from && `${every}, ${pad(from)}:00–${pad(to)}:${pad(60 - minutes)}`;
   if (!/^\d+$/.test(minute)) return;
   const hours = daily && step(hour, 24);
   if (hours > 1) return t("Every {0} hours at :{1}", hours, pad(minute));

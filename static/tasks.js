@@ -7,15 +7,14 @@ import { dateTime, relative, zoneLabel } from "./time.js";
 
 const PAGE = 25;
 
-async function fetchTasks(search, failing, wanted) {
-  const tasks = [];
-  let page;
-  do {
-    const query = { limit: PAGE, failing, search, after_task_id: page?.next.taskId };
-    page = await api("/task-overview", { query });
-    tasks.push(...page.tasks);
-  } while (page.hasMore && tasks.length < wanted);
-  return { tasks, hasMore: page.hasMore };
+// Reads on until there are enough: through the failing tasks (1), then the others (0).
+async function readOn(found, wanted) {
+  while (found.failing >= 0 && found.tasks.length < wanted) {
+    const { search, failing, next } = found;
+    const page = await api("/task-overview", { query: { limit: PAGE, search, failing, after_task_id: next?.taskId } });
+    found.tasks.push(...page.tasks);
+    if (!(found.next = page.next)) found.failing--;
+  }
 }
 
 function strip(runs) {
@@ -49,37 +48,40 @@ const summary = ({ total, enabled, failing, liveRuns, nextRunAtMs: next }) => [
 export default function taskList() {
   const tiles = el(".tiles");
   const list = el(".stack");
-  let wanted = PAGE, latest = 0, typing;
+  let found, wanted = PAGE, typing;
   const search = el("input.search", {
     type: "search", maxlength: 40, placeholder: t("Search by name or id"), "aria-label": t("Search by name or id"),
     oninput() {
       wanted = PAGE;
       clearTimeout(typing);
-      typing = setTimeout(() => attempt(el(""), refresh), 150);
+      typing = setTimeout(() => attempt(el(""), find), 120);
     },
   });
   const create = can("task.create") &&
     button(t("New task"), async () => (await load("editor")).editTask(null, refresh), { look: "primary" });
 
-  async function refresh() {
-    const turn = ++latest;
-    const text = search.value.trim() || null;
-    const [failing, others, status] = await Promise.all([
-      fetchTasks(text, 1, wanted), fetchTasks(text, 0, wanted), session.me.projects.length < 2 && api("v3/status"),
-    ]);
-    if (turn !== latest) return;
-    const tasks = failing.hasMore ? failing.tasks : [...failing.tasks, ...others.tasks];
-    search.hidden = !tasks.length && !text;
-    swap(tiles, status && !search.hidden && summary(status.tasks));
+  async function show(mine) {
+    await readOn(mine, wanted);
+    if (mine !== found) return;
+    const { tasks, failing } = found;
+    tiles.hidden = search.hidden = !tasks.length && !found.search;
     if (search.hidden) return swap(list, empty(t("No tasks yet"),
       el("p", t("Create one, or bring your crontab along:")), el("code", "edgeconsole import crontab FILE")));
     swap(list,
       tasks.length
         ? table("tasks", [t("Task"), t("Schedule"), t("Last result"), t("Recent runs"), ""],
           tasks.map((task) => row(task, refresh)))
-        : empty(t("No task matches"), el("p", text)),
-      (failing.hasMore || others.hasMore) &&
-        button(t("Show more"), () => refresh(wanted += PAGE), { "data-key": "more" }));
+        : empty(t("No task matches"), el("p", found.search)),
+      failing >= 0 && button(t("Show more"), () => show(found, wanted = found.tasks.length + PAGE), { "data-key": "more" }));
+  }
+
+  const find = () => show(found = { tasks: [], failing: 1, search: search.value.trim() || null });
+
+  // The status counts all projects together.
+  const count = async () => session.me.projects.length < 2 && swap(tiles, summary((await api("v3/status")).tasks));
+
+  function refresh() {
+    return Promise.all([find(), count()]);
   }
 
   return { nodes: [header(t("Tasks"), zoneLabel(), refresh, create), tiles, search, list], refresh };
