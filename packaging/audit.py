@@ -217,13 +217,16 @@ def check_content(path: str, content: bytes, target: dict[str, str]) -> Faults:
 
 def check_zip(content: bytes, target: dict[str, str]) -> Faults:
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        if sum(entry.file_size for entry in archive.infolist()) > READ_LIMIT:
+            raise Unreadable(f"it unpacks to over {READ_LIMIT:,} bytes")
         for entry in archive.infolist():
             name = entry.filename
-            plain = entry.compress_type == zipfile.ZIP_STORED and not entry.flag_bits
+            plain = entry.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) and not entry.flag_bits
             if plain and is_safe(name) and name.endswith(".pyc"):
-                yield from within(name, check_content(name, archive.read(entry), target))
+                with archive.open(entry) as member:
+                    yield from within(name, check_content(name, member.read(READ_LIMIT), target))
             else:
-                yield f"{name}: is not plainly stored bytecode"
+                yield f"{name}: is not bytecode that Python can import"
 
 
 def check_elf(path: str, elf: bytes, target: dict[str, str]) -> Faults:

@@ -1,5 +1,6 @@
 """Builds the kits. Files are passed around in memory, so nothing of the build machine gets into them."""
 
+import shutil
 from pathlib import Path
 
 PACKAGING = Path(__file__).resolve().parent.parent
@@ -12,6 +13,13 @@ Files = dict[str, bytes]
 
 class BuildError(Exception):
     """Something the build needs is missing or is not what was pinned."""
+
+
+def program(name: str, debian_package: str) -> str:
+    path = shutil.which(name)
+    if path is None:
+        raise BuildError(f"{name} is missing; install {debian_package}")
+    return path
 
 
 def read_tree(folder: Path, pattern: str = "*") -> Files:

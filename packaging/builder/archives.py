@@ -1,13 +1,13 @@
 """Archives and digest lists that depend on nothing but the names and bytes put into them."""
 
-import gzip
 import hashlib
 import io
+import subprocess
 import tarfile
 import zipfile
 from pathlib import PurePosixPath
 
-from builder import Files
+from builder import Files, program
 
 # 1980-01-01, the earliest that a zip can hold.
 FIXED_TIME = 315532800
@@ -31,7 +31,9 @@ def tarball(files: Files, prefix: str) -> bytes:
             entry = _entry(prefix + path, 0o755 if files[path].startswith(b"#!") else 0o644)
             entry.size = len(files[path])
             archive.addfile(entry, io.BytesIO(files[path]))
-    return gzip.compress(buffer.getvalue(), compresslevel=9, mtime=0)
+    # An ordinary gzip file, with no name or time in it, that is smaller than zlib's best.
+    command = [program("libdeflate-gzip", "libdeflate-tools"), "-10"]
+    return subprocess.run(command, input=buffer.getvalue(), stdout=subprocess.PIPE, check=True).stdout
 
 
 def _entry(name: str, mode: int) -> tarfile.TarInfo:
@@ -40,10 +42,10 @@ def _entry(name: str, mode: int) -> tarfile.TarInfo:
     return entry
 
 
-def stored_zip(files: Files) -> bytes:
-    """Uncompressed, so that importing from it needs no zlib and the tarball's gzip can do better."""
+def zipped(stored: Files, deflated: Files) -> bytes:
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
-        for path in sorted(files):
-            archive.writestr(zipfile.ZipInfo(path), files[path])
+        for files, method in ((stored, zipfile.ZIP_STORED), (deflated, zipfile.ZIP_DEFLATED)):
+            for path in sorted(files):
+                archive.writestr(zipfile.ZipInfo(path), files[path], method, compresslevel=9)
     return buffer.getvalue()

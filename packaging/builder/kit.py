@@ -8,9 +8,10 @@ from builder.targets import OPENWRT_PACKAGES, Target
 # What only the console and the device routes use.
 WEB_PATHS = ("lib/bottle.pyc", "lib/waitress/", "lib/edgeconsole/web/", "lib/edgeconsole/static/")
 
-# Packages that a waking server does not load share one file. The rest stay apart, because
-# zipimport reads each module twice.
-ZIPPED_PACKAGES = ("edgeconsole/cli/", "edgeconsole/importers/", "edgeconsole/upkeep/")
+# What a waking server loads stays in loose files, which import quickest. The commands share one file,
+# in which the seldom used are compressed.
+STORED_PACKAGES = ("cli/",)
+DEFLATED_PACKAGES = ("importers/", "upkeep/")
 ZIP_NAME = "commands.zip"
 
 
@@ -30,12 +31,15 @@ def kit_files(version: str, target: Target) -> Files:
 def _own_files(target: Target) -> Files:
     source = moved(read_tree(PROJECT / "edgeconsole", "*.py"), into="edgeconsole/")
     source["edgeconsole/__init__.py"] += f"__path__.append(__path__[0] + '/{ZIP_NAME}')\n".encode()
-    files = bytecode.compiled(source, target.python)
-    zipped = {path: files.pop(path) for path in list(files) if path.startswith(ZIPPED_PACKAGES)}
-    files[f"edgeconsole/{ZIP_NAME}"] = archives.stored_zip(moved(zipped, out_of="edgeconsole/"))
+    files = moved(bytecode.compiled(source, target.python), out_of="edgeconsole/")
+    stored, deflated = (
+        {path: files.pop(path) for path in list(files) if path.startswith(packages)}
+        for packages in (STORED_PACKAGES, DEFLATED_PACKAGES)
+    )
+    files[ZIP_NAME] = archives.zipped(stored, deflated)
     for folder in ("sql", "static"):
-        files |= moved(read_tree(PROJECT / folder), into=f"edgeconsole/{folder}/")
-    return files
+        files |= moved(read_tree(PROJECT / folder), into=f"{folder}/")
+    return moved(files, into="edgeconsole/")
 
 
 def _facts(version: str, target: Target) -> bytes:

@@ -1,7 +1,7 @@
 """Fetches the pinned wheels and keeps the part of each that edgeconsole uses."""
 
 import hashlib
-import shutil
+import re
 import subprocess
 import sys
 import tempfile
@@ -10,7 +10,7 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import NamedTuple
 
-from builder import CACHE, PACKAGING, BuildError, Files
+from builder import CACHE, PACKAGING, BuildError, Files, program
 from builder.targets import Target
 
 PINS = PACKAGING / "wheels.txt"
@@ -21,6 +21,8 @@ class Recipe(NamedTuple):
     keep: tuple[str, ...]
     drop: tuple[str, ...] = ()
 
+
+UNUSED_NACL_BINDINGS = ("box", "core", "generichash", "hash", "kx", "scalarmult", "shorthash", "sign")
 
 RECIPES = {
     # APSW's own terms are zlib's; its SQLite is in the public domain.
@@ -33,7 +35,10 @@ RECIPES = {
     "pynacl": Recipe(
         "Apache-2.0 AND ISC",
         ("nacl/*.py", "nacl/*.so"),
-        drop=("nacl/hash.py", "nacl/hashlib.py", "nacl/public.py", "nacl/signing.py"),
+        drop=(
+            *(f"nacl/{name}.py" for name in ("hash", "hashlib", "public", "signing")),
+            *(f"nacl/bindings/crypto_{name}.py" for name in UNUSED_NACL_BINDINGS),
+        ),
     ),
     "waitress": Recipe("ZPL-2.1", ("waitress/*.py",), drop=("waitress/__main__.py", "waitress/runner.py")),
 }
@@ -81,15 +86,21 @@ def _trim(wheel: Path, target: Target) -> Library:
             for path in paths
             if any(fnmatch(path, pattern) for pattern in recipe.keep) and path not in recipe.drop
         }
+    if name == "pynacl":
+        files["nacl/bindings/__init__.py"] = _without_unused_bindings(files["nacl/bindings/__init__.py"])
     return Library(name, version, recipe.licence, b"\n".join(licences), wheel.name, digest, files)
+
+
+def _without_unused_bindings(source: bytes) -> bytes:
+    imports = rf"from nacl\.bindings\.crypto_({'|'.join(UNUSED_NACL_BINDINGS)}) import \([^)]*\)"
+    return re.sub(rf"{imports}|__all__ = \[[^]]*]", "", source.decode()).encode()
 
 
 def _stripped(content: bytes, target: Target) -> bytes:
     if not content.startswith(b"\x7fELF"):
         return content
-    strip = f"{target.machine}-linux-gnu-strip"
-    if not shutil.which(strip):
-        raise BuildError(f"{strip} is missing; install binutils-{target.machine.replace('_', '-')}-linux-gnu")
+    system = f"{target.machine}-linux-gnu"
+    strip = program(f"{system}-strip", f"binutils-{system.replace('_', '-')}")
     with tempfile.TemporaryDirectory() as scratch:
         library = Path(scratch, "library.so")
         library.write_bytes(content)

@@ -97,10 +97,10 @@ def cut_short(kit):
     kit.files[kit.find("_sodium")] = kit.files[kit.find("_sodium")][:200]
 
 
-def zip_of(name, method=zipfile.ZIP_STORED):
+def zip_of(name, method=zipfile.ZIP_DEFLATED, padding=0):
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w", method) as archive:
-        archive.writestr(name, b"\xa7\r\r\n")
+        archive.writestr(name, b"\xa7\r\r\n" + bytes(padding))
     return buffer.getvalue()
 
 
@@ -154,10 +154,9 @@ KIT_FAULTS = {
     "bottle.pyc: is not bytecode for Python 3.11": borrow("bottle.pyc", "arm64-glibc-py3.13"),
     "cli/__init__.pyc: is not bytecode for Python 3.11": borrow(".zip", "arm64-glibc-py3.13"),
     "extra.py: is source": put("lib/extra.py", b"pass"),
-    "hidden.so: is not plainly stored bytecode": put("lib/more.zip", zip_of("hidden.so")),
-    "small.pyc: is not plainly stored bytecode": put(
-        "lib/more.zip", zip_of("small.pyc", zipfile.ZIP_DEFLATED)
-    ),
+    "hidden.so: is not bytecode that": put("lib/more.zip", zip_of("hidden.so")),
+    "odd.pyc: is not bytecode that": put("lib/more.zip", zip_of("odd.pyc", zipfile.ZIP_BZIP2)),
+    "more.zip: cannot be read (Unreadable": put("lib/more.zip", zip_of("huge.pyc", padding=65 << 20)),
     f"over the budget of {LIMITS['packed_bytes']:,}": put("noise", random.Random(1).randbytes(900_000)),
     f"over the budget of {LIMITS['unpacked_bytes']:,}": put("zeros", bytes(2_000_000)),
     f"over the budget of {LIMITS['files']}": lambda kit: kit.files.update({f"f{n}": b"" for n in range(236)}),
