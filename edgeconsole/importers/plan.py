@@ -1,6 +1,7 @@
 """What an import would store, worked out before anything is written."""
 
 import re
+from collections.abc import Iterable
 from typing import Any
 
 from msgspec import Struct
@@ -31,6 +32,11 @@ class Draft(Struct, kw_only=True):
     notes: list[str] = []
     lacks: list[str] = []
     line: int | None = None
+    taken: bool = False
+    # Filled in once the draft has been compared with what is stored.
+    task_id: str = ""
+    status: str = "new"
+    enabled: bool = False
 
 
 class Plan(Struct):
@@ -39,6 +45,14 @@ class Plan(Struct):
     drafts: list[Draft] = []
     skipped: list[Skipped] = []
     warnings: list[str] = []
+    # The keys of jobs that the source has, but that this import leaves out.
+    passed_over: set[str] = set()
+
+    def leave_out(self, draft: Draft, reason: str) -> None:
+        self.passed_over.add(draft.key)
+        self.skipped.append(
+            Skipped(draft.line, reason, None if draft.line else f"job {draft.name or draft.stem}")
+        )
 
 
 def shell_command(text: str, shell: str) -> dict[str, Any]:
@@ -53,13 +67,17 @@ def public_variables(values: dict[str, str]) -> list[dict[str, str]]:
     return [{"name": name, "kind": "public", "value": value} for name, value in values.items()]
 
 
-def is_variable_name(name: str) -> bool:
-    return re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]{0,127}", name) is not None
-
-
 def slug(text: str) -> str:
     """The part of a program's or job's name that can stand in a task id."""
     return re.sub(r"[^a-z0-9._]+", "-", text.lower())[:48].strip("._-")
+
+
+def spell_ranges(numbers: Iterable[int]) -> str:
+    """Such as `4,7-9`."""
+    values = set(numbers)
+    starts = sorted(value for value in values if value - 1 not in values)
+    ends = sorted(value for value in values if value + 1 not in values)
+    return ",".join(f"{a}-{b}" if a < b else str(a) for a, b in zip(starts, ends, strict=True))
 
 
 def one_line(text: str, most_bytes: int) -> str:

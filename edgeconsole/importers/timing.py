@@ -6,6 +6,7 @@ Each reader returns the expression and notes for the preview, or raises ValueErr
 import re
 from typing import NamedTuple
 
+from edgeconsole.importers.plan import spell_ranges
 from edgeconsole.tasks.schedule import describe, normalize
 
 _TERM = re.compile(r"(?:\*|([0-9a-z]+)(?:-([0-9a-z]+))?)(?:/([0-9]+))?", re.IGNORECASE | re.ASCII)
@@ -179,9 +180,7 @@ def _list(values: set[int]) -> str:
     ordered = sorted(values)
     if len(ordered) > 3 and ordered == list(range(ordered[0], ordered[-1] + 1, ordered[1] - ordered[0])):
         return f"{ordered[0]}-{ordered[-1]}/{ordered[1] - ordered[0]}".removesuffix("/1")
-    starts = [value for value in ordered if value - 1 not in values]
-    ends = [value for value in ordered if value + 1 not in values]
-    return ",".join(f"{a}-{b}" if a < b else str(a) for a, b in zip(starts, ends, strict=True))
+    return spell_ranges(values)
 
 
 def _reading(cron: str, texts: list[str], expression: str) -> str:

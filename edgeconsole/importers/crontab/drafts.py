@@ -21,6 +21,7 @@ from edgeconsole.importers.plan import (
     public_variables,
     shell_command,
     slug,
+    spell_ranges,
 )
 from edgeconsole.importers.timing import HOUR, plain_values
 from edgeconsole.tasks.schedule import NAMED
@@ -31,11 +32,12 @@ _PACKAGE_TAG = re.compile(r"[ \t](#[A-Za-z][\w.-]*)\s*$", re.ASCII)
 _PREPARATIONS = {"[", "cd", "chmod", "command", "export", "mkdir", "sleep", "source", "test", "touch"}
 _LAUNCHERS = re.compile(
     r"(ba|a|da|z)?sh|env|exec|flock|(io)?nice|lua|node|nohup|perl|php|python[0-9.]*|run-parts|sudo"
+    r"|busybox|timeout|[0-9*,/?-]+"  # The last is what a stray space leaves of a schedule.
 )
 
 
 def keyed_jobs(crontab: Crontab) -> tuple[dict[str, Job], list[Skipped]]:
-    """Jobs by a key that outlasts moving the line, respacing its schedule or taking it over."""
+    """Jobs by a key that outlasts moving the line, respacing it or taking it over."""
     jobs, skipped = parse(crontab.text, crontab.dialect)
     seen: Counter[str] = Counter()
     keyed = {}
@@ -46,33 +48,43 @@ def keyed_jobs(crontab: Crontab) -> tuple[dict[str, Job], list[Skipped]]:
     return keyed, skipped
 
 
-def plan_crontab(crontab: Crontab, zone: str, left_to_cron: set[int]) -> Plan:
+def lines_in(spans: list[range], jobs: dict[str, Job], skipped: list[Skipped]) -> set[int]:
+    """The lines that --skip names. Strict, as a number that is off by one would move the wrong jobs."""
+    listed = {number for job in jobs.values() for number in job.line.numbers}
+    listed.update(each.line for each in skipped if each.line)
+    last, chosen = max(listed, default=0), set()
+    for span in spans:
+        found = listed.intersection(range(span.start, min(span.stop, last + 1)))
+        if not found:
+            raise ValueError(f"--skip names line {span.start}, which holds no job: see the preview's numbers")
+        chosen |= found
+    return chosen
+
+
+def plan_crontab(crontab: Crontab, zone: str, skip: list[range]) -> Plan:
     jobs, skipped = keyed_jobs(crontab)
+    left_to_cron = lines_in(skip, jobs, skipped)
     plan = Plan(crontab.path, zone, skipped=skipped, warnings=_file_warnings(crontab, skipped))
-    listed = {number for job in jobs.values() for number in job.line.numbers} | {
-        each.line for each in skipped
-    }
-    if left_to_cron and left_to_cron.isdisjoint(listed):
-        raise ValueError("--skip names no job's line: use the line numbers that the preview shows")
     changing_hours = _hours_that_change(zone) if crontab.dialect == "busybox" else set()
     managed = []
     for key, job in jobs.items():
-        if left_to_cron.intersection(job.line.numbers):
-            skipped.append(Skipped(job.line.numbers[0], "left as it is by --skip"))
-            continue
         draft = _draft(key, job, crontab)
+        if left_to_cron.intersection(job.line.numbers):
+            plan.leave_out(draft, "left as it is by --skip")
+            continue
         if _falls_in(job.schedule, changing_hours):
             draft.notes.append(
                 "when daylight saving skips or repeats this time, BusyBox misses or doubles the run; "
                 "the task runs once"
             )
-        if tag := _PACKAGE_TAG.search(job.line.text):
-            draft.notes.append(f"the tag {tag[1]} suggests a package that writes this line again: --skip it")
-            managed.append(str(draft.line))
+        if not job.line.taken and (tag := _PACKAGE_TAG.search(job.line.text)):
+            draft.notes.append(f"the tag {tag[1]} suggests a package, which may write the line again")
+            managed.append(job.line.numbers[0])
         plan.drafts.append(draft)
     if managed:
         plan.warnings.append(
-            f"to leave the lines that packages manage with cron, add --skip {','.join(managed)}"
+            "a job runs twice if its package writes the line again; "
+            f"to leave those lines to cron, use --skip {spell_ranges(managed)}"
         )
     return plan
 
@@ -100,6 +112,8 @@ def _draft(key: str, job: Job, crontab: Crontab) -> Draft:
     except KeyError:
         home = "/"
         lacks += [f"the account {user}"] if user else []
+    if user and not lacks and os.geteuid() not in (0, pwd.getpwnam(user).pw_uid):
+        lacks.append(f"a server that runs as root, to act as {user}")
     # cron carries on when a home folder is missing, as it is for many system accounts.
     config["workingDirectory"] = home if os.path.isabs(home) and os.path.isdir(home) else "/"
     if job.stdin:
@@ -119,6 +133,7 @@ def _draft(key: str, job: Job, crontab: Crontab) -> Draft:
         notes=notes,
         lacks=lacks,
         line=job.line.numbers[0],
+        taken=job.line.taken,
     )
 
 

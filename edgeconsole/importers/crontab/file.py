@@ -9,6 +9,7 @@ from edgeconsole.importers.crontab.lines import TAKEN, split_lines
 from edgeconsole.store import files
 
 MAX_BYTES = 4 << 20
+STANDARD_INPUT = "standard input"
 
 
 class Crontab(Struct):
@@ -18,17 +19,25 @@ class Crontab(Struct):
     owner: str | None
     text: str
 
+    @property
+    def is_live(self) -> bool:
+        """Whether it lies where a cron would read it."""
+        return bool(_dialect_of(self.path) or _dialect_of(self.given_path))
+
 
 def open_crontab(path: str, dialect: str | None) -> Crontab:
     """Raises ValueError if the file is no crontab, or its dialect cannot be told."""
     real, given = os.path.realpath(path), os.path.abspath(path)
-    text = read_text(given)
+    text = read_text(path)
+    if path == "-" or not os.path.isfile(real):
+        # A pipe has another name each time, and a second import must find the first one's tasks.
+        real = given = STANDARD_INPUT
     # The real path goes first: OpenWrt and Alpine link Debian's spool folder to /etc/crontabs.
     placed = real if _dialect_of(real) else given
     dialect = dialect or _dialect_of(placed)
     if dialect is None:
         raise ValueError(
-            f"crons read the same line differently, and the path {path} does not tell whose it is: add "
+            "crons read the same line differently, and only a file in cron's own folders tells which: add "
             "--dialect busybox (OpenWrt, Alpine), debian (a user's crontab) or system (with a user column)"
         )
     owner = os.path.basename(placed) if _dialect_of(placed) in ("busybox", "debian") else None
@@ -37,7 +46,7 @@ def open_crontab(path: str, dialect: str | None) -> Crontab:
 
 def read_text(path: str) -> str:
     """Bytes that are not UTF-8, such as a comment in GBK, survive the trip back to disk."""
-    with open(path, "rb") as file:
+    with open(0 if path == "-" else path, "rb") as file:
         content = file.read(MAX_BYTES + 1)
     if len(content) > MAX_BYTES:
         raise ValueError(f"{path} is over {MAX_BYTES >> 20} MiB, too large for a crontab")
@@ -58,6 +67,8 @@ def rewrite(crontab: Crontab, text: str) -> None:
 
     Both crons pass over a name that starts with a dot, and reload once the rename changes the folder's time.
     """
+    if text == crontab.text:
+        return
     folder, name = os.path.split(crontab.path)
     draft = os.path.join(folder, f".{name}.edgeconsole")
     try:

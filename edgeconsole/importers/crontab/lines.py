@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from edgeconsole.importers.plan import BOOT, Skipped, is_variable_name
+from edgeconsole.importers.plan import BOOT, Skipped
 from edgeconsole.importers.timing import busybox_schedule, debian_schedule
+from edgeconsole.tasks.commands import is_variable_name
 from edgeconsole.tasks.schedule import normalize
 
 DIALECTS = ("busybox", "debian", "system")
@@ -138,7 +139,7 @@ def _job(line: Line, dialect: str) -> Job:
         notes.append(
             "BusyBox ends the command at its first #, even inside quotes or a word, and so does the task"
         )
-    _require_text(f"{job.user}{job.command}{job.stdin}")
+    _require_text("".join([*words, job.command, job.stdin or ""]))
     _check_first_word(job)
     return job
 

@@ -6,7 +6,7 @@ the values, which keeps them out of process lists.
 
 import re
 
-from edgeconsole.importers.plan import is_variable_name
+from edgeconsole.tasks.commands import is_variable_name
 
 _MOST_ACCOUNTS = 9999
 

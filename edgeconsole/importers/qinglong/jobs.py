@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 import shutil
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from msgspec import Struct
@@ -14,12 +14,13 @@ from edgeconsole.importers.qinglong.commands import Call, Context, translate
 from edgeconsole.importers.qinglong.config import has_code
 from edgeconsole.importers.qinglong.panel import Panel, Row, json_column
 from edgeconsole.importers.timing import busybox_schedule
+from edgeconsole.tasks.launch import DEFAULT_PATH
 from edgeconsole.tasks.schedule import normalize
 
 _MOST_LABELS = 28
 _BUILT_INS = (".", ":", "cd", "echo", "eval", "exec", "exit", "export", "source")
 _PANEL_PATH = re.compile(r"(?<![\w./-])/ql/(?:data/)?scripts(?![\w.-])")
-_which = cache(shutil.which)
+_which = cache(partial(shutil.which, path=DEFAULT_PATH))
 
 
 class Setting(Struct):
@@ -46,6 +47,11 @@ class Setting(Struct):
 
 class _Extra(Struct):
     schedule: str
+
+
+def job_key(row: Row) -> str:
+    """The time tells apart the jobs of two panels, whose ids both count from 1."""
+    return one_line(f"{row['id']} {row.get('createdAt') or ''}", 256)
 
 
 def draft_job(row: Row, setting: Setting) -> Draft:
@@ -97,7 +103,7 @@ def draft_job(row: Row, setting: Setting) -> Draft:
     if re.search(r"^[^#\n]*(?<![\w./-])/ql/", f"{command}\n{hook_text}", re.MULTILINE):
         lacks.append("the panel's /ql folder, which it names")
     return Draft(
-        key=f"{row['id']} {row.get('createdAt') or ''}".strip(),
+        key=job_key(row),
         stem=(slug(name) if name.isascii() else "") or slug(script) or f"job-{row['id']}",
         name=name,
         description=one_line(f"From QingLong: {original}", 4096),

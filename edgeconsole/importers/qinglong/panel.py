@@ -50,7 +50,8 @@ def read_panel(path: str, progress: Callable[[str], None]) -> Panel:
                 chunks = read_all(member) if member.open and _SCRIPT.fullmatch(member.name) else ()
                 needs = {need for chunk in chunks for sign, need in _PANEL_ONLY.items() if sign in chunk}
                 name = member.name.removeprefix("scripts/")
-                panel.scripts[name] = sorted(needs)
+                twin = (member.twin or "").removeprefix("scripts/")
+                panel.scripts[name] = panel.scripts.get(twin) or sorted(needs)
                 # An archive need not list its folders.
                 while (name := os.path.dirname(name)) and name not in panel.scripts:
                     panel.scripts[name] = []

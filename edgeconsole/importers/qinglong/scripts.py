@@ -58,6 +58,11 @@ def _place(member: Member, target: str) -> str | None:
         return "a file is in the place of its folder"
     if member.link is not None:
         os.symlink(member.link, destination)
+    elif member.twin is not None:
+        twin = os.path.join(target, member.twin)
+        if os.path.realpath(twin) != twin or not os.path.isfile(twin):
+            return f"it is another name of {member.twin}, which is no file in the backup"
+        os.link(twin, destination)
     elif member.open is None:
         os.mkdir(destination, 0o700)
     else:

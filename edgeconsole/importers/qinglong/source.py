@@ -1,5 +1,6 @@
 """The files of a QingLong data folder or backup, read in one pass and never changed."""
 
+import gzip
 import os
 import stat
 import tarfile
@@ -12,16 +13,18 @@ DATABASE = "db/database.sqlite"
 MAX_BYTES = 2 << 30
 MAX_FILES = 500_000
 _FOLDERS = ("db", "config", "scripts")
+_DAMAGE = (tarfile.TarError, EOFError, zlib.error, gzip.BadGzipFile)
 
 
 class Member(NamedTuple):
-    """A file (`open`), a link (`link`), a folder (neither), or something that is refused (`fault`)."""
+    """A file (`open`), a link (`link`), another name of a file (`twin`), a refusal (`fault`), or a folder."""
 
     name: str
     size: int = 0
     executable: bool = False
     open: Callable[[], IO[bytes]] | None = None
     link: str | None = None
+    twin: str | None = None
     fault: str | None = None
 
 
@@ -44,7 +47,7 @@ def read_all(member: Member) -> Iterator[bytes]:
         with member.open() as file:
             while chunk := file.read(1 << 18):
                 yield chunk
-    except (tarfile.TarError, EOFError, zlib.error) as error:
+    except _DAMAGE as error:
         raise ValueError(f"the backup is damaged at {member.name} ({error}): make a new one") from None
 
 
@@ -72,35 +75,39 @@ def _in_archive(path: str) -> Iterator[Member]:
     try:
         with tarfile.open(path) as archive:
             for info in archive:
-                parts = [part for part in info.name.split("/") if part not in ("", ".")]
-                name = "/".join(parts[1:] if parts[:1] == ["data"] else parts)
-                if ".." in parts or info.name.startswith("/"):
+                name = _name_in_data(info.name)
+                if name is None:
                     yield Member(info.name, fault="its name leads out of the data folder")
-                elif name.partition("/")[0] not in _FOLDERS:
-                    continue
-                elif info.issym():
-                    yield Member(name, link=info.linkname)
-                elif info.isdir():
-                    yield Member(name)
-                elif (content := _content(archive, info)) is None:
-                    yield Member(name, fault="it is not a plain file")
-                else:
-                    yield Member(
-                        name, content.size, bool(content.mode & 0o100), partial(_extract, archive, content)
-                    )
-    except (tarfile.TarError, EOFError, zlib.error):
+                elif name.partition("/")[0] in _FOLDERS:
+                    yield _archived(name, archive, info)
+            # The checksum comes after the last member.
+            while archive.fileobj.read(1 << 18):
+                pass
+    except _DAMAGE:
         raise ValueError(
             f"{path} is not a whole QingLong backup: give its data.tgz, or its data folder"
         ) from None
 
 
-def _content(archive: tarfile.TarFile, info: tarfile.TarInfo) -> tarfile.TarInfo | None:
-    """A hard link is resolved inside the archive, never on disk."""
-    try:
-        info = archive.getmember(info.linkname) if info.islnk() else info
-    except KeyError:
+def _name_in_data(archived: str) -> str | None:
+    parts = [part for part in archived.split("/") if part not in ("", ".")]
+    if ".." in parts or archived.startswith("/"):
         return None
-    return info if info.isreg() else None
+    return "/".join(parts[1:] if parts[:1] == ["data"] else parts)
+
+
+def _archived(name: str, archive: tarfile.TarFile, info: tarfile.TarInfo) -> Member:
+    if info.isreg():
+        return Member(name, info.size, bool(info.mode & 0o100), partial(_extract, archive, info))
+    if info.issym():
+        return Member(name, link=info.linkname)
+    if info.islnk():
+        # Going back for its content would unpack the archive from the start, once for each such link.
+        twin = _name_in_data(info.linkname) or ""
+        if twin.startswith("scripts/"):
+            return Member(name, twin=twin)
+        return Member(name, fault=f"it links to {info.linkname}, outside the scripts folder")
+    return Member(name, fault=None if info.isdir() else "it is not a plain file")
 
 
 def _extract(archive: tarfile.TarFile, info: tarfile.TarInfo) -> IO[bytes]:

@@ -2,8 +2,11 @@
 
 from msgspec import Struct
 
-from edgeconsole.importers.plan import Skipped, is_variable_name, one_line
+from edgeconsole.errors import Invalid
+from edgeconsole.importers.plan import Skipped, one_line
 from edgeconsole.importers.qinglong.panel import Row
+from edgeconsole.tasks import secrets
+from edgeconsole.tasks.commands import is_variable_name
 
 BUNDLE = "qinglong"
 DISABLED_BUNDLE = "qinglong-disabled"
@@ -16,6 +19,12 @@ class Variable(Struct):
     name: str
     bundle: str
     parts: dict[str, str]
+    # Or, once compared with what is stored: unchanged, or kept where the secrets here differ.
+    status: str = "new"
+
+    @property
+    def value(self) -> str:
+        return "&".join(self.parts.values())
 
 
 def plan_variables(rows: list[Row], exported: dict[str, str]) -> tuple[list[Variable], list[Skipped]]:
@@ -30,13 +39,26 @@ def plan_variables(rows: list[Row], exported: dict[str, str]) -> tuple[list[Vari
 
     variables, skipped = [], []
     for (bundle, name), group in sorted(groups.items()):
-        if is_variable_name(name):
-            variables.append(Variable(name, bundle, _parts(f"{bundle}/{name}", group)))
+        variable = Variable(name, bundle, _parts(f"{bundle}/{name}", group))
+        # All its rows or none: without one of them, the accounts after it would get other numbers.
+        if fault := _fault(variable):
+            skipped.append(Skipped(None, fault, f"variable {name}"))
         else:
-            skipped.append(
-                Skipped(None, "this is not a name that a script could have been given", f"variable {name}")
-            )
+            variables.append(variable)
     return variables, skipped
+
+
+def _fault(variable: Variable) -> str | None:
+    if not is_variable_name(variable.name):
+        return "a variable cannot have this name: use letters, digits and _"
+    try:
+        for name, value in variable.parts.items():
+            secrets.check_shape(name, value)
+    except Invalid as invalid:
+        return f"a secret's {'name' if invalid.field == 'name' else 'value'} {invalid.problem}"
+    if len(f"{variable.name}={variable.value}".encode()) >= secrets.MOST_VARIABLE_BYTES:
+        return "its rows join to over 128 KiB, which no program can be given"
+    return None
 
 
 def _joining_order(row: Row) -> tuple[bool, bool, float, str]:

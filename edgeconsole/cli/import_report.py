@@ -1,0 +1,131 @@
+"""Showing an import's plan, before or after it is stored."""
+
+from collections import Counter
+from itertools import compress
+from typing import TYPE_CHECKING, Any
+
+from edgeconsole.cli import output
+from edgeconsole.importers.crontab.file import Crontab
+from edgeconsole.importers.plan import Draft, Plan, spell_ranges
+from edgeconsole.tasks import zones
+
+if TYPE_CHECKING:
+    from edgeconsole.importers.qinglong.variables import Variable
+
+_READERS = {
+    "busybox": "a BusyBox crontab",
+    "debian": "a Debian user's crontab",
+    "system": "a Debian system crontab",
+}
+
+
+def print_crontab(plan: Plan, crontab: Crontab) -> None:
+    output.say(f"{crontab.given_path}, read as {_READERS[crontab.dialect]}; {_zone(plan)}")
+    _print_table(
+        ("LINE", "TASK", "STATUS", "USER", "SCHEDULE", "COMMAND"),
+        [
+            (d.line, d.task_id, d.status, d.config.get("user", ""), d.schedules[0], d.command)
+            for d in plan.drafts
+        ],
+    )
+    _print_remarks(plan)
+
+
+def print_qinglong(plan: Plan, path: str, variables: "list[Variable]") -> None:
+    output.say(f"{path}, read as a QingLong 2 panel; {_zone(plan)}")
+    _print_table(
+        ("TASK", "STATUS", "READY", "SCHEDULE", "NAME"),
+        [(d.task_id, d.status, "no" if d.lacks else "ready", _schedules(d), d.name) for d in plan.drafts],
+    )
+    _print_table(
+        ("VARIABLE", "STATUS", "SECRET"),
+        [(variable.name, variable.status, name) for variable in variables for name in variable.parts],
+    )
+    _print_remarks(plan)
+
+
+def print_json(plan: Plan, variables: "list[Variable] | None" = None) -> None:
+    report: dict[str, Any] = {
+        "tasks": [
+            {
+                "taskId": draft.task_id,
+                "line": draft.line,
+                "name": draft.name or draft.task_id,
+                "cron": draft.schedules[0] if draft.schedules else None,
+                "schedules": draft.schedules,
+                "timezone": plan.zone,
+                "command": draft.command,
+                "config": draft.config,
+                "status": draft.status,
+                "ready": not draft.lacks,
+                "lacks": draft.lacks,
+                "notes": draft.notes,
+            }
+            for draft in plan.drafts
+        ],
+        "skipped": plan.skipped,
+    }
+    if variables is not None:
+        report["variables"] = [
+            {"name": variable.name, "status": variable.status, "secrets": list(variable.parts)}
+            for variable in variables
+        ]
+    output.print_json(report)
+
+
+def finish(plan: Plan, next_steps: list[str]) -> None:
+    output.hint("", *(f"warning: {warning}" for warning in plan.warnings), *next_steps)
+
+
+def tally(plan: Plan) -> str:
+    """Such as `3 tasks (1 new, 2 unchanged)`."""
+    statuses = Counter(draft.status for draft in plan.drafts)
+    if len(statuses) == 1:
+        return counted(len(plan.drafts), f"{plan.drafts[0].status} task")
+    detail = ", ".join(f"{count:,} {status}" for status, count in statuses.items())
+    return counted(len(plan.drafts), "task") + (f" ({detail})" if detail else "")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _print_table(header: tuple[str, ...], rows: list[tuple[object, ...]]) -> None:
+    """Without the columns that are empty."""
+    filled = [any(row[column] for row in rows) for column in range(len(header))]
+    if rows:
+        output.say("")
+        output.table(list(compress(header, filled)), [list(compress(row, filled)) for row in rows])
+
+
+def _print_remarks(plan: Plan) -> None:
+    drafts = plan.drafts
+    _print_grouped("Not ready", [(f"lacks {lack}", d.line or d.task_id) for d in drafts for lack in d.lacks])
+    _print_grouped("Notes", [(note, d.line or d.task_id) for d in drafts for note in d.notes])
+    _print_grouped("Not imported", [(each.reason, each.line or each.item or "") for each in plan.skipped])
+
+
+def _print_grouped(title: str, remarks: list[tuple[str, int | str]]) -> None:
+    """Each remark once, after all the lines or names that it is about."""
+    groups: dict[str, list[int | str]] = {}
+    for remark, subject in remarks:
+        groups.setdefault(remark, []).append(subject)
+    if groups:
+        output.say("", f"{title}:")
+    for remark, subjects in groups.items():
+        if lines := [subject for subject in subjects if isinstance(subject, int)]:
+            output.say(f"  {'line' if len(lines) == 1 else 'lines'} {spell_ranges(lines)}: {remark}")
+        else:
+            output.say(f"  {', '.join(map(str, subjects))}: {remark}")
+
+
+def _schedules(draft: Draft) -> str:
+    if not draft.schedules:
+        return "by hand"
+    more = f" and {len(draft.schedules) - 1} more" if len(draft.schedules) > 1 else ""
+    return draft.schedules[0] + more + (" (off)" if draft.paused else "")
+
+
+def _zone(plan: Plan) -> str:
+    local = plan.zone == zones.LOCAL
+    return f"times in the local zone ({zones.local_zone_name()})" if local else f"times in {plan.zone}"

@@ -1,0 +1,226 @@
+"""`edgeconsole import`: crontabs and QingLong 2 panels."""
+
+import os
+import re
+import shlex
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from edgeconsole.cli import import_report, options, output
+from edgeconsole.cli.import_report import counted
+from edgeconsole.errors import Invalid
+from edgeconsole.importers import storing
+from edgeconsole.importers.crontab import handover
+from edgeconsole.importers.crontab.drafts import plan_crontab
+from edgeconsole.importers.crontab.file import Crontab, open_crontab
+from edgeconsole.importers.crontab.lines import DIALECTS
+from edgeconsole.importers.plan import Plan
+from edgeconsole.store.database import Store
+from edgeconsole.tasks import zones
+
+_CRONTAB_EXAMPLES = """examples:
+  edgeconsole import crontab /etc/crontabs/root               preview; changes nothing
+  edgeconsole import crontab /etc/crontabs/root --take-over   edgeconsole runs the jobs, cron stops
+  edgeconsole import crontab /etc/crontabs/root --undo        cron has them back
+  ssh old crontab -l | edgeconsole import crontab - --dialect debian --apply"""
+_QINGLONG_EXAMPLES = """examples:
+  edgeconsole import qinglong /ql/data            preview; changes nothing
+  edgeconsole import qinglong data.tgz --apply    then stop QingLong, and: edgeconsole task enable --all"""
+
+
+def register(parser: options.Parser) -> None:
+    sources = options.subcommands(parser)
+    summary = "Turn a crontab's jobs into tasks that do what cron did. Without an option, only a preview."
+    crontab = sources.add_parser(
+        "crontab", help="a BusyBox or Debian crontab", description=summary, epilog=_CRONTAB_EXAMPLES
+    )
+    crontab.add_argument("file", metavar="FILE", help="the crontab, or - for standard input")
+    action = crontab.add_mutually_exclusive_group()
+    action.add_argument("--apply", action="store_true", help="store the tasks disabled; leave the file alone")
+    action.add_argument(
+        "--take-over", action="store_true", help="store and enable the tasks, and comment their lines out"
+    )
+    action.add_argument("--undo", action="store_true", help="restore the lines, and disable their tasks")
+    crontab.add_argument(
+        "--dialect",
+        choices=DIALECTS,
+        type=str.lower,
+        metavar="NAME",
+        help="busybox (OpenWrt, Alpine), debian, or system (with a user column); default: told by the path",
+    )
+    crontab.add_argument(
+        "--skip", action="append", default=[], metavar="LINES", help="leave these as they are, such as 4,7-9"
+    )
+    crontab.add_argument(
+        "--tz", default=zones.LOCAL, metavar="ZONE", help="the zone of the schedules (default: local)"
+    )
+    options.runs(crontab, _import_crontab, json=True)
+
+    summary = "Turn a QingLong 2 panel's jobs into tasks and its variables into secrets. It is only read."
+    qinglong = sources.add_parser(
+        "qinglong", help="a QingLong 2 data folder or backup", description=summary, epilog=_QINGLONG_EXAMPLES
+    )
+    qinglong.add_argument("path", metavar="PATH", help="the data folder, or a backup's data.tgz")
+    qinglong.add_argument(
+        "--apply", action="store_true", help="copy the scripts, and store the secrets and disabled tasks"
+    )
+    qinglong.add_argument("--tz", metavar="ZONE", help="the zone of the schedules (default: the panel's)")
+    options.runs(qinglong, _import_qinglong, json=True)
+
+
+def _import_crontab(args: options.Args) -> None:
+    with _importing() as progress:
+        crontab, skip = open_crontab(args.file, args.dialect), _line_numbers(",".join(args.skip))
+        if args.take_over or args.undo:
+            handover.require_rewritable(crontab)
+        if args.undo:
+            _undo(args, crontab, skip)
+            return
+        plan = plan_crontab(crontab, zones.canonical_zone(args.tz), skip)
+        writes = args.apply or args.take_over
+        if writes and not plan.drafts and plan.skipped and not plan.passed_over:
+            first = plan.skipped[0]
+            raise ValueError(f"no line of {args.file} can be imported; line {first.line}: {first.reason}")
+        if args.take_over:
+            handover.take_over(options.open_store(args), options.owner(args), crontab, plan, progress)
+        elif args.apply:
+            store = options.open_store(args)
+            handover.recover(store)
+            storing.store_drafts(plan, store, options.owner(args), progress)
+        else:
+            storing.compare(plan, _existing_store(args), options.project(args), progress)
+
+    twice = [draft.task_id for draft in plan.drafts if draft.enabled and not draft.taken]
+    if twice and crontab.is_live and not args.take_over:
+        plan.warnings.append(f"until --take-over, both cron and these tasks run the job: {', '.join(twice)}")
+    if args.json:
+        import_report.print_json(plan)
+    else:
+        import_report.print_crontab(plan, crontab)
+    import_report.finish(plan, _after_crontab(args, plan, crontab))
+
+
+def _after_crontab(args: options.Args, plan: Plan, crontab: Crontab) -> list[str]:
+    tally = import_report.tally(plan)
+    with_cron = sum(not draft.taken for draft in plan.drafts)
+    if not plan.drafts:
+        return ["There is nothing to import."]
+    if args.take_over:
+        lines = [f"Took over {counted(with_cron, 'job')}." if with_cron else "Already taken over."]
+        if not options.folder(args).is_served():
+            lines.append(f"No server is running, so nothing runs them yet: {_command(args, 'serve')}")
+        return [*lines, f"To hand them back to cron: {_again(args, '--undo')}"]
+    if not with_cron:
+        return [f"{tally}. They are taken over; --undo hands them back to cron."]
+    if not args.apply:
+        take_over = " --take-over to run them here in place of cron, or" if crontab.is_live else ""
+        return [f"Preview: {tally}; nothing was changed.", f"Add{take_over} --apply to store them disabled."]
+    stored = f"Stored: {tally}. New tasks are disabled, since cron may still run their lines."
+    if crontab.is_live:
+        return [stored, f"To switch over: {_again(args, '--take-over')}"]
+    return [stored, f"Once it has stopped: {_command(args, 'task', 'enable', '--all')}"]
+
+
+def _undo(args: options.Args, crontab: Crontab, skip: list[range]) -> None:
+    undone = handover.undo(options.open_store(args), crontab, skip)
+    if args.json:
+        output.print_json(undone)
+    elif undone.lines or undone.disabled:
+        output.say(
+            f"Cron has {counted(len(undone.lines), 'line')} of {args.file} back.",
+            f"Disabled here: {', '.join(undone.disabled) or 'none'}",
+        )
+    else:
+        output.say(f"No line of {args.file} is taken over; nothing was changed.")
+    if undone.still_enabled:
+        names = ", ".join(undone.still_enabled)
+        output.hint(f"warning: these tasks stay enabled, as their lines were changed or removed: {names}")
+    if undone.edited:
+        output.hint(
+            f"warning: cron runs the old lines, without the edits made here to: {', '.join(undone.edited)}"
+        )
+
+
+def _import_qinglong(args: options.Args) -> None:
+    from edgeconsole.importers.qinglong import migration
+
+    project = options.project(args)
+    with _importing() as progress:
+        move = migration.plan_migration(args.path, options.folder(args).data, project, args.tz, progress)
+        if args.apply:
+            migration.migrate(move, options.open_store(args), options.owner(args), progress)
+        else:
+            migration.compare(move, _existing_store(args), project, progress)
+
+    if args.json:
+        import_report.print_json(move.plan, move.variables)
+    else:
+        import_report.print_qinglong(move.plan, args.path, move.variables)
+    tally = import_report.tally(move.plan)
+    if args.apply:
+        lines = [
+            f"Stored: {tally}. The scripts are in {move.target}/scripts.",
+            f"New tasks are disabled. Stop QingLong, then: {_command(args, 'task', 'enable', '--all')}",
+        ]
+    else:
+        lines = [f"Preview: {tally}; nothing was changed.", "Add --apply to store them disabled."]
+    import_report.finish(move.plan, lines)
+
+
+@contextmanager
+def _importing() -> Iterator[Callable[[str], None]]:
+    """Gives a way to show progress, and words the importers' ValueErrors as the user's errors."""
+    on_terminal = sys.stderr.isatty()
+    erase, gap = ("\r\x1b[K", 0.2) if on_terminal else ("", 5.0)
+    next_at = time.monotonic() + 1
+
+    def progress(text: str) -> None:
+        nonlocal next_at
+        if time.monotonic() >= next_at:
+            next_at = time.monotonic() + gap
+            print(erase + text, end="" if on_terminal else "\n", file=sys.stderr, flush=True)
+
+    try:
+        yield progress
+    except UnicodeError:
+        raise
+    except ValueError as error:
+        raise Invalid("", str(error)) from None
+    finally:
+        print(erase, end="", file=sys.stderr, flush=True)
+
+
+def _existing_store(args: options.Args) -> Store | None:
+    """A preview makes no data folder."""
+    return options.open_store(args) if os.path.exists(options.folder(args).database) else None
+
+
+def _line_numbers(text: str) -> list[range]:
+    spans = []
+    for term in text.replace(",", " ").split():
+        match = re.fullmatch(r"([0-9]{1,9})(?:-([0-9]{1,9}))?", term)
+        if match is None or int(match[1]) > int(match[2] or match[1]):
+            raise Invalid("--skip", f"must be line numbers such as 4,7-9, not {term!r}")
+        spans.append(range(int(match[1]), int(match[2] or match[1]) + 1))
+    return spans
+
+
+def _again(args: options.Args, action: str) -> str:
+    """This command with another action, ready to paste."""
+    words = ["import", "crontab", args.file, action]
+    words += ["--dialect", args.dialect] if args.dialect else []
+    words += ["--tz", args.tz] if args.tz != zones.LOCAL else []
+    words += ["--skip", ",".join(args.skip)] if args.skip else []
+    return _command(args, *words)
+
+
+def _command(args: options.Args, *words: str) -> str:
+    folder_options = [
+        word
+        for option in options.FOLDER_OPTIONS
+        if hasattr(args, option[2:])
+        for word in (option, getattr(args, option[2:]))
+    ]
+    return shlex.join(["edgeconsole", *folder_options, *words])

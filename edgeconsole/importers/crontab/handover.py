@@ -1,0 +1,178 @@
+"""Moving jobs between cron and edgeconsole, so that each is run by exactly one of them.
+
+The crontab and the database cannot change in one step, so the crontab decides. A journal first names the jobs
+that will move; whatever happens next, `recover` enables exactly those of them whose lines are commented out.
+"""
+
+import fcntl
+import os
+import signal
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import msgspec
+
+from edgeconsole.authority.access import Caller, local_owner
+from edgeconsole.importers import storing
+from edgeconsole.importers.crontab.drafts import keyed_jobs, lines_in
+from edgeconsole.importers.crontab.file import Crontab, open_crontab, read_text, rewrite, with_lines_taken
+from edgeconsole.importers.crontab.lines import TAKEN, split_lines
+from edgeconsole.importers.plan import Plan
+from edgeconsole.store import files
+from edgeconsole.store.database import Store
+from edgeconsole.tasks import definitions
+
+JOURNAL_NAME = "take-over.pending"
+LIST_NAME = "taken-over"
+_LOCK_NAME = "take-over.lock"
+
+
+class _Journal(msgspec.Struct):
+    path: bytes
+    dialect: str
+    # The project and job key of each task that moves.
+    tasks: list[tuple[str, str]]
+
+
+class Undone(msgspec.Struct, rename="camel"):
+    lines: list[int]
+    disabled: list[str]
+    # Of the disabled tasks, those that no longer do what their lines do.
+    edited: list[str]
+    # Tasks whose lines are no longer in the file.
+    still_enabled: list[str]
+
+
+def take_over(
+    store: Store, caller: Caller, crontab: Crontab, plan: Plan, progress: Callable[[str], None]
+) -> None:
+    """Stores the plan's tasks, enables them and comments their lines out."""
+    with _turn(store):
+        storing.store_drafts(plan, store, caller, progress)
+        # A task that the owner disabled after an earlier take-over stays disabled.
+        moving = [
+            draft
+            for draft in plan.drafts
+            if not (draft.taken and storing.was_ever_enabled(store, caller.project, draft.task_id))
+        ]
+        jobs, _ = keyed_jobs(crontab)
+        numbers = {number for draft in moving for number in jobs[draft.key].line.numbers}
+        text = with_lines_taken(crontab.text, numbers, True)
+        if not moving:
+            _update_list(store, crontab.path, crontab.text)
+            return
+        with _moving(store, crontab, [(caller.project, draft.key) for draft in moving]):
+            _update_list(store, crontab.path, text)
+            try:
+                with store.write():
+                    for draft in moving:
+                        if not definitions.get(store, caller.project, draft.task_id).summary.enabled:
+                            definitions.set_enabled(store, caller, draft.task_id, True)
+                    rewrite(crontab, text)
+            except BaseException:
+                # A database that could not commit, say on a full disk, may not be able to recover either.
+                if read_text(crontab.path) == text:
+                    rewrite(msgspec.structs.replace(crontab, text=text), crontab.text)
+                raise
+
+
+def undo(store: Store, crontab: Crontab, skip: list[range]) -> Undone:
+    """Disables the crontab's tasks and hands their lines back."""
+    jobs, skipped = keyed_jobs(crontab)
+    left_taken = lines_in(skip, jobs, skipped)
+    with _turn(store):
+        staying = {key for key, job in jobs.items() if left_taken.intersection(job.line.numbers)}
+        numbers = {
+            number for number, line in enumerate(split_lines(crontab.text), 1) if line.startswith(TAKEN)
+        }
+        numbers -= {number for key in staying for number in jobs[key].line.numbers}
+        # Whichever project they are in: cron is about to run them.
+        enabled = [task for task in storing.imported_from(store, crontab.path) if task.enabled]
+        moving = [task for task in enabled if task.key in jobs and task.key not in staying]
+        if numbers or moving:
+            with _moving(store, crontab, [(task.project, task.key) for task in moving]):
+                with store.write():
+                    for task in moving:
+                        definitions.set_enabled(store, local_owner(task.project), task.task_id, False)
+                rewrite(crontab, with_lines_taken(crontab.text, numbers, False))
+        else:
+            _update_list(store, crontab.path, crontab.text)
+    return Undone(
+        sorted(numbers),
+        [task.task_id for task in moving],
+        [t.task_id for t in moving if storing.is_edited(definitions.get(store, t.project, t.task_id))],
+        [task.task_id for task in enabled if task.key not in jobs],
+    )
+
+
+def recover(store: Store) -> None:
+    """Settles a take-over or undo that was cut short, after waiting for one that is under way."""
+    with _turn(store):
+        pass
+
+
+@contextmanager
+def _turn(store: Store) -> Iterator[None]:
+    with open(os.path.join(store.folder.data, _LOCK_NAME), "ab") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        _settle(store)
+        yield
+
+
+@contextmanager
+def _moving(store: Store, crontab: Crontab, tasks: list[tuple[str, str]]) -> Iterator[None]:
+    time.sleep(wait_for_quiet_second(time.time()))
+    # A dropped SSH session must not land between the two steps.
+    held = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGHUP, signal.SIGINT, signal.SIGTERM})
+    try:
+        journal = _Journal(os.fsencode(crontab.path), crontab.dialect, tasks)
+        files.replace_file(os.path.join(store.folder.data, JOURNAL_NAME), msgspec.json.encode(journal))
+        # A running server now waits in `recover`, and so settles at once if this process is killed.
+        store.folder.poke()
+        yield
+    finally:
+        try:
+            _settle(store)
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, held)
+
+
+def wait_for_quiet_second(now: float) -> float:
+    """Around a full minute, cron and the scheduler could both start its jobs, or both leave them."""
+    return max(0.0, 6 - (now + 3) % 60)
+
+
+def _settle(store: Store) -> None:
+    path = os.path.join(store.folder.data, JOURNAL_NAME)
+    if not os.path.exists(path):
+        return
+    journal = msgspec.json.decode(files.read_bytes(path), type=_Journal)
+    source, moving = os.fsdecode(journal.path), set(journal.tasks)
+    if os.path.exists(source):
+        crontab = open_crontab(source, journal.dialect)
+        jobs, _ = keyed_jobs(crontab)
+        with store.write():
+            for task in storing.imported_from(store, source):
+                job = jobs.get(task.key)
+                if job and (task.project, task.key) in moving and task.enabled not in (None, job.line.taken):
+                    definitions.set_enabled(store, local_owner(task.project), task.task_id, job.line.taken)
+        _update_list(store, source, crontab.text)
+    files.remove(path)
+    files.sync_folder(store.folder.data)
+
+
+def _update_list(store: Store, crontab_path: str, text: str) -> None:
+    """The list lets a plain shell script hand the lines back when edgeconsole itself is gone."""
+    path, entry = os.path.join(store.folder.data, LIST_NAME), os.fsencode(crontab_path)
+    listed = set(files.read_bytes(path).splitlines()) if os.path.exists(path) else set()
+    is_taken = any(line.startswith(TAKEN) for line in split_lines(text))
+    if is_taken != (entry in listed):
+        files.replace_file(path, b"".join(line + b"\n" for line in sorted(listed ^ {entry})))
+
+
+def require_rewritable(crontab: Crontab) -> None:
+    if not os.path.isabs(crontab.path) or not crontab.path.isprintable():
+        raise ValueError(f"{crontab.given_path} is not a file that cron reads: name the crontab itself")
+    if not os.access(os.path.dirname(crontab.path), os.W_OK):
+        raise ValueError(f"{crontab.path} cannot be replaced by this account: run the command as root")

@@ -1,0 +1,151 @@
+"""A whole QingLong panel: planning its import, and carrying it out."""
+
+import os
+from collections.abc import Callable, Iterator
+
+from msgspec import Struct
+
+from edgeconsole.authority.access import Caller
+from edgeconsole.importers import storing
+from edgeconsole.importers.plan import Plan, Skipped
+from edgeconsole.importers.qinglong.config import Config, has_code, read_config
+from edgeconsole.importers.qinglong.jobs import Setting, draft_job, job_key
+from edgeconsole.importers.qinglong.panel import Panel, json_column, read_panel
+from edgeconsole.importers.qinglong.scripts import copy_scripts
+from edgeconsole.importers.qinglong.variables import BUNDLE, Variable, plan_variables
+from edgeconsole.store.database import Store
+from edgeconsole.tasks import refs, secrets
+from edgeconsole.tasks.zones import LOCAL, canonical_zone
+from edgeconsole.text import visible
+
+_DEFAULT_ZONE, _DEFAULT_ZONE_RULE = "Asia/Shanghai", "CST-8"
+_INSTALLERS = {0: "npm", 1: "pip", 2: "the system's package manager"}
+
+
+class Migration(Struct):
+    path: str
+    target: str
+    plan: Plan
+    variables: list[Variable]
+
+
+class _SystemSettings(Struct):
+    timezone: str | None = None
+
+
+def plan_migration(
+    path: str, data: str, project: str, zone: str | None, progress: Callable[[str], None]
+) -> Migration:
+    """Raises ValueError if `path` is no QingLong 2 data folder or backup."""
+    target = os.path.join(data, "qinglong", project)
+    for folder in ("scripts", "config", "db"):
+        if f"{target}/".startswith(os.path.join(os.path.realpath(path), folder, "")):
+            raise ValueError(
+                f"the data folder is inside {path}, which must not change: choose another --data"
+            )
+    panel = read_panel(path, progress)
+    config = read_config(panel.shell_files.get("config.sh", ""))
+    variables, unusable = plan_variables(panel.tables["Envs"], config.exported)
+    values = {variable.name: variable.value for variable in variables if variable.bundle == BUNDLE}
+    plan = Plan("qinglong", canonical_zone(zone) if zone else _zone_of(panel))
+
+    given = {"PYTHONUNBUFFERED": "1"} | ({} if plan.zone == LOCAL else {"TZ": plan.zone})
+    environment = {name: value for name, value in given.items() if name not in values}
+    bundle_ref = refs.spell(project, BUNDLE) if values else None
+    setting = Setting(panel, target, config.settings, values, environment, bundle_ref)
+    for row in panel.tables["Crontabs"]:
+        try:
+            plan.drafts.append(draft_job(row, setting))
+        except ValueError as error:
+            plan.passed_over.add(job_key(row))
+            plan.skipped.append(Skipped(None, str(error), f"job {row.get('name') or row['id']}"))
+    plan.skipped += unusable
+    plan.skipped += [_skipped(item, reason) for item, reason in _left_behind(panel, config)]
+    if not panel.scripts:
+        plan.warnings.append("the source holds no scripts: a backup has them only if they were ticked for it")
+    return Migration(path, target, plan, variables)
+
+
+def compare(migration: Migration, store: Store | None, project: str, progress: Callable[[str], None]) -> None:
+    if store:
+        _compare_variables(migration, store, project)
+    storing.compare(migration.plan, store, project, progress)
+
+
+def migrate(migration: Migration, store: Store, caller: Caller, progress: Callable[[str], None]) -> None:
+    """Scripts go first, so that no stored task lacks them; secrets and tasks share one transaction."""
+    for name, reason in copy_scripts(migration.path, migration.target, progress).items():
+        migration.plan.skipped.append(_skipped(f"file {name}", reason))
+    with store.write():
+        _compare_variables(migration, store, caller.project)
+        for variable in migration.variables:
+            if variable.status == "new":
+                for name, value in variable.parts.items():
+                    secrets.put(store, caller, name, value)
+        storing.store_drafts(migration.plan, store, caller, progress)
+
+
+def _compare_variables(migration: Migration, store: Store, project: str) -> None:
+    """A variable that has a secret here is left alone: a renewed or removed cookie must not come back."""
+    stored: dict[tuple[str, ...], list[str]] = {}
+    for secret in secrets.page(store, project, "", -1):
+        stored.setdefault(tuple(secret.name.split("/")[:2]), []).append(secret.name)
+    for variable in migration.variables:
+        if names := stored.get((variable.bundle, variable.name)):
+            here = "&".join(secrets.reveal(store, project, name) for name in names)
+            variable.status = "unchanged" if here == variable.value else "kept"
+        if variable.status == "kept":
+            reason = "its secrets here differ, and were kept: change them with `edgeconsole secret set`"
+            migration.plan.skipped.append(_skipped(f"variable {variable.name}", reason))
+
+
+def _skipped(item: str, reason: str) -> Skipped:
+    """A file's name need not be text."""
+    return Skipped(None, visible(reason), visible(item))
+
+
+def _zone_of(panel: Panel) -> str:
+    name = _DEFAULT_ZONE
+    for row in panel.tables["Auths"]:
+        if row.get("type") == "systemConfig" and (settings := json_column(row, "info", _SystemSettings)):
+            name = settings.timezone or name
+    try:
+        return canonical_zone(name)
+    except ValueError as error:
+        if name == _DEFAULT_ZONE:
+            return _DEFAULT_ZONE_RULE
+        raise ValueError(f"name the panel's zone with --tz: {error}") from None
+
+
+def _left_behind(panel: Panel, config: Config) -> Iterator[tuple[str, str]]:
+    # Never a subscription's address, which may hold a password.
+    for row in panel.tables["Subscriptions"]:
+        name = row.get("name") or row.get("alias") or row["id"]
+        yield (
+            f"subscription {name}",
+            "its scripts are copied as they are now; a task that runs git can update them",
+        )
+    for row in panel.tables["Dependences"]:
+        installer = _INSTALLERS.get(row.get("type", -1), "its package manager")
+        yield f"dependency {row.get('name')}", f"install it with {installer} if a script needs it"
+    for row in panel.tables["Apps"]:
+        if row.get("name") != "system":
+            yield (
+                f"application {row.get('name')}",
+                "QingLong 2's API is not served: see `edgeconsole token create`",
+            )
+    if any(row.get("type") == "notification" for row in panel.tables["Auths"]):
+        yield "the panel's notification settings", "set alerts up with `edgeconsole notify add`"
+    if config.unread_lines:
+        lines = ", ".join(map(str, config.unread_lines))
+        yield (
+            f"config.sh, line {lines}",
+            "only plain assignments are read: move the rest into the tasks that need it",
+        )
+    if has_code(panel.shell_files.get("extra.sh", "")):
+        yield (
+            "config/extra.sh",
+            "it ran when the panel started: add a task with --on boot if it is still needed",
+        )
+    for name, reason in panel.refused.items():
+        yield f"file {name}", reason

@@ -1,0 +1,161 @@
+"""Comparing a plan with the stored tasks, and storing what is new.
+
+Three labels tie a task to its origin: the source, the job's key in it, and a digest of the task as it was
+imported, which shows whether the owner or the source has changed it since.
+"""
+
+from collections import Counter
+from collections.abc import Callable
+
+from blake3 import blake3
+from msgspec import Struct
+
+from edgeconsole import shapes
+from edgeconsole.authority.access import Caller
+from edgeconsole.errors import Invalid
+from edgeconsole.importers.plan import BOOT, Draft, Plan
+from edgeconsole.store.database import Store
+from edgeconsole.tasks import catalog, commands, definitions, revisions, trigger_specs, triggers
+from edgeconsole.tasks.revisions import Definition
+from edgeconsole.tasks.specs import Spec
+
+SOURCE, KEY, DIGEST = "import/source", "import/key", "import/digest"
+
+
+class Imported(Struct):
+    """A task that an earlier import made. `enabled` is None once it has been deleted."""
+
+    project: str
+    task_id: str
+    key: str
+    enabled: bool | None
+
+
+def imported_from(store: Store, source: str) -> list[Imported]:
+    rows = store.rows(
+        "SELECT r.project, r.task_id, r.labels ->> ?1, t.enabled FROM"
+        " (SELECT project, task_id, max(revision), CAST(definition AS TEXT) -> '$.labels' AS labels"
+        " FROM revisions GROUP BY project, task_id) r"
+        " LEFT JOIN tasks t ON t.project = r.project AND t.id = r.task_id WHERE r.labels ->> ?2 = ?3",
+        *(f'$."{KEY}"', f'$."{SOURCE}"', _source_label(source)),
+    )
+    return [
+        Imported(project, task_id, key, None if on is None else bool(on))
+        for project, task_id, key, on in rows
+    ]
+
+
+def compare(plan: Plan, store: Store | None, project: str, progress: Callable[[str], None]) -> None:
+    """Gives each draft its id and status, and moves those that cannot be stored to `plan.skipped`."""
+    earlier = imported_from(store, plan.source) if store else []
+    live = [each for each in earlier if each.enabled is not None]
+    known = {each.key: each.task_id for each in live if each.project == project}
+    anywhere = {each.key: each for each in earlier + live}
+    used = {item.task_id for item in catalog.page(store, project)} if store else set()
+    repeats: Counter[str] = Counter()
+
+    drafts, plan.drafts = plan.drafts, []
+    for count, draft in enumerate(drafts, 1):
+        progress(f"checked {count:,} of {len(drafts):,} jobs")
+        draft.task_id = known.get(draft.key, "")
+        if draft.taken and not draft.task_id and (other := anywhere.get(draft.key)):
+            fate = "was deleted" if other.enabled is None else f"is in project {other.project}"
+            plan.leave_out(draft, f"already taken over, and its task {other.task_id} {fate}")
+            continue
+        while not draft.task_id:
+            repeats[draft.stem] += 1
+            candidate = draft.stem if repeats[draft.stem] == 1 else f"{draft.stem}-{repeats[draft.stem]}"
+            if candidate not in used and not (store and _is_trigger_taken(store, project, candidate, draft)):
+                draft.task_id = candidate
+                used.add(candidate)
+        try:
+            wanted = _as_task(draft, plan)
+        except Invalid as invalid:
+            plan.leave_out(draft, f"it does not fit in a task: {invalid}")
+            continue
+        if store and draft.key in known:
+            _compare_one(draft, wanted, definitions.get(store, project, draft.task_id))
+        plan.drafts.append(draft)
+
+    present = plan.passed_over | {draft.key for draft in plan.drafts}
+    if stale := sorted(task_id for key, task_id in known.items() if key not in present):
+        names = ", ".join(stale)
+        plan.warnings.append(
+            f"these tasks stay, though the source has dropped or changed their jobs: {names}"
+        )
+    plan.skipped.sort(key=lambda skipped: skipped.line or 0)
+
+
+def store_drafts(plan: Plan, store: Store, caller: Caller, progress: Callable[[str], None]) -> None:
+    """Compares, then stores new tasks disabled and brings unedited ones up to date, in one transaction."""
+    with store.write():
+        compare(plan, store, caller.project, progress)
+        for count, draft in enumerate(plan.drafts, 1):
+            progress(f"stored {count:,} of {len(plan.drafts):,} tasks")
+            if draft.status in ("new", "updated"):
+                task, stored = _as_task(draft, plan), catalog.find(store, caller.project, draft.task_id)
+                task.definition.enabled = draft.enabled
+                definitions.save(store, caller, draft.task_id, task, stored.revision if stored else None)
+
+
+def was_ever_enabled(store: Store, project: str, task_id: str) -> bool:
+    return any(revision.definition.enabled for revision in revisions.history(store, project, task_id))
+
+
+def is_edited(task: definitions.Task) -> bool:
+    return _digest(task.definition, task.triggers) != task.definition.labels.get(DIGEST)
+
+
+def _compare_one(draft: Draft, wanted: definitions.Draft, stored: definitions.Task) -> None:
+    draft.status, draft.enabled = "unchanged", stored.summary.enabled
+    if is_edited(stored):
+        draft.status = "edited"
+        draft.notes.append("the task was edited here, and stays as it is now")
+    elif wanted.definition.labels[DIGEST] != stored.definition.labels[DIGEST]:
+        draft.status = "updated"
+
+
+def _as_task(draft: Draft, plan: Plan) -> definitions.Draft:
+    """The task exactly as it would be stored. Raises Invalid."""
+    entries = triggers.normalize_all(
+        [
+            trigger_specs.Entry(
+                trigger_id,
+                trigger_specs.on_event("boot")
+                if schedule == BOOT
+                else trigger_specs.cron(schedule, plan.zone),
+                not draft.paused,
+            )
+            for trigger_id, schedule in zip(_trigger_ids(draft.task_id, draft), draft.schedules, strict=True)
+        ]
+    )
+    definition = Definition(
+        name=draft.name or draft.task_id,
+        description=draft.description,
+        kind="command",
+        spec=Spec(commands.SCHEMA, commands.normalize(draft.config, None)),
+        labels=draft.labels | {SOURCE: _source_label(plan.source), KEY: draft.key},
+        enabled=False,
+    )
+    definition.labels[DIGEST] = _digest(definition, entries)
+    definitions.check_shape(definition)
+    return definitions.Draft(definition, entries)
+
+
+def _trigger_ids(task_id: str, draft: Draft) -> list[str]:
+    return [f"{task_id}:{number}" for number in range(1, len(draft.schedules) + 1)]
+
+
+def _is_trigger_taken(store: Store, project: str, task_id: str, draft: Draft) -> bool:
+    return any(triggers.owner_of(store, project, trigger_id) for trigger_id in _trigger_ids(task_id, draft))
+
+
+def _digest(definition: Definition, entries: list[trigger_specs.Entry]) -> str:
+    labels = {key: value for key, value in definition.labels.items() if key != DIGEST}
+    content = (definition.name, definition.description, definition.spec, labels, entries)
+    return blake3(shapes.canonical_json(content)).hexdigest(8)
+
+
+def _source_label(source: str) -> str:
+    """A path may be too long for a label, or not be text."""
+    return blake3(source.encode(errors="surrogateescape")).hexdigest(8)
