@@ -76,10 +76,10 @@ def canonical_json(value: object) -> bytes:
     return msgspec.json.encode(value, order="sorted")
 
 
-def convert(value: object, shape: type[T], *, at: str = "") -> T:
+def convert(value: object, shape: type[T], *, at: str = "", strict: bool = True) -> T:
     """Check parsed JSON against `shape`. `at` is the path of `value` within its document."""
     try:
-        return msgspec.convert(value, shape)
+        return msgspec.convert(value, shape, strict=strict)
     except msgspec.ValidationError as error:
         invalid = _explain(str(error))
         raise (invalid.within(at) if at else invalid) from None
