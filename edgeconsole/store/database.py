@@ -11,7 +11,7 @@ from blake3 import blake3
 
 from edgeconsole.errors import Refusal
 from edgeconsole.store import files, migrations
-from edgeconsole.store.folder import Folder
+from edgeconsole.store.folder import SWAP_NAME, Folder
 
 APPLICATION_ID = int.from_bytes(b"edgc")
 # A commit writes each page that it touches twice, so small pages spare the flash.
@@ -25,6 +25,10 @@ class Store:
         self.profile = folder.profile
         self.after_commit: Callable[[], None] = folder.poke
         self._keys: dict[str, bytes] = {}
+        if os.path.exists(os.path.join(folder.data, SWAP_NAME)):
+            from edgeconsole.store import swap
+
+            swap.finish(folder)
         if not os.path.exists(folder.database):
             _create(folder)
         if os.path.getsize(folder.database) == 0:

@@ -13,6 +13,8 @@ from edgeconsole.store import files
 DATABASE_NAME = "edgeconsole.db"
 KEY_NAME = "master.key"
 NOTE_NAME = "settings.json"
+# Exists from the moment that a restore commits until all of its files are in place.
+SWAP_NAME = "restoring"
 
 
 class Note(msgspec.Struct, omit_defaults=True):
