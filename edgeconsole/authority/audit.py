@@ -106,6 +106,17 @@ def verify(store: Store) -> tuple[int, str]:
     return last, head.hex()
 
 
+def require_head(store: Store, sequence: int, head: str) -> None:
+    """Refuse unless a head that was noted earlier is still in the chain."""
+    found = store.value("SELECT hash FROM audit WHERE sequence = ?", sequence)
+    if found is None and sequence < (store.value("SELECT min(sequence) FROM audit") or 0):
+        message = f"entry {sequence} is older than the {ENTRIES_KEPT:,} that are kept; give a later head"
+        raise Refusal(410, "audit_pruned", message)
+    if found is None or found.hex() != head:
+        message = f"the audit log does not hold that head: entry {sequence} was removed or rewritten"
+        raise Refusal(409, "audit_broken", message)
+
+
 def _link(store: Store, previous_hash: bytes, fields: tuple[object, ...]) -> bytes:
     return bytes.fromhex(store.digest("audit", previous_hash + msgspec.json.encode(fields)))
 

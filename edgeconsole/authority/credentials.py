@@ -59,6 +59,12 @@ def set_role(store: Store, owner: Caller, user: str, role: str) -> None:
             audit.record(store, owner, "role.set", user, role)
 
 
+def remove_role(store: Store, owner: Caller, user: str) -> None:
+    with store.write():
+        if store.execute("DELETE FROM roles WHERE user = ? AND project = ?", user, owner.project):
+            audit.record(store, owner, "role.set", user, "none")
+
+
 def revoke(store: Store, owner: Caller, credential_id: str) -> None:
     with store.write():
         if store.value("SELECT 1 FROM credentials WHERE id = ?", credential_id) is None:

@@ -158,17 +158,38 @@ def delete(store: Store, caller: Caller, task_id: str, expected_revision: int | 
         audit.record(store, caller, "task.delete", task_id, f"revision {task.summary.revision}")
 
 
-def roll_back(store: Store, caller: Caller, task_id: str, revision: int) -> catalog.Summary:
-    """Save an earlier revision and its triggers as the next one. It brings back a deleted task too."""
-    project = caller.project
-    with store.write():
+def as_it_was(store: Store, project: str, task_id: str, revision: int) -> Draft:
+    """A revision, with the triggers that it has or last had."""
+    with store.read():
         definition = revisions.get(store, project, task_id, revision).definition
         retired = revisions.retired_triggers(store, project, task_id, revision)
-        current = catalog.find(store, project, task_id)
+        if retired is None:
+            return Draft(definition, triggers.of_task(store, project, task_id))
+    return Draft(definition, msgspec.json.decode(retired, type=list[Entry]))
+
+
+def revision_to_undo_to(store: Store, project: str, task_id: str) -> int:
+    """A deleted task's last revision, else the latest that differs by more than being enabled."""
+    numbers = [revision.revision for revision in revisions.history(store, project, task_id)]
+    if numbers and catalog.find(store, project, task_id) is None:
+        return numbers[-1]
+    current = get(store, project, task_id)
+    for number in reversed(numbers):
+        draft = as_it_was(store, project, task_id, number)
+        draft.definition.enabled = current.definition.enabled
+        if draft != Draft(current.definition, current.triggers):
+            return number
+    raise Refusal(404, "revision_not_found", f"task {task_id} has no earlier edit to go back to")
+
+
+def roll_back(store: Store, caller: Caller, task_id: str, revision: int) -> catalog.Summary:
+    """Save an earlier revision and its triggers as the next one. It brings back a deleted task too."""
+    with store.write():
+        draft = as_it_was(store, caller.project, task_id, revision)
+        current = catalog.find(store, caller.project, task_id)
         if current is not None:
-            definition.enabled = current.enabled
-        entries = None if retired is None else msgspec.json.decode(retired, type=list[Entry])
-        return save(store, caller, task_id, Draft(definition, entries), current.revision if current else None)
+            draft.definition.enabled = current.enabled
+        return save(store, caller, task_id, draft, current.revision if current else None)
 
 
 def _write(

@@ -67,8 +67,7 @@ class LogWriter:
     def flush(self) -> None:
         self.flush_at = None
         if self._tail:
-            gap = f"\n[edgeconsole: {self._left_out} bytes left out]\n" if self._left_out else ""
-            self._has_failed = not self._put(gap.encode() + self._tail, self._head_bytes)
+            self._has_failed = not self._put(logs.gap_note(self._left_out) + self._tail, self._head_bytes)
 
     def close(self) -> None:
         self.write(b"", is_last=True)

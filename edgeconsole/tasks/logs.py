@@ -15,6 +15,7 @@ from edgeconsole.tasks.runs import Attempt, Run
 _BLOCK_BYTES = 4096
 # Holds the sequence number of the newest run whose log was dropped, and when that was.
 _RETIRED_MARK = "retired"
+_GAP_OPENING, _GAP_CLOSING = b"\n[edgeconsole: ", b" bytes left out]\n"
 
 
 class Slice(Struct):
@@ -46,6 +47,19 @@ def read(folder: Folder, run: Run, attempt: Attempt, offset: int, length: int) -
         if mark is not None and mark[0] < run.sequence:
             raise
         return Retired(clock.now_ms() if mark is None else mark[1])
+
+
+def gap_note(left_out: int) -> bytes:
+    """What stands between the head and the tail of a log whose middle was not kept."""
+    return b"%s%d%s" % (_GAP_OPENING, left_out, _GAP_CLOSING) if left_out else b""
+
+
+def split_tail(past_head: bytes) -> tuple[int, bytes]:
+    """How many bytes were left out after a log's head, and the output that followed them."""
+    number, closing, tail = past_head.removeprefix(_GAP_OPENING).partition(_GAP_CLOSING)
+    if past_head.startswith(_GAP_OPENING) and closing and number.isdigit() and len(number) < 20:
+        return int(number), tail
+    return 0, past_head
 
 
 def remove(folder: Folder, run: Run) -> None:

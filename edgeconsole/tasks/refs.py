@@ -19,6 +19,10 @@ def spell(project: str, name: str, version: int = 0) -> str:
     return _PREFIX + ids.to_base64url(msgspec.json.encode(Ref(project, name, version)))
 
 
+def is_spelled(text: str) -> bool:
+    return text.startswith(_PREFIX)
+
+
 def parse(field: str, text: str) -> Ref:
     try:
         ref = msgspec.json.decode(ids.from_base64url(text.removeprefix(_PREFIX)[:512]), type=Ref)

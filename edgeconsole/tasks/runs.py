@@ -80,6 +80,17 @@ def latest_of_task(store: Store, project: str, task_id: str, limit: int) -> list
     )
 
 
+def latest(store: Store, project: str, task_id: str | None, limit: int) -> list[Run]:
+    """Newest first, in the order that they were made, whatever the clock said."""
+    if task_id is not None:
+        return latest_of_task(store, project, task_id, limit)
+    return select(store, "WHERE +project = ? ORDER BY sequence DESC LIMIT ?", project, limit)
+
+
+def with_id_prefix(store: Store, project: str, prefix: str) -> list[Run]:
+    return select(store, "WHERE id >= ?1 AND id < ?1 || '~' AND +project = ?2", prefix, project)
+
+
 def live_of_task(store: Store, project: str, task_id: str) -> list[Run]:
     condition = "WHERE project = ? AND task_id = ? AND finished_at_ms IS NULL ORDER BY sequence"
     return select(store, f"INDEXED BY runs_by_task {condition}", project, task_id)

@@ -34,6 +34,13 @@ def next_due_ms(store: Store) -> int | None:
     return found
 
 
+def next_due_of_task(store: Store, project: str, task_id: str) -> int | None:
+    found: int | None = store.value(
+        "SELECT min(next_due_ms) FROM triggers WHERE project = ? AND task_id = ?", project, task_id
+    )
+    return found
+
+
 def planned_at_ms(store: Store) -> int:
     """The latest time that a schedule was planned from. A clock that reads earlier has gone back."""
     return int(store.value("SELECT planned_at_ms FROM scheduler"))

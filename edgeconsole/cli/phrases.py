@@ -1,0 +1,33 @@
+"""Amounts in words, and asking a yes-or-no question."""
+
+import sys
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def duration(milliseconds: float) -> str:
+    seconds = milliseconds / 1000
+    for unit, length in (("days", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:.0f} {unit}"
+    return f"{seconds:.0f} s" if seconds >= 10 else f"{seconds:.1f} s"
+
+
+def size(byte_count: int) -> str:
+    power = min(4, max(0, byte_count.bit_length() - 1) // 10)
+    return f"{round(byte_count / 1024**power, 1):g} {('B', 'KiB', 'MiB', 'GiB', 'TiB')[power]}"
+
+
+def confirm(question: str, *, default: bool) -> bool:
+    """Ask until the answer is clear. The end of the input is a no."""
+    sys.stdout.flush()
+    while True:
+        print(f"{question} {'[Y/n]' if default else '[y/N]'} ", end="", file=sys.stderr, flush=True)
+        line = sys.stdin.readline()
+        answer = line.strip().lower()
+        if not answer:
+            return bool(line) and default
+        if answer in ("y", "yes", "n", "no"):
+            return answer.startswith("y")
