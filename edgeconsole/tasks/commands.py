@@ -48,6 +48,8 @@ class Config(_Part):
     timeout_ms: Annotated[int, Meta(ge=1, le=31_536_000_000)] = 0
     overlap: Literal["allow", "forbid", "skip"] = "forbid"
     retries: Annotated[int, Meta(ge=0, le=10)] = 0
+    # For a command that is safe to repeat, such as an alert: see lifecycle._must_keep_trying.
+    keep_trying: bool = False
     stdin: str = ""
     user: Annotated[str, Meta(min_length=1, max_length=255)] = ""
     placement: Any = None

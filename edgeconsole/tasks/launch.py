@@ -4,12 +4,17 @@ import errno
 import os
 import pwd
 import subprocess
+import sys
 
+from edgeconsole import resources
 from edgeconsole.store.database import Store
 from edgeconsole.tasks import commands
 from edgeconsole.tasks.runs import Run
 
 DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+# Where a kit installs its launcher. On a box without one, this path means the running installation.
+LAUNCHER = "/usr/bin/edgeconsole"
+_BOOTSTRAP = "import sys; sys.path.insert(0, sys.argv.pop(1)); import edgeconsole.__main__"
 _ERROR_WORDS = {
     errno.ENOENT: "file_not_found",
     errno.ENOTDIR: "file_not_found",
@@ -65,7 +70,7 @@ def start(
             stdin.write(config.stdin.encode())
             stdin.seek(0)
             return subprocess.Popen(
-                [argument.encode() for argument in config.argv],
+                [argument.encode() for argument in _argv(config)],
                 stdin=stdin,
                 stdout=output,
                 stderr=output,
@@ -82,6 +87,13 @@ def start(
             )
     except OSError as error:
         raise LaunchError(_ERROR_WORDS.get(error.errno or 0, "start_failed")) from None
+
+
+def _argv(config: commands.Config) -> list[str]:
+    file, *arguments = config.argv
+    if file == LAUNCHER and not os.path.exists(LAUNCHER):
+        return [sys.executable, "-I", "-c", _BOOTSTRAP, resources.LIBRARY, *arguments]
+    return config.argv
 
 
 def _account(user: str) -> pwd.struct_passwd:
@@ -109,6 +121,6 @@ def _base_environment(run: Run, account: pwd.struct_passwd) -> dict[str, str]:
     if "TZ" in os.environ:
         environment["TZ"] = os.environ["TZ"]
     if run.event is not None:
-        facts = run.event.facts | {"NAME": run.event.name}
+        facts = run.event.facts | {"NAME": run.event.name, "AT_MS": str(run.created_at_ms)}
         environment |= {f"EDGECONSOLE_EVENT_{name}": value for name, value in facts.items()}
     return environment

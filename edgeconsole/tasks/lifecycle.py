@@ -6,11 +6,15 @@ from edgeconsole import ids
 from edgeconsole.store import events
 from edgeconsole.store.database import Store
 from edgeconsole.store.events import Event
-from edgeconsole.tasks import catalog, commands, logs, runs
+from edgeconsole.tasks import catalog, commands, logs, revisions, runs
 from edgeconsole.tasks.runs import Attempt, Run
 
 MOST_WAITING_PER_TASK = 256
 LONGEST_RETRY_DELAY_MS = 3_600_000
+# Hourly from the ninth on, which comes to a week.
+MOST_ATTEMPTS = 176
+# EX_TEMPFAIL of sysexits.h.
+TRY_AGAIN_LATER = 75
 
 
 class Outcome(Struct, kw_only=True):
@@ -145,7 +149,8 @@ def drop_waiting(store: Store, project: str, task_id: str, now_ms: int) -> None:
 def finish(store: Store, run: Run, outcome: Outcome) -> None:
     """Record how the running attempt ended, and then either the wait for a retry or the run's end."""
     now_ms, attempt = outcome.finished_at_ms, run.attempt
-    if outcome.stop_reason is None:
+    keeps_trying = _must_keep_trying(store, run, outcome)
+    if outcome.stop_reason is None or keeps_trying:
         status = "succeeded" if outcome.exit_code == 0 else "failed"
     else:
         status = "timed_out" if outcome.stop_reason == "timeout" else "cancelled"
@@ -156,7 +161,8 @@ def finish(store: Store, run: Run, outcome: Outcome) -> None:
     attempt.exit_code, attempt.signal, attempt.error = outcome.exit_code, outcome.signal, outcome.error
     attempt.log_bytes, attempt.log_truncated = outcome.log_bytes, outcome.log_truncated
     run.note(f"attempt.{status}", actor, now_ms)
-    if status == "failed" and len(run.attempts) <= outcome.retries and run.cancel_reason is None:
+    may_retry = keeps_trying or len(run.attempts) <= outcome.retries
+    if status == "failed" and may_retry and run.cancel_reason is None:
         task = catalog.find(store, run.project, run.task_id)
         if task is not None and task.enabled:
             run.status = "retry_wait"
@@ -165,6 +171,16 @@ def finish(store: Store, run: Run, outcome: Outcome) -> None:
             runs.update(store, run)
             return
     _close(store, run, status, actor, now_ms)
+
+
+def _must_keep_trying(store: Store, run: Run, outcome: Outcome) -> bool:
+    """With keepTrying, an attempt that was cut short or asks for another is not limited by `retries`."""
+    is_cut_short = outcome.stop_reason in ("timeout", "shutdown") or outcome.error == "interrupted"
+    is_wanted = is_cut_short or (outcome.stop_reason is None and outcome.exit_code == TRY_AGAIN_LATER)
+    if not is_wanted or run.cancel_reason is not None or len(run.attempts) >= MOST_ATTEMPTS:
+        return False
+    definition = revisions.get(store, run.project, run.task_id, run.revision).definition
+    return commands.parse(definition.spec.config).keep_trying
 
 
 def _note_cancel(run: Run, reason: str, now_ms: int) -> None:
@@ -195,6 +211,7 @@ def _follow_streak(store: Store, run: Run) -> None:
             "RUN_ID": run.id,
             "STATUS": run.status,
             "EXIT_CODE": "" if run.attempt.exit_code is None else str(run.attempt.exit_code),
+            "ERROR": run.attempt.error or run.attempt.signal or "",
             "LOG": logs.path_of(store.folder, run, run.attempt) if run.attempt.log_bytes else "/dev/null",
         }
         events.add(store, run.project, Event("run.failed" if failing else "run.recovered", facts))
