@@ -1,5 +1,7 @@
 """The steps of a run, from queued to final. Each is called inside a write transaction."""
 
+import os
+
 from msgspec import Struct
 
 from edgeconsole import ids
@@ -13,8 +15,6 @@ MOST_WAITING_PER_TASK = 256
 LONGEST_RETRY_DELAY_MS = 3_600_000
 # Hourly from the ninth on, which comes to a week.
 MOST_ATTEMPTS = 176
-# EX_TEMPFAIL of sysexits.h.
-TRY_AGAIN_LATER = 75
 
 
 class Outcome(Struct, kw_only=True):
@@ -176,7 +176,7 @@ def finish(store: Store, run: Run, outcome: Outcome) -> None:
 def _must_keep_trying(store: Store, run: Run, outcome: Outcome) -> bool:
     """With keepTrying, an attempt that was cut short or asks for another is not limited by `retries`."""
     is_cut_short = outcome.stop_reason in ("timeout", "shutdown") or outcome.error == "interrupted"
-    is_wanted = is_cut_short or (outcome.stop_reason is None and outcome.exit_code == TRY_AGAIN_LATER)
+    is_wanted = is_cut_short or (outcome.stop_reason is None and outcome.exit_code == os.EX_TEMPFAIL)
     if not is_wanted or run.cancel_reason is not None or len(run.attempts) >= MOST_ATTEMPTS:
         return False
     definition = revisions.get(store, run.project, run.task_id, run.revision).definition

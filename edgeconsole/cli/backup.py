@@ -1,0 +1,101 @@
+"""`edgeconsole backup` and `edgeconsole restore`."""
+
+import os
+import sys
+from contextlib import closing
+
+from edgeconsole.cli import options, output, private_input
+from edgeconsole.errors import Refusal
+from edgeconsole.store.folder import SWAP_NAME
+
+
+def register_backup(parser: options.Parser) -> None:
+    parser.epilog = (
+        "The file holds the database, its key, screenshots and imported scripts, but no logs.\n"
+        "The server may keep running. Without the passphrase, nobody can open the file.\n\n"
+        "examples:\n"
+        "  edgeconsole backup /mnt/usb/router.backup\n"
+        "  ssh router edgeconsole backup - --passphrase-stdin <passphrase >router.backup"
+    )
+    parser.add_argument("file", metavar="FILE", help="where to write; - is standard output")
+    _add_passphrase_option(parser)
+    options.runs(parser, _backup)
+
+
+def register_restore(parser: options.Parser) -> None:
+    parser.epilog = "Stop the server first. The whole file is verified before anything changes."
+    parser.add_argument("file", metavar="FILE", help="a file that `edgeconsole backup` made")
+    parser.add_argument(
+        "--replace", action="store_true", help="go on if the data folder holds data, and keep that beside it"
+    )
+    _add_passphrase_option(parser)
+    options.runs(parser, _restore)
+
+
+def _add_passphrase_option(parser: options.Parser) -> None:
+    parser.add_argument(
+        "--passphrase-stdin", action="store_true", help="read the passphrase from standard input's first line"
+    )
+
+
+def _backup(args: options.Args) -> None:
+    from edgeconsole.upkeep import backup
+
+    folder = options.folder(args)
+    # Opening the folder would create it, and a backup of nothing could then replace a good one.
+    if not any(map(os.path.exists, (folder.database, os.path.join(folder.data, SWAP_NAME)))):
+        raise Refusal(404, "no_data", f"{folder.data} holds nothing to back up; check --data")
+    if args.file != "-":
+        backup.check_target(folder, args.file)
+    elif sys.stdout.isatty():
+        raise Refusal(400, "invalid_target", "a backup is not text; send standard output to a file or a pipe")
+    with closing(options.open_store(args)) as store:
+        passphrase = _passphrase(args, is_new=True)
+        if args.file == "-":
+            backup.write(store, sys.stdout.buffer, passphrase)
+        else:
+            size = backup.save(store, args.file, passphrase)
+            output.hint(f"Wrote {args.file} ({size:,} bytes). Keep it and its passphrase off this box.")
+
+
+def _restore(args: options.Args) -> None:
+    from edgeconsole.upkeep import restore, sealed
+
+    folder = options.folder(args)
+    if args.file == "-" or (os.path.exists(args.file) and not os.path.isfile(args.file)):
+        message = f"{args.file} is not a file; a backup is read twice, so copy it to this box first"
+        raise Refusal(400, "backup_unusable", message)
+    with open(args.file, "rb") as file:
+        envelope = sealed.Envelope(file, args.file)
+        restore.check_folder(folder, replace=args.replace)
+        envelope.unlock(_passphrase(args, is_new=False))
+        restored = restore.restore(folder, envelope, replace=args.replace)
+    origin = restored.origin
+    output.say(
+        f"Restored {folder.data} from {origin.host}'s backup of {output.local_time(origin.created_at_ms)}.",
+        f"Tasks: {restored.tasks:,}",
+    )
+    if restored.repointed:
+        output.say(f"Tasks pointed at their imported scripts' new place: {restored.repointed:,}")
+    if restored.kept_at:
+        output.say(f"What it replaced is in {restored.kept_at}; delete that when you are sure.")
+    if restored.misdirected:
+        output.hint(
+            f"These tasks still look for their scripts under {os.fsdecode(origin.data_folder)}; "
+            f"change that with `edgeconsole task edit`: {', '.join(restored.misdirected)}"
+        )
+    output.hint(
+        "Tokens and device keys that were revoked after the backup work again: revoke them once more."
+    )
+
+
+def _passphrase(args: options.Args, *, is_new: bool) -> str:
+    if args.passphrase_stdin:
+        return private_input.from_stdin("passphrase")
+    if not sys.stdin.isatty():
+        message = "there is no terminal to ask for the passphrase on; pipe it in with --passphrase-stdin"
+        raise Refusal(400, "invalid_input", message)
+    passphrase = private_input.from_terminal("passphrase", "Passphrase: ")
+    if is_new and private_input.from_terminal("passphrase", "The same again: ") != passphrase:
+        raise Refusal(400, "invalid_input", "the two passphrases differ; nothing was written")
+    return passphrase

@@ -1,0 +1,99 @@
+"""`edgeconsole export` and `edgeconsole apply`."""
+
+import re
+import sys
+from collections import Counter
+from contextlib import closing
+
+from edgeconsole.cli import options, output
+from edgeconsole.errors import Invalid
+from edgeconsole.upkeep import fleet, fleet_file
+
+
+def register_export(parser: options.Parser) -> None:
+    parser.epilog = (
+        "Secrets are named, and their values left out.\n\n"
+        "examples:\n"
+        "  edgeconsole export >tasks.json\n"
+        "  edgeconsole export kubernetes --image registry.example.org/jobs:1 | kubectl apply -f -"
+    )
+    parser.add_argument("target", nargs="?", choices=["kubernetes"], help="write CronJobs instead")
+    parser.add_argument("--image", help="kubernetes: the container image that holds the commands")
+    parser.add_argument("--tz", metavar="NAME", help="kubernetes: the IANA zone to use for a POSIX TZ string")
+    options.runs(parser, _export)
+
+
+def register_apply(parser: options.Parser) -> None:
+    parser.epilog = (
+        "All of the file is applied, or none of it. A second time changes nothing.\n\n"
+        "examples:\n"
+        "  edgeconsole apply tasks.json --dry-run\n"
+        "  ssh router edgeconsole apply - --prune <tasks.json"
+    )
+    parser.add_argument("file", metavar="FILE", help="what `edgeconsole export` wrote; - is standard input")
+    parser.add_argument("--prune", action="store_true", help="delete the tasks that the file lacks")
+    parser.add_argument("--dry-run", action="store_true", help="show the plan, and change nothing")
+    options.runs(parser, _apply, json=True)
+
+
+def _export(args: options.Args) -> None:
+    if args.target:
+        _export_kubernetes(args)
+    elif args.image or args.tz:
+        raise Invalid("--image and --tz", "are for `edgeconsole export kubernetes`")
+    else:
+        with closing(options.open_store(args)) as store:
+            output.print_json(fleet_file.write(fleet.all_tasks(store, options.project(args))))
+
+
+def _export_kubernetes(args: options.Args) -> None:
+    from edgeconsole.upkeep import kubernetes
+
+    if not re.fullmatch("[!-~]+", args.image or ""):
+        raise Invalid("--image", "must name the container image that holds the commands, such as alpine:3")
+    # Not looked up, since a box that needs this option has no zone files.
+    if args.tz is not None and not re.fullmatch(r"[A-Z][A-Za-z]*(/[A-Z][-+\w]*){1,2}", args.tz, re.ASCII):
+        raise Invalid("--tz", "must be an IANA name such as Europe/Berlin")
+    with closing(options.open_store(args)) as store:
+        export = kubernetes.Export(store, options.project(args), args.image, args.tz)
+    output.print_json(export.manifest())
+    output.hint(
+        f"CronJobs written: {len(export.cron_jobs):,}. Their commands and files must be in the image."
+    )
+    for name, keys in export.secrets.items():
+        output.hint(f"Create the Secret {name}, with these keys:")
+        output.hint(*(f"  {key}: the value of {' & '.join(sources)}" for key, sources in keys.items()))
+    if export.notes:
+        output.hint("What does not translate:", *(f"  {note}" for note in export.notes))
+
+
+def _apply(args: options.Args) -> None:
+    caller = options.owner(args)
+    with open(sys.stdin.fileno() if args.file == "-" else args.file, "rb") as file:
+        content = file.read(fleet_file.MOST_BYTES + 1)
+    try:
+        drafts = fleet_file.read(content, caller.project)
+        with closing(options.open_store(args)) as store:
+            plan = (fleet.plan if args.dry_run else fleet.apply)(store, caller, drafts, prune=args.prune)
+    except Invalid as invalid:
+        source = "standard input" if args.file == "-" else args.file
+        raise fleet_file.about(f"{source} was not applied", invalid) from None
+    if args.json:
+        steps = [{"taskId": s.task_id, "action": s.action, "changes": s.changes()} for s in plan.steps]
+        facts = {"changed": bool(steps), "dryRun": args.dry_run, "steps": steps}
+        output.print_json(facts | {"unchanged": plan.unchanged, "kept": plan.kept})
+    else:
+        _show(plan, is_done=not args.dry_run)
+
+
+def _show(plan: fleet.Plan, *, is_done: bool) -> None:
+    for step in plan.steps:
+        output.say(f"{step.action} {step.task_id}", *(f"  {line}" for line in step.changes()))
+    if plan.kept:
+        output.say(f"Not in the file, and kept (--prune deletes them): {', '.join(plan.kept)}")
+    counts = Counter(step.action for step in plan.steps)
+    tally = ", ".join(f"{counts[action]:,} {action}d" for action in ("create", "update", "delete"))
+    verdict = (
+        "Nothing to change" if not plan.steps else "Applied" if is_done else "Dry run, which would leave"
+    )
+    output.say(f"{verdict}: {tally}, {len(plan.unchanged):,} unchanged.")

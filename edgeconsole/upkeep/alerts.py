@@ -1,0 +1,99 @@
+"""Alerts as stored: ordinary event tasks that run `edgeconsole notify send`, with their URL as a secret."""
+
+import os
+
+from edgeconsole import clock, ids, shapes
+from edgeconsole.authority.access import Caller
+from edgeconsole.errors import Refusal
+from edgeconsole.store.database import Store
+from edgeconsole.tasks import catalog, commands, definitions, launch, refs, runs, secrets, trigger_specs
+from edgeconsole.tasks.revisions import Definition
+from edgeconsole.tasks.specs import Spec
+from edgeconsole.upkeep.alert_delivery import URL_VARIABLE
+
+EVENTS = ("run.failed", "run.recovered", "order.waiting")
+_SEND = [launch.LAUNCHER, "notify", "send"]
+
+
+def add(store: Store, caller: Caller, task_id: str, service: str, url: str) -> bool:
+    """Says whether the alert is new. One that exists gets the URL, and keeps the owner's edits."""
+    project = caller.project
+    shapes.check_id("--id", task_id)
+    with store.write():
+        stored = definitions.find(store, project, task_id)
+        if stored is None:
+            secret = secrets.put(store, caller, f"{task_id}-url", url)
+            definitions.save(store, caller, task_id, _draft(task_id, service, secret.latest_ref), None)
+            return True
+        config = _config_of(stored)
+        if config is None or config.argv != [*_SEND, service] or (name := _secret_of(config)) is None:
+            message = f"task {task_id} exists and is no {service} alert; choose another --id"
+            raise Refusal(409, definitions.CONFLICT, message)
+        secrets.put(store, caller, name, url)
+    return False
+
+
+def find_all(store: Store, project: str) -> list[definitions.Task]:
+    with store.read():
+        tasks = (definitions.get(store, project, item.task_id) for item in catalog.page(store, project))
+        return [task for task in tasks if _config_of(task) is not None]
+
+
+def test(store: Store, project: str, task: definitions.Task) -> tuple[bool, str]:
+    """Run an alert's own command at once, past any that wait. Gives whether it delivered, and its output."""
+    config, summary, now_ms = commands.parse(task.definition.spec.config), task.summary, clock.now_ms()
+    unrecorded = runs.Run(
+        sequence=0,
+        id=ids.new_uuid(),
+        project=project,
+        task_id=summary.task_id,
+        revision=summary.revision,
+        content_digest=summary.content_digest,
+        may_overlap=True,
+        created_at_ms=now_ms,
+        attempts=[runs.Attempt(ids.new_uuid(), now_ms)],
+    )
+    with open(os.memfd_create("output"), "r+b") as output:
+        try:
+            variables, _ = launch.task_variables(store, project, config)
+            status = launch.start(unrecorded, config, variables, output.fileno()).wait()
+        except launch.LaunchError as error:
+            return False, f"it could not start: {error}"
+        output.seek(0)
+        return status == 0, output.read().decode(errors="replace").strip()
+
+
+def _draft(task_id: str, service: str, url_ref: str) -> definitions.Draft:
+    config = {
+        "command": {"kind": "argv", "file": _SEND[0], "args": [*_SEND[1:], service]},
+        "environment": [{"name": URL_VARIABLE, "kind": "secret", "secretRef": url_ref}],
+        "timeoutMs": 120_000,
+        "retries": 10,
+        "keepTrying": True,
+    }
+    definition = Definition(
+        name=f"Alerts to {service}",
+        kind="command",
+        spec=Spec(commands.SCHEMA, config),
+        labels={},
+        enabled=True,
+    )
+    entries = [
+        trigger_specs.Entry(f"{task_id}:{name}", trigger_specs.on_event(name), True) for name in EVENTS
+    ]
+    return definitions.Draft(definition, entries)
+
+
+def _config_of(task: definitions.Task) -> commands.Config | None:
+    """None unless the task is an alert."""
+    if not commands.is_runnable(task.definition.kind, task.definition.spec.schema):
+        return None
+    config = commands.parse(task.definition.spec.config)
+    return config if config.argv[:3] == _SEND else None
+
+
+def _secret_of(config: commands.Config) -> str | None:
+    for variable in config.environment:
+        if variable.name == URL_VARIABLE and isinstance(variable, commands.SecretVariable):
+            return refs.parse("", variable.secret_ref).name
+    return None

@@ -1,0 +1,128 @@
+"""Taking a backup beside a live server. Its frames are an Origin, then each Member and its content."""
+
+import os
+import shutil
+import socket
+import stat
+import tempfile
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import BinaryIO, Literal
+
+import msgspec
+
+from edgeconsole import clock
+from edgeconsole.errors import Refusal
+from edgeconsole.store import files, migrations
+from edgeconsole.store.database import Store
+from edgeconsole.store.folder import DATABASE_NAME, KEY_NAME, Folder
+from edgeconsole.upkeep import sealed
+
+EVIDENCE = "evidence"
+SCRIPTS = "qinglong"
+_CHUNK_BYTES = 64 << 10
+
+
+class Origin(msgspec.Struct, tag="origin"):
+    host: str
+    created_at_ms: int
+    database_version: int
+    # Paths are bytes here, since a file's name need not be text.
+    data_folder: bytes
+
+
+class Member(msgspec.Struct, tag="member"):
+    """The frames of bytes that follow a file are its content. A folder comes before what it holds."""
+
+    path: bytes
+    kind: Literal["file", "folder", "link"]
+    mode: int = 0o600
+    target: bytes = b""
+
+
+Frame = Origin | Member | bytes
+
+
+def check_target(folder: Folder, path: str) -> None:
+    """Refuse a place where the backup would destroy something, or be part of itself."""
+    real = os.path.realpath(path)
+    for tree in _trees(folder).values():
+        if real.startswith(os.path.join(os.path.realpath(tree), "")):
+            raise Refusal(400, "invalid_target", f"{path} is in a folder that the backup holds; go elsewhere")
+    if os.path.isdir(real) or path.endswith("/"):
+        raise Refusal(400, "invalid_target", f"{path} is a folder; name a file in it")
+    if not os.path.isdir(os.path.dirname(real)):
+        raise Refusal(400, "invalid_target", f"the folder of {path} does not exist; is its disk mounted?")
+    if os.path.isfile(real):
+        with open(real, "rb") as file:
+            if file.read(len(sealed.MAGIC)) not in (sealed.MAGIC, b""):
+                raise Refusal(409, "invalid_target", f"{path} exists and is no backup; choose another name")
+
+
+def save(store: Store, path: str, passphrase: str) -> int:
+    """Give the size. An earlier backup at `path` stays until the new one is whole and on the disk."""
+    if os.path.exists(path) and not os.path.isfile(path):
+        with open(path, "wb") as device:
+            return write(store, device, passphrase)
+    real = os.path.realpath(path)
+    parent, name = os.path.split(real)
+    descriptor, draft = tempfile.mkstemp(prefix=f".{name}.", dir=parent)
+    try:
+        with open(descriptor, "wb") as file:
+            size = write(store, file, passphrase)
+            file.flush()
+            os.fsync(descriptor)
+        os.replace(draft, real)
+    finally:
+        files.remove(draft)
+    files.sync_folder(parent)
+    return size
+
+
+def write(store: Store, file: BinaryIO, passphrase: str) -> int:
+    return sealed.seal(file, passphrase, map(msgspec.msgpack.encode, _frames(store)))
+
+
+def _frames(store: Store) -> Iterator[Frame]:
+    folder = store.folder
+    # Writers wait while the database is read, so it is copied at once, and not at the pace of the target.
+    with tempfile.TemporaryFile(dir=folder.runtime if os.path.isdir(folder.runtime) else folder.data) as copy:
+        # In this order, since closing any descriptor of a file drops this process's locks on it.
+        with open(folder.database, "rb") as database, store.read():
+            store.check_integrity()
+            version = migrations.version_of(store.db)
+            shutil.copyfileobj(database, copy)
+        copy.seek(0)
+        yield Origin(socket.gethostname(), clock.now_ms(), version, os.fsencode(folder.data))
+        yield Member(DATABASE_NAME.encode(), "file")
+        yield from iter(lambda: copy.read(_CHUNK_BYTES), b"")
+    yield Member(KEY_NAME.encode(), "file")
+    yield files.read_bytes(folder.key)
+    for name, tree in _trees(folder).items():
+        yield from _tree(os.fsencode(os.path.realpath(tree)), name.encode())
+
+
+def _trees(folder: Folder) -> dict[str, str]:
+    return {EVIDENCE: folder.evidence, SCRIPTS: os.path.join(folder.data, SCRIPTS)}
+
+
+def _tree(root: bytes, root_name: bytes) -> Iterator[Frame]:
+    waiting = [(root, root_name)]
+    while waiting:
+        path, name = waiting.pop()
+        # The server prunes screenshots and scripts keep files of their own, so any may go meanwhile.
+        with suppress(FileNotFoundError):
+            found = os.lstat(path)
+            mode = found.st_mode & 0o777
+            if stat.S_ISLNK(found.st_mode):
+                yield Member(name, "link", target=os.readlink(path))
+            elif stat.S_ISDIR(found.st_mode):
+                yield Member(name, "folder", mode)
+                children = sorted(os.listdir(path), reverse=True)
+                waiting += [(os.path.join(path, child), os.path.join(name, child)) for child in children]
+            elif stat.S_ISREG(found.st_mode):
+                with open(path, "rb") as file:
+                    yield Member(name, "file", mode)
+                    # Counted, or a file that keeps growing would never end.
+                    for _ in range(0, os.fstat(file.fileno()).st_size, _CHUNK_BYTES):
+                        yield file.read(_CHUNK_BYTES)
