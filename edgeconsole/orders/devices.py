@@ -1,0 +1,87 @@
+"""The devices that may propose and place orders, and their keys."""
+
+from blake3 import blake3
+from msgspec import Struct
+
+from edgeconsole import clock, ids, shapes
+from edgeconsole.authority import audit
+from edgeconsole.authority.access import DEFAULT_PROJECT, Caller
+from edgeconsole.errors import Invalid, Refusal
+from edgeconsole.orders import executions
+from edgeconsole.orders.records import timestamp
+from edgeconsole.store.database import Store
+
+
+class Device(Struct):
+    device_id: str
+    name: str
+    created_at: str
+    revoked_at: str | None
+
+
+def add(store: Store, owner: Caller, name: str) -> tuple[str, bytes]:
+    """Give the new device's id and key."""
+    shapes.check_text("the name", name, 128, allowed_controls="")
+    if name.isspace():
+        raise Invalid("the name", "must not be blank")
+    device_id = ids.new_uuid()
+    with store.write():
+        if store.value("SELECT 1 FROM devices WHERE name = ? AND revoked_at IS NULL", name):
+            raise Refusal(
+                409, "device_exists", f"there is a device {name}; revoke it, or choose another name"
+            )
+        store.execute(
+            "INSERT INTO devices (id, name, created_at) VALUES (?, ?, ?)",
+            device_id,
+            name,
+            timestamp(clock.now_ms()),
+        )
+        audit.record(store, owner, "device.add", device_id, name)
+    return device_id, key_of(store, device_id)
+
+
+def revoke(store: Store, owner: Caller, id_or_name: str) -> None:
+    """Shut the device out, and treat its live executions as if they had run out."""
+    with store.write():
+        found = store.row(
+            "SELECT id, revoked_at FROM devices WHERE ?1 IN (id, name)"
+            " ORDER BY id = ?1 DESC, revoked_at IS NULL DESC LIMIT 1",
+            id_or_name,
+        )
+        if found is None:
+            raise Refusal(404, "not_found", "there is no such device; see `edgeconsole device list`")
+        device_id, revoked_at = found
+        if revoked_at is None:
+            store.execute(
+                "UPDATE devices SET revoked_at = ? WHERE id = ?", timestamp(clock.now_ms()), device_id
+            )
+            executions.end_all_of_device(store, device_id, owner.user)
+            audit.record(store, owner, "device.revoke", device_id)
+
+
+def list_devices(store: Store) -> list[Device]:
+    rows = store.rows("SELECT id, name, created_at, revoked_at FROM devices ORDER BY name, created_at")
+    return [Device(*row) for row in rows]
+
+
+def key_of(store: Store, device_id: str) -> bytes:
+    return blake3(device_id.encode(), key=store.key("device key")).digest()
+
+
+def require_active(store: Store, device_id: str) -> None:
+    if not store.value("SELECT 1 FROM devices WHERE id = ? AND revoked_at IS NULL", device_id):
+        raise unknown_key()
+
+
+def unknown_key() -> Refusal:
+    message = "the signature does not match an active device's key; `edgeconsole device add` makes one"
+    return Refusal(401, "invalid_signature", message)
+
+
+def actor(device_id: str) -> str:
+    return f"device:{device_id}"
+
+
+def as_caller(device_id: str) -> Caller:
+    """The device as the audit log names it. It has no role, so it opens no admin function."""
+    return Caller(actor(device_id), DEFAULT_PROJECT, None)

@@ -1,0 +1,156 @@
+"""Screenshots: files named by their digest, within a quota that never drops what a live execution needs."""
+
+import errno
+import hashlib
+import os
+
+from edgeconsole import clock
+from edgeconsole.errors import Refusal
+from edgeconsole.profiles import MIB
+from edgeconsole.store import files
+from edgeconsole.store.database import Store
+
+MOST_BYTES = MIB
+# Tiny images would fill the database and the folder long before the quota.
+MOST_PER_EXECUTION = 256
+MEDIA_TYPES = {"png": "image/png", "jpg": "image/jpeg", "webp": "image/webp"}
+
+_NEEDED = (
+    "SELECT u.sha256 FROM evidence_uses u CROSS JOIN executions e ON e.id = u.execution_id"
+    " WHERE e.outcome IS NULL AND e.expires_at_ms > ?"
+)
+_OF_OPEN_PURCHASES = (
+    "SELECT u.sha256 FROM evidence_uses u CROSS JOIN executions e ON e.id = u.execution_id"
+    " CROSS JOIN purchases p ON p.id = e.purchase_id"
+    " WHERE p.status NOT IN ('SUCCEEDED', 'NO_MATCH', 'FAILED', 'CANCELED')"
+)
+
+
+def used_bytes(store: Store) -> int:
+    return int(store.value("SELECT coalesce(sum(bytes), 0) FROM evidence"))
+
+
+def is_full(store: Store) -> bool:
+    """Whether one more screenshot might not fit, even with all dropped that may be."""
+    return not _can_fit(store, MOST_BYTES)
+
+
+def extension_of(image: bytes) -> str:
+    if len(image) > MOST_BYTES:
+        raise Refusal(413, "request_body_too_large", "a screenshot may have 1 MiB at most")
+    if image.startswith(b"\x89PNG\r\n\x1a\n"):
+        return "png"
+    if image.startswith(b"\xff\xd8\xff"):
+        return "jpg"
+    if image.startswith(b"RIFF") and image[8:12] == b"WEBP":
+        return "webp"
+    raise Refusal(415, "unsupported_media_type", "the body must be the bytes of a PNG, JPEG or WebP image")
+
+
+def was_uploaded(store: Store, execution_id: str, sha256: str) -> bool:
+    query = "SELECT 1 FROM evidence_uses WHERE sha256 = ? AND execution_id = ?"
+    return store.value(query, sha256, execution_id) is not None
+
+
+def keep(store: Store, execution_id: str, sha256: str, extension: str, image: bytes) -> None:
+    """Call inside a write transaction, whose lock also covers the folder. The file is durable first."""
+    if not was_uploaded(store, execution_id, sha256):
+        count = store.value("SELECT count(*) FROM evidence_uses WHERE execution_id = ?", execution_id)
+        if count >= MOST_PER_EXECUTION:
+            raise _full(f"an execution may upload {MOST_PER_EXECUTION} screenshots")
+        if count == 0:
+            _remove_strays(store)
+        if store.value("SELECT 1 FROM evidence WHERE sha256 = ?", sha256) is None:
+            _make_room(store, len(image))
+            store.execute(
+                "INSERT INTO evidence (sha256, extension, bytes) VALUES (?, ?, ?)",
+                sha256,
+                extension,
+                len(image),
+            )
+        store.execute("INSERT INTO evidence_uses (execution_id, sha256) VALUES (?, ?)", execution_id, sha256)
+    if _content(store, sha256, extension) is None:
+        _write(store, _path(store, sha256, extension), image)
+
+
+def read(store: Store, purchase_id: str, sha256: str) -> tuple[bytes, str]:
+    """A screenshot of this purchase, and its media type."""
+    extension = store.value(
+        "SELECT extension FROM evidence WHERE sha256 = ?1 AND EXISTS (SELECT 1 FROM evidence_uses u"
+        " CROSS JOIN executions e ON e.id = u.execution_id WHERE u.sha256 = ?1 AND e.purchase_id = ?2)",
+        sha256,
+        purchase_id,
+    )
+    if extension is None:
+        message = "this purchase has no such screenshot; old ones are dropped to stay within the quota"
+        raise Refusal(404, "not_found", message)
+    image = _content(store, sha256, extension)
+    if image is None:
+        raise Refusal(
+            404, "not_found", "the screenshot's file is missing from the evidence folder, or damaged"
+        )
+    return image, MEDIA_TYPES[extension]
+
+
+def _can_fit(store: Store, more_bytes: int) -> bool:
+    room = store.folder.evidence_quota_bytes - more_bytes
+    needed = f"SELECT coalesce(sum(bytes), 0) FROM evidence WHERE sha256 IN ({_NEEDED})"
+    return used_bytes(store) <= room or store.value(needed, clock.now_ms()) <= room
+
+
+def _make_room(store: Store, more_bytes: int) -> None:
+    """Drop ended purchases' images, then those of open purchases' earlier searches; oldest first."""
+    excess = used_bytes(store) + more_bytes - store.folder.evidence_quota_bytes
+    if excess <= 0:
+        return
+    if not _can_fit(store, more_bytes):
+        raise _full("the quota is taken up by open purchases; review or cancel some, or raise the quota")
+    for sha256, extension, size in store.rows(
+        f"SELECT sha256, extension, bytes FROM evidence WHERE sha256 NOT IN ({_NEEDED})"
+        f" ORDER BY sha256 IN ({_OF_OPEN_PURCHASES}), sequence",
+        clock.now_ms(),
+    ):
+        store.execute("DELETE FROM evidence WHERE sha256 = ?", sha256)
+        files.remove(_path(store, sha256, extension))
+        excess -= size
+        if excess <= 0:
+            return
+
+
+def _remove_strays(store: Store) -> None:
+    """Remove what a power cut or a restore left without a record. Files of other names are not ours."""
+    folder = store.folder.evidence
+    known = {name for (name,) in store.rows("SELECT sha256 || '.' || extension FROM evidence")}
+    for name in set(os.listdir(folder)) - known if os.path.isdir(folder) else ():
+        digest, _, extension = name.removeprefix(".").removesuffix(".new").partition(".")
+        if len(digest) == 64 and not digest.strip("0123456789abcdef") and extension in MEDIA_TYPES:
+            files.remove(os.path.join(folder, name))
+
+
+def _path(store: Store, sha256: str, extension: str) -> str:
+    return os.path.join(store.folder.evidence, f"{sha256}.{extension}")
+
+
+def _content(store: Store, sha256: str, extension: str) -> bytes | None:
+    try:
+        image = files.read_bytes(_path(store, sha256, extension))
+    except FileNotFoundError:
+        return None
+    return image if hashlib.sha256(image).hexdigest() == sha256 else None
+
+
+def _write(store: Store, path: str, image: bytes) -> None:
+    folder = store.folder.evidence
+    try:
+        if not os.path.isdir(folder):
+            os.makedirs(folder, 0o700)
+            files.sync_folder(os.path.dirname(os.path.abspath(folder)))
+        files.replace_file(path, image)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise _full("the disk that holds the evidence folder is full") from None
+        raise
+
+
+def _full(reason: str) -> Refusal:
+    return Refusal(507, "evidence_full", f"the screenshot was not kept: {reason}")

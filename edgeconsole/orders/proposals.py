@@ -1,0 +1,100 @@
+"""What a searching device sends in: screenshots, and then its one batch of candidates."""
+
+import hashlib
+
+import msgspec
+from msgspec import Struct
+
+from edgeconsole import shapes
+from edgeconsole.authority.access import DEFAULT_PROJECT
+from edgeconsole.errors import Refusal
+from edgeconsole.orders import cases, devices, evidence, executions, history, reviews, work
+from edgeconsole.orders.cases import Case
+from edgeconsole.orders.inputs import Batch, Candidate
+from edgeconsole.orders.records import Facts, Fingerprints, Observation, PurchaseStatus
+from edgeconsole.store import events
+from edgeconsole.store.database import Store
+
+
+class Uploaded(Struct):
+    sha256: str
+
+
+class Proposed(Struct):
+    task_status: PurchaseStatus
+    task_version: int
+    candidate_keys: list[str]
+
+
+def upload(store: Store, device_id: str, execution_id: str, image: bytes) -> Uploaded:
+    extension, sha256 = evidence.extension_of(image), hashlib.sha256(image).hexdigest()
+    with work.changing(store, device_id, execution_id) as (case, _):
+        if not evidence.was_uploaded(store, execution_id, sha256):
+            _require_searching(case)
+        evidence.keep(store, execution_id, sha256, extension, image)
+    return Uploaded(sha256)
+
+
+def propose(store: Store, device_id: str, execution_id: str, batch: Batch) -> Proposed:
+    batch.check()
+    with work.changing(store, device_id, execution_id) as (case, now_ms):
+        purchase = case.purchase
+        reviews.require_content(purchase, batch.task_content_sha256)
+        observations = [
+            _observe(store, execution_id, ordinal, candidate)
+            for ordinal, candidate in enumerate(batch.candidates, 1)
+        ]
+        if observations and observations != history.observations(store, case):
+            _require_searching(case)
+            _require_screenshots(store, execution_id, batch)
+            for observation in observations:
+                store.execute(
+                    "INSERT INTO observations (purchase_id, execution_id, ordinal, record)"
+                    " VALUES (?, ?, ?, ?)",
+                    purchase.id,
+                    execution_id,
+                    observation.ordinal,
+                    msgspec.json.encode(observation),
+                )
+            purchase.status = "WAITING_CONFIRMATION"
+            case.execution.expires_at_ms = now_ms + executions.WAITING_MS
+            facts: Facts = {"execution_id": execution_id, "candidates": len(observations)}
+            cases.change(store, case, "CANDIDATES_READY", devices.actor(device_id), now_ms, facts)
+            call_for_review(store, case)
+        return Proposed(purchase.status, purchase.version, [seen.candidate_key for seen in observations])
+
+
+def call_for_review(store: Store, case: Case) -> None:
+    facts = {"ORDER_ID": case.purchase.id, "EXECUTION_ID": case.execution.id, "STATUS": case.purchase.status}
+    events.add(store, DEFAULT_PROJECT, events.Event("order.waiting", facts))
+
+
+def _require_searching(case: Case) -> None:
+    executions.require_live(case)
+    if case.purchase.status != "RUNNING":
+        raise work.already_saved()
+    if case.purchase.cancel_requested:
+        raise Refusal(409, "cancel_requested", "someone asked to cancel this purchase; finish as CANCELED")
+
+
+def _require_screenshots(store: Store, execution_id: str, batch: Batch) -> None:
+    for index, candidate in enumerate(batch.candidates):
+        for name in ("detail_evidence_sha256", "specification_evidence_sha256"):
+            sha256 = getattr(candidate.fingerprints, name)
+            if sha256 is not None and not evidence.was_uploaded(store, execution_id, sha256):
+                field = f"candidates[{index}].fingerprints.{name}"
+                message = f"{field} names no screenshot of this execution; upload it first"
+                raise Refusal(422, "unknown_evidence", message, field=field)
+
+
+def _observe(store: Store, execution_id: str, ordinal: int, candidate: Candidate) -> Observation:
+    prints = msgspec.structs.astuple(candidate.fingerprints)
+    return shapes.extend(
+        candidate,
+        Observation,
+        candidate_key=store.digest("candidate key", msgspec.json.encode([execution_id, ordinal, *prints])),
+        execution_id=execution_id,
+        ordinal=ordinal,
+        identity_complete=None not in prints,
+        fingerprints=Fingerprints(*prints),
+    )

@@ -1,0 +1,141 @@
+"""What is stored and shown of a purchase and its history, in the shapes that /api/v1 sends."""
+
+import time
+from typing import Literal
+
+from msgspec import Struct
+
+PurchaseStatus = Literal[
+    "PENDING",
+    "RUNNING",
+    "WAITING_CONFIRMATION",
+    "ORDERING",
+    "SUCCEEDED",
+    "NO_MATCH",
+    "MANUAL_REQUIRED",
+    "FAILED",
+    "CANCELED",
+]
+AuthorizationStatus = Literal[
+    "PENDING_DELIVERY",
+    "DELIVERED",
+    "ACKNOWLEDGED",
+    "EXECUTING",
+    "CONSUMED",
+    "FAILED",
+    "SUPERSEDED",
+    "REVOKED",
+]
+Facts = dict[str, str | int | None]
+
+
+def timestamp(at_ms: int) -> str:
+    """RFC 3339, in UTC."""
+    return f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(at_ms // 1000))}.{at_ms % 1000:03}Z"
+
+
+class Purchase(Struct, gc=False):
+    id: str
+    title: str
+    sku: str
+    quantity: int
+    currency: str
+    max_total_minor: int | None
+    description: str | None
+    content_sha256: str
+    created_by: str
+    created_at: str
+    status: PurchaseStatus
+    version: int
+    cancel_requested: bool
+    order_reference: str | None
+
+
+class Fingerprints(Struct, gc=False):
+    card_sha256: str | None
+    detail_sha256: str | None
+    detail_evidence_sha256: str | None
+    specification_evidence_sha256: str | None
+
+
+class Observation(Struct):
+    candidate_key: str
+    execution_id: str
+    ordinal: int
+    identity_complete: bool
+    title: str
+    sku_summary: str
+    unit_price_minor: int
+    url: str | None
+    model_reason: str | None
+    fingerprints: Fingerprints
+
+
+class Judgement(Struct):
+    """A review's word on one candidate."""
+
+    candidate_key: str
+    ordinal: int
+    label: Literal["ACCEPT", "REJECT"]
+    primary_reason_code: str
+    reason_codes: list[str]
+    note: str
+
+
+class Review(Struct):
+    id: str
+    task_id: str
+    execution_id: str
+    version: int
+    # Null where every candidate was rejected.
+    candidate_key: str | None
+    reason_schema_version: int
+    primary_reason_code: str
+    note: str
+    items: list[Judgement]
+    created_by: str
+    created_at: str
+
+
+class Authorization(Struct):
+    """Leave to create one unpaid order. Only `status` and `attempt_id` ever change."""
+
+    id: str
+    task_id: str
+    execution_id: str
+    device_id: str
+    version: int
+    task_content_sha256: str
+    candidate_key: str
+    review_id: str
+    review_version: int
+    original_sku: str
+    quantity: int
+    candidate_sku: str
+    unit_price_minor: int
+    total_minor: int
+    currency: str
+    fingerprints: Fingerprints
+    scope: Literal["CREATE_UNPAID_ORDER"]
+    created_by: str
+    created_at: str
+    expires_at: str
+    supersedes_authorization_id: str | None
+    status: AuthorizationStatus
+    attempt_id: str | None
+
+
+class Standing(Struct, gc=False):
+    """How far an authorization has come."""
+
+    id: str
+    status: AuthorizationStatus
+    attempt_id: str | None
+
+
+class PurchaseEvent(Struct):
+    type: str
+    task_version: int
+    actor: str
+    created_at: str
+    data: Facts
