@@ -46,9 +46,8 @@ Frame = Origin | Member | bytes
 def check_target(folder: Folder, path: str) -> None:
     """Refuse a place where the backup would destroy something, or be part of itself."""
     real = os.path.realpath(path)
-    for tree in _trees(folder).values():
-        if real.startswith(os.path.join(os.path.realpath(tree), "")):
-            raise Refusal(400, "invalid_target", f"{path} is in a folder that the backup holds; go elsewhere")
+    if real.startswith(os.path.join(_scripts_of(folder), "")):
+        raise Refusal(400, "invalid_target", f"{path} is in a folder that the backup holds; go elsewhere")
     if os.path.isdir(real) or path.endswith("/"):
         raise Refusal(400, "invalid_target", f"{path} is a folder; name a file in it")
     if not os.path.isdir(os.path.dirname(real)):
@@ -91,6 +90,8 @@ def _frames(store: Store) -> Iterator[Frame]:
         with open(folder.database, "rb") as database, store.read():
             store.check_integrity()
             version = migrations.version_of(store.db)
+            # By their records, since the owner may keep other things in the evidence folder.
+            screenshots = store.rows("SELECT sha256 || '.' || extension FROM evidence")
             shutil.copyfileobj(database, copy)
         copy.seek(0)
         yield Origin(socket.gethostname(), clock.now_ms(), version, os.fsencode(folder.data))
@@ -98,16 +99,19 @@ def _frames(store: Store) -> Iterator[Frame]:
         yield from iter(lambda: copy.read(_CHUNK_BYTES), b"")
     yield Member(KEY_NAME.encode(), "file")
     yield files.read_bytes(folder.key)
-    for name, tree in _trees(folder).items():
-        yield from _tree(os.fsencode(os.path.realpath(tree)), name.encode())
+    if screenshots:
+        yield Member(EVIDENCE.encode(), "folder", 0o700)
+    for (name,) in screenshots:
+        yield from _tree(os.path.join(folder.evidence, name), f"{EVIDENCE}/{name}")
+    yield from _tree(_scripts_of(folder), SCRIPTS)
 
 
-def _trees(folder: Folder) -> dict[str, str]:
-    return {EVIDENCE: folder.evidence, SCRIPTS: os.path.join(folder.data, SCRIPTS)}
+def _scripts_of(folder: Folder) -> str:
+    return os.path.realpath(os.path.join(folder.data, SCRIPTS))
 
 
-def _tree(root: bytes, root_name: bytes) -> Iterator[Frame]:
-    waiting = [(root, root_name)]
+def _tree(root: str, root_name: str) -> Iterator[Frame]:
+    waiting = [(os.fsencode(root), root_name.encode())]
     while waiting:
         path, name = waiting.pop()
         # The server prunes screenshots and scripts keep files of their own, so any may go meanwhile.

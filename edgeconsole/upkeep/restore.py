@@ -4,7 +4,7 @@ import os
 import shlex
 import shutil
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 
 import msgspec
 
@@ -183,6 +183,6 @@ def _deliver_evidence(staged: str, folder: Folder) -> None:
         return
     os.makedirs(folder.evidence, 0o700, exist_ok=True)
     for name in os.listdir(staged):
-        with suppress(IsADirectoryError):
-            files.replace_file(os.path.join(folder.evidence, name), files.read_bytes(f"{staged}/{name}"))
+        image = files.read_bytes(os.path.join(staged, name))
+        files.replace_file(os.path.join(folder.evidence, name), image)
     shutil.rmtree(staged)
