@@ -68,7 +68,7 @@ def report(store: Store, project: str | None = None) -> Report:
             store.profile.name,
             _server(store.folder),
             _storage(store),
-            _clock(store),
+            clock_state(store),
             _tasks(store, project),
             Orders(overview.waiting_count(store)),
         )
@@ -108,7 +108,7 @@ def _storage(store: Store) -> Storage:
     )
 
 
-def _clock(store: Store) -> Clock:
+def clock_state(store: Store) -> Clock:
     recorded_ms = max(
         timetable.planned_at_ms(store),
         store.value("SELECT at_ms FROM audit ORDER BY sequence DESC LIMIT 1") or 0,

@@ -51,6 +51,8 @@ class Services:
 
 class Call:
     route: "Route"
+    # The ids in the path, decoded, but for the project's.
+    ids: tuple[str, ...]
     # Set once a Bearer token is accepted.
     caller: Caller
     # Instances of the route's `query` and `body`, and the body as plain JSON data.

@@ -58,6 +58,7 @@ class _Parser(HTTPRequestParser):
     """Leaves unread a body that no route would take. Its request is answered at once, with a refusal."""
 
     has_unread_body = False
+    headers: dict[str, str]
 
     def parse_header(self, header_plus: bytes) -> None:
         try:
@@ -80,7 +81,8 @@ class _Parser(HTTPRequestParser):
 
 class _Malformed(ErrorTask):
     def execute(self) -> None:
-        error: Any = self.request.error
+        request: Any = self.request
+        error = request.error
         refusal = {
             431: Refusal(431, "request_headers_too_large", f"send at most {MOST_HEADER_BYTES} header bytes"),
             500: Refusal(503, "request_unavailable", "the request failed; see the server's log"),
@@ -99,11 +101,11 @@ class Channel(HTTPChannel):
     error_task_class = _Malformed
     request: Any
     requests: Any
-    socket: socket.socket
+    socket: Any
 
-    def __init__(self, site: Site, connection: "socket.socket", address: str) -> None:
+    def __init__(self, site: Site, connection: Any, address: str) -> None:
         server: Any = site
-        super().__init__(server, connection, (address, 0), site.adj, map={})  # type: ignore[arg-type]
+        super().__init__(server, connection, (address, 0), site.adj, map={})
         self.site = site
         self.may_upload = False
         self._is_discarding = self._must_discard = False

@@ -25,7 +25,9 @@ class Connections:
         self._limit = store.profile.connections
         self._services = Services(store)
         self._channels: dict[int, Channel] = {}
-        self._apps = {only: App(self._services, origins, devices_only=only) for only in set(listeners.values())}
+        self._apps = {
+            only: App(self._services, origins, devices_only=only) for only in set(listeners.values())
+        }
         self._sites = {only: Site(app, self._channels) for only, app in self._apps.items()}
         self._listeners = {
             descriptor: (socket.socket(fileno=descriptor), self._sites[only])
@@ -50,7 +52,10 @@ class Connections:
         return max(
             self._services.live_until(),
             *(app.last_request_at + linger_seconds for app in self._apps.values()),
-            *(app.last_device_request_at + min(linger_seconds, TIMEOUT_SECONDS) for app in self._apps.values()),
+            *(
+                app.last_device_request_at + min(linger_seconds, TIMEOUT_SECONDS)
+                for app in self._apps.values()
+            ),
         )
 
     def watch(self, poller: "select.poll") -> float:

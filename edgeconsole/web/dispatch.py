@@ -49,7 +49,9 @@ def refuse(refusal: Refusal) -> Reply:
 def _carry_out(call: Call) -> object:
     url = call.environ["REQUEST_URI"]
     if len(url) > MOST_URL_BYTES or "#" in url or "?" in call.query_text:
-        raise areas.not_found(f"the URL must be at most {MOST_URL_BYTES} bytes, with no '#' and one '?' at most")
+        raise areas.not_found(
+            f"the URL must be at most {MOST_URL_BYTES} bytes, with no '#' and one '?' at most"
+        )
     route, ids = areas.find(call.method, call.path.split("/"))
     call.route = route
     _read_query(call)
@@ -75,11 +77,14 @@ def _admit_and_handle(call: Call, ids: dict[str, str]) -> object:
     if route.admit is not None:
         route.admit(call)
     else:
-        call.caller = credentials.authenticate(call.store, call.header("authorization"), project, call.address)
+        call.caller = credentials.authenticate(
+            call.store, call.header("authorization"), project, call.address
+        )
         if route.permission is not None and not route.checks_permission:
             call.caller.require(route.permission)
     _read_body(call)
-    return route.handler(call, *ids.values())
+    call.ids = tuple(ids.values())
+    return route.handler(call, *call.ids)
 
 
 def _read_query(call: Call) -> None:
@@ -105,7 +110,7 @@ def _read_query(call: Call) -> None:
 
 def _read_body(call: Call) -> None:
     route = call.route
-    is_json = route.body not in (None, bytes)
+    is_json = route.body not in (None, bytes) and (call.declared_bytes or not route.body_is_optional)
     if is_json:
         media_type = call.environ.get("CONTENT_TYPE", "").lower().replace(" ", "")
         if media_type not in _JSON_TYPES or not call.declared_bytes:
@@ -130,13 +135,16 @@ def _encode(call: Call, result: object) -> Reply:
     if not isinstance(reply.body, bytes):
         reply.body = msgspec.json.encode(reply.body)
         if call.route.reply_cap is not None and len(reply.body) > call.route.reply_cap:
-            raise Refusal(503, "response_unavailable", "the reply would be too large; ask for a smaller limit")
+            raise Refusal(
+                503, "response_unavailable", "the reply would be too large; ask for a smaller limit"
+            )
     return reply
 
 
 def _audit(call: Call, refusal: Refusal) -> None:
     """A challenge is a step, not a refusal, and a read that finds nothing is not worth a write to flash."""
-    is_notable = refusal.status == 403 or (call.method != "GET" and refusal.status < 500)
-    if is_notable and refusal.status != 428 and hasattr(call, "caller"):
+    if not hasattr(call, "caller") or refusal.status == 428 or refusal.status >= 500:
+        return
+    if refusal.status == 403 or not (call.method == "GET" or call.route.is_a_read):
         action = call.route.permission or "request"
         call.services.refusals.record(call.caller, action, f"{call.method} {call.path}", refusal.code)

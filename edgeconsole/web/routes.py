@@ -12,6 +12,7 @@ PROJECT = "/api/v3/projects/{projectId}"
 # Beyond these, no body is even received. Only a path that ends in /evidence takes an upload.
 MOST_BODY_BYTES = 80 * 1024
 MOST_UPLOAD_BYTES = 1 << 20
+MOST_REPLY_BYTES = 80 * 1024
 
 Limit = Annotated[int, Meta(ge=1, le=64)]
 Handler = TypeVar("Handler", bound=Callable[..., object])
@@ -19,6 +20,11 @@ Handler = TypeVar("Handler", bound=Callable[..., object])
 
 class Query(Struct, forbid_unknown_fields=True):
     """Parameters, each an int or a str. A ValueError from __post_init__ refuses a combination."""
+
+
+def require_pair(query: Query, first: str, second: str) -> None:
+    if (getattr(query, first) is None) != (getattr(query, second) is None):
+        raise ValueError(f"give {first} and {second} together")
 
 
 class Reply(Struct, gc=False):
@@ -49,8 +55,11 @@ class Route(Struct, kw_only=True):
     query: type[Query] | None = None
     # A record type for JSON; `bytes` for an upload, which the handler takes from `call.content`.
     body: type | None = None
+    body_is_optional: bool = False
     body_cap: int = 512
-    reply_cap: int | None = 80 * 1024
+    reply_cap: int | None = MOST_REPLY_BYTES
+    # A POST that changes nothing. Like a GET, it is not audited when its input is refused.
+    is_a_read: bool = False
     # Error codes: for a bad query, for a body that is not JSON, for a bad field, and for failed storage.
     bad_query: str = "invalid_request"
     bad_body: str = "invalid_request_body"
@@ -71,7 +80,9 @@ class Routes(list[Route]):
         def register(handler: Handler) -> Handler:
             whole_path = path if path.startswith("/api/") else self._prefix + path
             self.append(
-                Route(method=method, path=whole_path, summary=summary, handler=handler, **self._shared | fields)
+                Route(
+                    method=method, path=whole_path, summary=summary, handler=handler, **self._shared | fields
+                )
             )
             return handler
 

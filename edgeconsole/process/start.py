@@ -1,0 +1,118 @@
+"""The first start: take the folder and the sockets, then exec a Python that has loaded nothing else."""
+
+import os
+import sys
+from contextlib import suppress
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from edgeconsole.authority import approvals
+from edgeconsole.errors import Refusal
+from edgeconsole.process import doze, handover
+from edgeconsole.process.handover import Handover
+from edgeconsole.settings import DEFAULT_LINGER_SECONDS, DEFAULT_LISTEN, Settings
+from edgeconsole.store import files, server_note
+from edgeconsole.store.database import Store
+from edgeconsole.store.folder import Folder, Note
+
+if TYPE_CHECKING:
+    import socket
+
+
+def prepare(data: str, settings: Settings) -> tuple[Store, Handover]:
+    """Everything that can refuse. Afterwards, clients wait in the backlog until `launch`."""
+    sockets = _sockets(settings)
+    runtime, evidence = (path and os.path.realpath(path) for path in (settings.runtime, settings.evidence))
+    folder = Folder(data, Note(settings.profile, runtime, evidence, settings.evidence_quota_mib))
+    files.make_private_folder(folder.data)
+    locks = [folder.lock()]
+    if folder.runtime != folder.data:
+        files.make_private_folder(folder.runtime)
+        locks.append(Folder(folder.runtime, Note()).lock())
+    store = Store(folder)
+    store.check_integrity()
+    folder.save_note()
+    with suppress(OSError):
+        approvals.remove_all(folder)
+    state = Handover(
+        data=folder.data,
+        note=folder.note,
+        locks=locks,
+        poke=-1,
+        listeners={},
+        addresses=[],
+        own_names=[],
+        proxy_names=[name.lower().removesuffix(".") for name in settings.allow_host],
+        request_linger_seconds=0,
+        run_linger_seconds=0,
+        shells=[],
+        dozing="off",
+    )
+    _plan_dozing(state, settings)
+    if sockets:
+        _add_listeners(state, settings, sockets)
+    announce(folder, state)
+    state.poke = folder.open_poke_pipe()
+    return store, state
+
+
+def launch(store: Store, state: Handover) -> None:
+    store.close()
+    sys.stdout.flush()
+    sys.path[:] = [os.path.abspath(path) for path in sys.path if os.path.exists(path or ".")]
+    os.chdir("/")
+    for name in os.listdir("/proc/self/fd"):
+        # Whatever our parent leaked to us would otherwise last as long as we do.
+        with suppress(OSError):
+            os.set_inheritable(int(name), int(name) <= 2)
+    os.execve(sys.executable, handover.python_command(), handover.environment(state))
+
+
+def announce(folder: Folder, state: Handover) -> None:
+    linger = state.request_linger_seconds if state.dozing == "on" else None
+    server_note.write(folder, server_note.ServerNote(os.getpid(), state.dozing, linger, state.addresses))
+
+
+def _plan_dozing(state: Handover, settings: Settings) -> None:
+    if settings.doze_after == float("inf"):
+        return
+    if settings.doze_after is not None:
+        state.request_linger_seconds = state.run_linger_seconds = settings.doze_after
+    elif settings.console or settings.device_listen:
+        state.request_linger_seconds = DEFAULT_LINGER_SECONDS
+    # Process 1 is not ended by a signal that it has no handler for, and the shell sets none.
+    state.shells = [] if os.getpid() == 1 else [settings.doze_shell] if settings.doze_shell else doze.shells()
+    state.dozing = "on" if state.shells else "unavailable"
+
+
+def _sockets(settings: Settings) -> "list[tuple[socket.socket, bool]]":
+    if not (settings.console or settings.device_listen or "LISTEN_PID" in os.environ):
+        return []
+    from edgeconsole.process import listeners
+
+    found = listeners.from_systemd()
+    # A socket unit for the console is as clear a wish for it as --console is.
+    has_console_socket = any(not devices_only for _, devices_only in found)
+    settings.console |= has_console_socket
+    if not (find_spec("bottle") and find_spec("edgeconsole.web")):
+        message = "this is a headless install, with no web server; install the kit again without --headless"
+        raise Refusal(400, "headless_install", message)
+    if settings.console:
+        addresses = settings.listen or ([] if has_console_socket else [DEFAULT_LISTEN])
+        found += [(bound, False) for address in addresses for bound in listeners.bind(address)]
+    return found + [(bound, True) for address in settings.device_listen for bound in listeners.bind(address)]
+
+
+def _add_listeners(state: Handover, settings: Settings, sockets: "list[tuple[socket.socket, bool]]") -> None:
+    from edgeconsole.process import listeners
+
+    for listener, devices_only in sockets:
+        state.addresses.append(listeners.address_of(listener))
+        listener.setblocking(False)
+        state.listeners[listener.detach()] = devices_only
+    state.own_names = [
+        address.rpartition(":")[0].lower() for address in settings.listen + settings.device_listen
+    ]
+    if not all(map(listeners.is_loopback, state.addresses)):
+        name = os.uname().nodename.lower()
+        state.own_names += [name, f"{name}.lan", f"{name}.local"]

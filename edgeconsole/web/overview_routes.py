@@ -1,0 +1,42 @@
+"""The task list as the page shows it, with triggers and recent runs."""
+
+import msgspec
+
+from edgeconsole import shapes
+from edgeconsole.tasks import catalog, overview
+from edgeconsole.web.calls import Call
+from edgeconsole.web.routes import MOST_REPLY_BYTES, PROJECT, Routes
+from edgeconsole.web.task_routes import TaskCursor, TaskQuery
+
+ROUTES = Routes(PROJECT)
+
+
+class OverviewPage(shapes.Record):
+    tasks: list[overview.Overview]
+    has_more: bool
+    next: TaskCursor | None = None
+
+
+@ROUTES.add(
+    "GET",
+    "/task-overview",
+    "List tasks with their triggers and recent runs; a page may be shorter than its limit",
+    permission="task.read",
+    query=TaskQuery,
+    replies={200: OverviewPage},
+    bad_query="invalid_task_list_query",
+    unavailable="task_list_unavailable",
+)
+def list_overview(call: Call) -> OverviewPage:
+    limit = call.query.limit
+    items = catalog.page(call.store, call.project, call.query.after_task_id, limit + 1)
+    page: list[overview.Overview] = []
+    room = MOST_REPLY_BYTES - 1024
+    for item in items[:limit]:
+        task = overview.of_task(call.store, call.project, item)
+        room -= len(msgspec.json.encode(task)) + 1
+        if room < 0 and page:
+            break
+        page.append(task)
+    has_more = len(items) > len(page)
+    return OverviewPage(page, has_more, TaskCursor(page[-1].task_id) if has_more else None)
