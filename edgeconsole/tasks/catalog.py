@@ -55,17 +55,35 @@ def get(store: Store, project: str, task_id: str) -> Summary:
     return found
 
 
-def page(store: Store, project: str, after: str = "", limit: int = -1) -> list[Item]:
+def page(
+    store: Store,
+    project: str,
+    after: str = "",
+    limit: int = -1,
+    *,
+    only_id: str | None = None,
+    search: str | None = None,
+    failing: int | None = None,
+) -> list[Item]:
+    """`search` is part of an id or a name, in any letter case. A disabled task is not `failing`."""
     rows = store.rows(
         "SELECT t.id, t.revision, t.name, t.kind, t.spec_schema, t.enabled, t.updated_at_ms,"
         " (SELECT min(next_due_ms) FROM triggers WHERE project = t.project AND task_id = t.id),"
         " r.id, r.status, r.exit_code, r.finished_at_ms"
         " FROM tasks t LEFT JOIN runs r"
         " ON r.sequence = (SELECT max(sequence) FROM runs WHERE project = t.project AND task_id = t.id)"
-        " WHERE t.project = ? AND t.id > ? ORDER BY t.id LIMIT ?",
-        *(project, after, limit),
+        " WHERE t.project = ?1 AND t.id > ?2 AND (?4 IS NULL OR t.id = ?4)"
+        " AND (?5 IS NULL OR (t.enabled AND t.failing) = ?5)"
+        " AND (?6 IS NULL OR t.id GLOB ?6 OR t.name GLOB ?6) ORDER BY t.id LIMIT ?3",
+        *(project, after, limit, only_id, failing, search and f"*{''.join(map(_any_case, search))}*"),
     )
     return [
         Item(task_id, revision, name, kind, schema, on == 1, at, due, run and LastRun(run, status, code, end))
         for task_id, revision, name, kind, schema, on, at, due, run, status, code, end in rows
     ]
+
+
+def _any_case(character: str) -> str:
+    """A GLOB pattern for one character. LIKE would ignore the case of ASCII letters only."""
+    forms = {form for form in (character, character.lower(), character.upper()) if len(form) == 1}
+    return f"[{''.join(forms)}]" if len(forms) > 1 or character in "*?[" else character

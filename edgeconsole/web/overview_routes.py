@@ -1,5 +1,7 @@
 """The task list as the page shows it, with triggers and recent runs."""
 
+from typing import Annotated
+
 import msgspec
 
 from edgeconsole import shapes
@@ -9,6 +11,12 @@ from edgeconsole.web.routes import MOST_REPLY_BYTES, PROJECT, Routes
 from edgeconsole.web.task_routes import TaskCursor, TaskQuery
 
 ROUTES = Routes(PROJECT)
+
+
+class OverviewQuery(TaskQuery):
+    task_id: shapes.Id | None = None
+    search: str | None = None
+    failing: Annotated[int, msgspec.Meta(ge=0, le=1)] | None = None
 
 
 class OverviewPage(shapes.Record):
@@ -22,14 +30,15 @@ class OverviewPage(shapes.Record):
     "/task-overview",
     "List tasks with their triggers and recent runs; a page may be shorter than its limit",
     permission="task.read",
-    query=TaskQuery,
+    query=OverviewQuery,
     replies={200: OverviewPage},
     bad_query="invalid_task_list_query",
     unavailable="task_list_unavailable",
 )
 def list_overview(call: Call) -> OverviewPage:
-    limit = call.query.limit
-    items = catalog.page(call.store, call.project, call.query.after_task_id, limit + 1)
+    query, limit = call.query, call.query.limit
+    filters = {"only_id": query.task_id, "search": query.search, "failing": query.failing}
+    items = catalog.page(call.store, call.project, query.after_task_id, limit + 1, **filters)
     page: list[overview.Overview] = []
     room = MOST_REPLY_BYTES - 1024
     for item in items[:limit]:
