@@ -1,5 +1,6 @@
 """The `edgeconsole` command. Only the module of the command that was asked for is loaded."""
 
+import io
 import os
 import sys
 
@@ -53,6 +54,9 @@ def build_parser(names: list[str]) -> options.Parser:
 
 def main(argv: list[str] | None = None) -> int:
     words = sys.argv[1:] if argv is None else argv
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # An ASCII locale must not make a listing fail at its first Chinese name.
+        sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)
     try:
         return _run(words)
     except (Refusal, Invalid) as error:
