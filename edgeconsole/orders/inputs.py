@@ -24,6 +24,10 @@ class Input(Struct, forbid_unknown_fields=True):
         """The rules for text, which a type cannot state."""
 
 
+class Nothing(Input):
+    """For a route with no body, since many clients send `{}` with every POST."""
+
+
 class NewPurchase(Input):
     title: str
     sku: str
