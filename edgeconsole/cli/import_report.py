@@ -5,6 +5,7 @@ from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 from edgeconsole.cli import output
+from edgeconsole.cli.phrases import counted
 from edgeconsole.importers.crontab.file import Crontab
 from edgeconsole.importers.plan import Draft, Plan, spell_ranges
 from edgeconsole.tasks import zones
@@ -84,10 +85,6 @@ def tally(plan: Plan) -> str:
         return counted(len(plan.drafts), f"{plan.drafts[0].status} task")
     detail = ", ".join(f"{count:,} {status}" for status, count in statuses.items())
     return counted(len(plan.drafts), "task") + (f" ({detail})" if detail else "")
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _print_table(header: tuple[str, ...], rows: list[tuple[object, ...]]) -> None:

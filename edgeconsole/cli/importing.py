@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from edgeconsole.cli import import_report, options, output
-from edgeconsole.cli.import_report import counted
+from edgeconsole.cli.phrases import counted
 from edgeconsole.errors import Invalid
 from edgeconsole.importers import storing
 from edgeconsole.importers.crontab import handover
@@ -71,18 +71,14 @@ def register(parser: options.Parser) -> None:
 
 
 def _import_crontab(args: options.Args) -> None:
+    if args.undo:
+        _undo(args)
+        return
     with _importing() as progress:
-        crontab, skip = open_crontab(args.file, args.dialect), _line_numbers(",".join(args.skip))
-        if args.take_over or args.undo:
+        crontab, skip = open_crontab(args.file, args.dialect), _line_numbers(args.skip)
+        if args.take_over:
             handover.require_rewritable(crontab)
-        if args.undo:
-            _undo(args, crontab, skip)
-            return
         plan = plan_crontab(crontab, zones.canonical_zone(args.tz), skip)
-        writes = args.apply or args.take_over
-        if writes and not plan.drafts and plan.skipped and not plan.passed_over:
-            first = plan.skipped[0]
-            raise ValueError(f"no line of {args.file} can be imported; line {first.line}: {first.reason}")
         if args.take_over:
             handover.take_over(options.open_store(args), options.owner(args), crontab, plan, progress)
         elif args.apply:
@@ -92,7 +88,12 @@ def _import_crontab(args: options.Args) -> None:
         else:
             storing.compare(plan, _existing_store(args), options.project(args), progress)
 
+    if (args.apply or args.take_over) and plan.skipped and not (plan.drafts or skip):
+        first = plan.skipped[0]
+        raise Invalid("", f"no line of {crontab.given_path} was imported; line {first.line}: {first.reason}")
     twice = [draft.task_id for draft in plan.drafts if draft.enabled and not draft.taken]
+    if not args.take_over and any(draft.taken and draft.status == "new" for draft in plan.drafts):
+        plan.warnings.append("nothing runs the lines that an earlier take-over marked: --take-over or --undo")
     if twice and crontab.is_live and not args.take_over:
         plan.warnings.append(f"until --take-over, both cron and these tasks run the job: {', '.join(twice)}")
     if args.json:
@@ -104,7 +105,7 @@ def _import_crontab(args: options.Args) -> None:
 
 def _after_crontab(args: options.Args, plan: Plan, crontab: Crontab) -> list[str]:
     tally = import_report.tally(plan)
-    with_cron = sum(not draft.taken for draft in plan.drafts)
+    with_cron = sum(not draft.taken or draft.status == "new" for draft in plan.drafts)
     if not plan.drafts:
         return ["There is nothing to import."]
     if args.take_over:
@@ -123,8 +124,11 @@ def _after_crontab(args: options.Args, plan: Plan, crontab: Crontab) -> list[str
     return [stored, f"Once it has stopped: {_command(args, 'task', 'enable', '--all')}"]
 
 
-def _undo(args: options.Args, crontab: Crontab, skip: list[range]) -> None:
-    undone = handover.undo(options.open_store(args), crontab, skip)
+def _undo(args: options.Args) -> None:
+    with _importing() as progress:
+        crontab, skip = open_crontab(args.file, args.dialect), _line_numbers(args.skip)
+        handover.require_rewritable(crontab)
+        undone = handover.undo(options.open_store(args), crontab, skip, progress)
     if args.json:
         output.print_json(undone)
     elif undone.lines or undone.disabled:
@@ -197,9 +201,9 @@ def _existing_store(args: options.Args) -> Store | None:
     return options.open_store(args) if os.path.exists(options.folder(args).database) else None
 
 
-def _line_numbers(text: str) -> list[range]:
+def _line_numbers(given: list[str]) -> list[range]:
     spans = []
-    for term in text.replace(",", " ").split():
+    for term in " ".join(given).replace(",", " ").split():
         match = re.fullmatch(r"([0-9]{1,9})(?:-([0-9]{1,9}))?", term)
         if match is None or int(match[1]) > int(match[2] or match[1]):
             raise Invalid("--skip", f"must be line numbers such as 4,7-9, not {term!r}")

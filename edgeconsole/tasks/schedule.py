@@ -139,6 +139,8 @@ def _wall_times(fields: list[str], start: datetime) -> Iterator[datetime]:
             if wall.year > start.year + 50:
                 return
             yield wall
+    except OverflowError:
+        return  # The calendar ends with the year 9999.
     except CronSimError as error:
         raise ValueError(f"the schedule is not valid: {error}") from None
 

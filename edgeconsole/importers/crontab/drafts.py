@@ -139,7 +139,7 @@ def _draft(key: str, job: Job, crontab: Crontab) -> Draft:
 
 def _program_name(command: str) -> str:
     """The program that does the job's work. Never an argument, which could be a password."""
-    lexer = shlex.shlex(command, posix=True, punctuation_chars=True)
+    lexer = shlex.shlex(command[:1024], posix=True, punctuation_chars=True)
     lexer.whitespace_split = True
     steps: list[list[str]] = [[]]
     try:

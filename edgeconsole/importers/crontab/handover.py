@@ -62,7 +62,7 @@ def take_over(
         if not moving:
             _update_list(store, crontab.path, crontab.text)
             return
-        with _moving(store, crontab, [(caller.project, draft.key) for draft in moving]):
+        with _moving(store, crontab, [(caller.project, draft.key) for draft in moving], progress):
             _update_list(store, crontab.path, text)
             try:
                 with store.write():
@@ -77,7 +77,7 @@ def take_over(
                 raise
 
 
-def undo(store: Store, crontab: Crontab, skip: list[range]) -> Undone:
+def undo(store: Store, crontab: Crontab, skip: list[range], progress: Callable[[str], None]) -> Undone:
     """Disables the crontab's tasks and hands their lines back."""
     jobs, skipped = keyed_jobs(crontab)
     left_taken = lines_in(skip, jobs, skipped)
@@ -91,7 +91,7 @@ def undo(store: Store, crontab: Crontab, skip: list[range]) -> Undone:
         enabled = [task for task in storing.imported_from(store, crontab.path) if task.enabled]
         moving = [task for task in enabled if task.key in jobs and task.key not in staying]
         if numbers or moving:
-            with _moving(store, crontab, [(task.project, task.key) for task in moving]):
+            with _moving(store, crontab, [(task.project, task.key) for task in moving], progress):
                 with store.write():
                     for task in moving:
                         definitions.set_enabled(store, local_owner(task.project), task.task_id, False)
@@ -121,8 +121,12 @@ def _turn(store: Store) -> Iterator[None]:
 
 
 @contextmanager
-def _moving(store: Store, crontab: Crontab, tasks: list[tuple[str, str]]) -> Iterator[None]:
-    time.sleep(wait_for_quiet_second(time.time()))
+def _moving(
+    store: Store, crontab: Crontab, tasks: list[tuple[str, str]], progress: Callable[[str], None]
+) -> Iterator[None]:
+    for _ in range(round(quiet_wait(time.time(), len(tasks)) * 4)):
+        progress("waiting for the minute to turn")
+        time.sleep(0.25)
     # A dropped SSH session must not land between the two steps.
     held = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGHUP, signal.SIGINT, signal.SIGTERM})
     try:
@@ -138,9 +142,10 @@ def _moving(store: Store, crontab: Crontab, tasks: list[tuple[str, str]]) -> Ite
             signal.pthread_sigmask(signal.SIG_SETMASK, held)
 
 
-def wait_for_quiet_second(now: float) -> float:
-    """Around a full minute, cron and the scheduler could both start its jobs, or both leave them."""
-    return max(0.0, 6 - (now + 3) % 60)
+def quiet_wait(now: float, tasks: int) -> float:
+    """Seconds until a move may start. Across a full minute, a job could run in both places, or neither."""
+    ahead = min(30, 3 + tasks / 200)
+    return max(0.0, ahead + 3 - (now + ahead) % 60)
 
 
 def _settle(store: Store) -> None:

@@ -16,6 +16,7 @@ TAKEN = "#edgeconsole# "
 _BLANKS = re.compile(r"[ \t]+")
 _ASSIGNMENT = re.compile(r"""(["']?)([^\s="']+)\1\s*=\s*(.*)""")
 _BUSYBOX_VARIABLES = ("MAILTO", "SHELL", "PATH")
+_MOST_VARIABLES = 200
 
 
 class Line(Struct):
@@ -43,7 +44,10 @@ def split_lines(text: str) -> list[str]:
 
 
 def parse(text: str, dialect: str) -> tuple[list[Job], list[Skipped]]:
-    """Every job, including those already taken over, and every line that cannot become one."""
+    """Every job, including those already taken over, and every line that cannot become one.
+
+    Raises ValueError for a fault of the whole file.
+    """
     jobs, skipped = [], []
     environment: dict[str, str] = {}
     comments: list[str] = []
@@ -68,6 +72,10 @@ def parse(text: str, dialect: str) -> tuple[list[Job], list[Skipped]]:
                 jobs.append(job)
         except ValueError as error:
             skipped.append(Skipped(number, str(error)))
+        if len(environment) > _MOST_VARIABLES:
+            raise ValueError(
+                f"by line {number} there are over {_MOST_VARIABLES} variables, too many for a task"
+            )
         comments = []
     return jobs, skipped
 
@@ -113,6 +121,11 @@ def _job(line: Line, dialect: str) -> Job:
     time_fields = 1 if text.startswith("@") else 5
     columns = time_fields + (dialect == "system")
     *words, command = _BLANKS.split(text.rstrip(" \t"), columns)
+    _require_text(text)
+    if odd := re.search(r"[^!-~]", "".join(words[:time_fields])):
+        raise ValueError(
+            f"the schedule holds {odd[0]!a}, which cron does not know: type it again in plain ASCII"
+        )
     if len(words) < columns:
         cut = "; BusyBox stops reading at the #" if remark else ""
         user = ", a user" if dialect == "system" else ""
@@ -139,7 +152,7 @@ def _job(line: Line, dialect: str) -> Job:
         notes.append(
             "BusyBox ends the command at its first #, even inside quotes or a word, and so does the task"
         )
-    _require_text("".join([*words, job.command, job.stdin or ""]))
+    _require_text(job.command)
     _check_first_word(job)
     return job
 

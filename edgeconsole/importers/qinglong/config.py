@@ -28,7 +28,8 @@ def read_config(text: str) -> Config:
     for match in _STATEMENT.finditer(text):
         number += text.count("\n", position, match.start())
         position = match.start()
-        if match["name"] and depth == 0:
+        # U+FFFD stands for bytes that were not UTF-8.
+        if match["name"] and depth == 0 and "\ufffd" not in match["value"]:
             name, value = match["name"], "".join(shlex.split(match["value"]))
             config.settings[name] = value
             if match["export"] or name in config.exported:

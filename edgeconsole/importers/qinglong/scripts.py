@@ -1,12 +1,14 @@
 """Copying QingLong's scripts and hook files into a folder of ours."""
 
 import os
+from codecs import BOM_UTF8
 from collections.abc import Callable
+from io import BytesIO
 
 from edgeconsole.importers.qinglong.panel import link_fault
 from edgeconsole.importers.qinglong.source import Member, members, read_all
 
-HOOK_FILES = ("task_before.sh", "task_after.sh")
+_HOOK_FILES = ("config/task_before.sh", "config/task_after.sh")
 
 
 def copy_scripts(path: str, target: str, progress: Callable[[str], None]) -> dict[str, str]:
@@ -20,10 +22,11 @@ def copy_scripts(path: str, target: str, progress: Callable[[str], None]) -> dic
     left, links = {}, []
     for count, member in enumerate(members(path), 1):
         progress(f"copied {count:,} files")
-        wanted = member.name.startswith("scripts/") or member.name in (
-            f"config/{name}" for name in HOOK_FILES
-        )
-        if not wanted or member.fault or link_fault(member.name, member.link):
+        if member.name in _HOOK_FILES and member.open:
+            member = _with_unix_lines(member)
+        elif not member.name.startswith("scripts/"):
+            continue
+        if member.fault or link_fault(member.name, member.link):
             continue
         if member.link is not None:
             links.append(member)
@@ -41,6 +44,11 @@ def copy_scripts(path: str, target: str, progress: Callable[[str], None]) -> dic
             left[member.name] = "it links out of the scripts folder"
     os.sync()
     return left
+
+
+def _with_unix_lines(member: Member) -> Member:
+    content = b"".join(read_all(member)).removeprefix(BOM_UTF8).replace(b"\r\n", b"\n")
+    return member._replace(size=len(content), open=lambda: BytesIO(content))
 
 
 def _place(member: Member, target: str) -> str | None:

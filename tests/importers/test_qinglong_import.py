@@ -1,0 +1,198 @@
+import pytest
+
+from edgeconsole.importers.qinglong.config import read_config
+from edgeconsole.tasks import definitions, secrets
+from tests.importers.conftest import files_under
+
+
+@pytest.fixture
+def busy_panel(panel):
+    panel.write("scripts/shop/sign.py", "print('signed')")
+    panel.write("scripts/api.py", "QLAPI.getEnvs()")
+    panel.job("每日签到", "task shop/sign.py", labels=["shop", "每日"], allow_multiple_instances=1)
+    panel.job("Panel API", "task api.py", isDisabled=1)
+    panel.job("Lost", "task lost.py conc NOTHING")
+    panel.job("Exotic", "no-such-program --now")
+    panel.job("Tidy logs", "ql rmlog 7")
+    panel.variable("COOKIE", "hunter2-ana", position=2, remarks="Ana's phone")
+    panel.variable("COOKIE", "hunter2-ben", position=1)
+    panel.variable("COOKIE", "hunter2-old", status=1)
+    panel.variable("not a name", "hunter2")
+    panel.add("Subscriptions", name="Shop scripts", url="https://me:hunter2@example.org/shop.git")
+    panel.add("Apps", name="system", client_secret="hunter2")
+    panel.add("Apps", name="phone", client_secret="hunter2")
+    panel.add("Dependences", name="requests", type=1)
+    panel.write("config/config.sh", "export KEY=hunter2-key\nsource /etc/hunter2\n")
+    return panel
+
+
+def test_the_preview_says_what_each_task_lacks_and_what_is_left_behind(owner, busy_panel):
+    report = owner.json("import", "qinglong", busy_panel.folder)
+
+    assert {task["taskId"]: (task["ready"], task["lacks"]) for task in report["tasks"]} == {
+        "sign": (True, []),
+        "panel-api": (False, ["QLAPI, which only the panel provides"]),
+        "lost": (False, ["the script lost.py", "the variable NOTHING"]),
+        "exotic": (False, ["the program no-such-program"]),
+    }
+    assert [each["item"] for each in report["skipped"]] == [
+        "job Tidy logs",
+        "variable not a name",
+        "subscription Shop scripts",
+        "dependency requests",
+        "application phone",
+        "config.sh, line 2",
+    ]
+    assert not owner.data.exists()
+
+
+@pytest.mark.parametrize("words", [[], ["--json"], ["--apply"]])
+def test_no_secret_value_is_shown_or_stored_in_the_clear(owner, busy_panel, words):
+    shown = owner.run("import", "qinglong", busy_panel.folder, *words)
+
+    assert "qinglong/COOKIE/01-Ana's-phone" in shown.out
+    assert "hunter2" not in shown.out + shown.err
+    assert not any(b"hunter2" in content for content in owner.stored().values())
+
+
+@pytest.mark.parametrize("packed", [False, True], ids=["folder", "data.tgz"])
+def test_apply_stores_everything_once_and_leaves_the_source_alone(owner, busy_panel, packed):
+    preview = owner.json("import", "qinglong", busy_panel.folder)
+    source = busy_panel.backup() if packed else busy_panel.folder
+    before = files_under(busy_panel.folder.parent)
+
+    assert owner.json("import", "qinglong", source, "--apply") == preview
+
+    assert owner.enabled() == dict.fromkeys(["sign", "panel-api", "lost", "exotic"], False)
+    assert secrets.reveal_bundle(owner.store(), "default", "qinglong/") == {
+        "COOKIE": ["hunter2-ana", "hunter2-ben"],
+        "KEY": ["hunter2-key"],
+    }
+    assert secrets.reveal(owner.store(), "default", "qinglong-disabled/COOKIE") == "hunter2-old"
+    assert (owner.data / "qinglong/default/scripts/shop/sign.py").read_text() == "print('signed')"
+    stored = owner.stored()
+    again = owner.json("import", "qinglong", source, "--apply")
+    assert {each["status"] for each in again["tasks"] + again["variables"]} == {"unchanged"}
+    assert (owner.stored(), files_under(busy_panel.folder.parent)) == (stored, before)
+
+
+def test_a_job_keeps_its_name_labels_overlap_and_disabled_state(owner, busy_panel):
+    owner.run("import", "qinglong", busy_panel.folder, "--apply")
+    owner.run("task", "enable", "--all")
+
+    sign = definitions.get(owner.store(), "default", "sign").definition
+    assert (sign.name, sign.labels["label-2"], sign.spec.config["overlap"]) == ("每日签到", "每日", "allow")
+    scheduled = {task["taskId"] for task in owner.json("task", "list") if task.get("nextRunAtMs")}
+    assert scheduled == {"sign", "lost", "exotic"}
+
+
+@pytest.mark.parametrize(
+    ("schedule", "extras", "stored"),
+    [
+        ("5 4 */5 * *", [], ["5 4 5-30/5 * *"]),
+        ("5 4 */5 * *", ["@boot", "0 9 * * *"], ["5 4 */5 * *", "@reboot", "0 9 * * *"]),
+        ("30 0 8 ? * mon", [], ["30 0 8 ? * mon"]),
+        ("0 0 8 */2 * 1", [], ["0 0 8 1-31/2 * 1"]),
+        ("/5 * * * *", [], ["*/5 * * * *"]),
+        ("@once", [], []),
+        (None, [], []),
+    ],
+)
+def test_schedules_are_read_by_the_scheduler_that_ran_them(owner, panel, schedule, extras, stored):
+    panel.job("job", "date", schedule, extra_schedules=[{"schedule": each} for each in extras])
+
+    assert owner.json("import", "qinglong", panel.folder, "--apply")["tasks"][0]["schedules"] == stored
+    assert len(definitions.get(owner.store(), "default", "job").triggers) == len(stored)
+
+
+def test_a_schedule_that_is_never_due_is_named_and_the_job_kept(owner, panel):
+    panel.job("job", "date", "0 0 31 2 *")
+
+    (task,) = owner.json("import", "qinglong", panel.folder)["tasks"]
+
+    assert (task["cron"], "'0 0 31 2 *' is left out" in task["notes"][0]) == (None, True)
+
+
+def test_the_zone_is_the_panels_unless_another_is_given(owner, panel):
+    def zone(*words):
+        return owner.json("import", "qinglong", panel.folder, *words)["tasks"][0]["timezone"]
+
+    panel.job("job", "date")
+    assert zone() == "Asia/Shanghai"
+    panel.add("Auths", type="systemConfig", info={"timezone": "Europe/Berlin"})
+    assert (zone(), zone("--tz", "utc")) == ("Europe/Berlin", "UTC")
+
+
+@pytest.mark.parametrize(
+    ("command", "timeout_ms"),
+    [("task a.py", 3_600_000), ("task -m 90 a.py", 90_000), ("task -m 5m a.sh", None)],
+)
+def test_the_time_limit_is_the_jobs_own_or_the_panels(owner, panel, command, timeout_ms):
+    panel.write("config/config.sh", 'CommandTimeoutTime="1h"\n')
+    panel.job("job", command)
+
+    assert owner.json("import", "qinglong", panel.folder)["tasks"][0]["config"].get("timeoutMs") == timeout_ms
+
+
+@pytest.mark.parametrize(
+    ("columns", "reason"),
+    [
+        ({"command": None}, "no command"),
+        ({"command": "task a.py 'open"}, "unmatched '"),
+        ({"command": "task a.py desi"}, "needs the name of a variable"),
+        ({"command": "task a.py conc '$(reboot)'"}, "not the name of a variable"),
+        ({"command": "task a.py desi A 0"}, "not an account number"),
+        ({"command": "task -m soon a.py"}, "not a duration"),
+        ({"command": "task > log"}, "nothing to run"),
+        ({"command": "date", "labels": "[oops"}, "labels column is damaged"),
+        ({"command": "echo " + "x" * 20_000}, "does not fit"),
+    ],
+)
+def test_a_job_that_cannot_be_carried_over_is_named_and_the_rest_import(owner, panel, columns, reason):
+    panel.add("Crontabs", name="odd", schedule="0 9 * * *", **columns)
+    panel.job("fine", "date")
+
+    (skipped,) = owner.json("import", "qinglong", panel.folder, "--apply")["skipped"]
+
+    assert (skipped["item"], reason in skipped["reason"]) == ("job odd", True)
+    assert owner.enabled() == {"fine": False}
+
+
+def test_a_variable_too_large_for_a_program_is_left_out_whole(owner, panel):
+    for number in range(9):
+        panel.variable("HUGE", str(number) * 16_000)
+
+    report = owner.json("import", "qinglong", panel.folder, "--apply")
+
+    assert (report["variables"], report["skipped"][0]["item"]) == ([], "variable HUGE")
+
+
+def test_an_older_database_without_the_newer_columns_and_tables_imports(owner, panel):
+    panel.job("job", "date")
+    panel.variable("A", "1")
+    for column in ("sub_id", "extra_schedules", "task_before", "task_after", "work_dir"):
+        panel.db.execute(f"ALTER TABLE Crontabs DROP COLUMN {column}")
+    panel.db.executescript(
+        "ALTER TABLE Envs DROP COLUMN isPinned; DROP TABLE Subscriptions; DROP TABLE Auths"
+    )
+
+    report = owner.json("import", "qinglong", panel.folder, "--apply")
+
+    assert (owner.enabled(), report["variables"][0]["secrets"]) == ({"job": False}, ["qinglong/A"])
+
+
+def test_a_running_panels_latest_writes_are_read(owner, panel):
+    panel.db.execute("PRAGMA journal_mode = WAL")
+    panel.job("job", "date")
+
+    assert len(owner.json("import", "qinglong", panel.folder)["tasks"]) == 1
+
+
+def test_config_sh_gives_only_literal_unconditional_assignments():
+    config = read_config(
+        'A="x y" # note\nexport B=\'$HOME\'\nexport C="$HOME"\nif true; then\nexport D=1\nfi\n'
+        'export E="a\nb"\nexport F=caf\ufffd\n'
+    )
+
+    assert (config.settings["A"], config.exported) == ("x y", {"B": "$HOME", "E": "a\nb"})
+    assert config.unread_lines == [3, 4, 5, 6, 9]

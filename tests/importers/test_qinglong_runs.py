@@ -1,0 +1,117 @@
+"""Imported QingLong jobs, really run."""
+
+import pytest
+
+from edgeconsole.authority.access import local_owner
+from edgeconsole.tasks import secrets
+
+SHOW = """import os, sys
+line = " ".join([os.path.basename(os.getcwd()), repr(os.environ.get("COOKIE")), *sys.argv[1:]])
+os.write(1, line.encode() + b"\\n")
+"""
+ACCOUNTS = ["pin=ana; key=1", "pin=ben $HOME *", "pin=chen'\"", "pin=dai"]
+
+
+@pytest.fixture
+def run(owner, panel):
+    """Imports one job and runs it. Logs mask secrets, so what the job prints is read from a file."""
+
+    def run(command, status=0, **columns):
+        panel.job("job", f"{command} >> {panel.folder.parent}/printed", **columns)
+        (task,) = owner.json("import", "qinglong", panel.folder, "--apply")["tasks"]
+        assert task["lacks"] == []
+        owner.run("task", "enable", "--all")
+        result = owner.attempt("task", "run", "job", "--wait")
+        assert result.status == status, result
+        run.log = result.out
+        return (panel.folder.parent / "printed").read_text().splitlines()
+
+    # Entered out of order: pinned rows come first, then high positions, then early ones.
+    panel.variable("COOKIE", ACCOUNTS[3], position=1, createdAt="2026-02-01")
+    panel.variable("COOKIE", ACCOUNTS[1], position=9)
+    panel.variable("COOKIE", "pin=off", position=5, status=1)
+    panel.variable("COOKIE", ACCOUNTS[0], position=0, isPinned=1)
+    panel.variable("COOKIE", ACCOUNTS[2], position=1, createdAt="2026-01-01")
+    panel.write("scripts/shop/show.py", SHOW)
+    return run
+
+
+def shown(*numbers, folder="shop", arguments=()):
+    return " ".join([folder, repr("&".join(ACCOUNTS[number - 1] for number in numbers)), *arguments])
+
+
+@pytest.mark.parametrize(
+    ("command", "lines"),
+    [
+        ("task shop/show.py", [shown(1, 2, 3, 4)]),
+        ("shop/show.py now", [shown(1, 2, 3, 4)]),
+        ("task /ql/data/scripts/shop/show.py", [shown(1, 2, 3, 4)]),
+        ("task -m 5m shop/show.py now -- a 'b c'", [shown(1, 2, 3, 4, arguments=["a", "b c"])]),
+        ("task shop/show.py desi COOKIE 1 3-max", [shown(1, 3, 4)]),
+        ("task shop/show.py desi COOKIE 3~2 3 -- a", [shown(3, 2, arguments=["a"])]),
+        ("task shop/show.py conc COOKIE", [shown(1), shown(2), shown(3), shown(4)]),
+        ("task shop/show.py conc COOKIE 1 3_9", [shown(1), shown(3), shown(4)]),
+        ("task python3 shop/show.py a", [shown(1, 2, 3, 4, arguments=["a"])]),
+        ('basename "$PWD"', ["scripts"]),
+        ("task shop/show.py >/dev/null && task shop/show.py desi COOKIE 2", [shown(2)]),
+    ],
+)
+def test_each_command_form_runs_its_script_with_the_accounts_that_it_had(run, command, lines):
+    assert sorted(run(command)) == sorted(lines)
+
+
+def test_node_and_shell_scripts_get_their_variables_and_zone(run, panel):
+    panel.variable("PADDED", " wide ")
+    panel.write("config/config.sh", 'export FROM_CONFIG="set here"\nexport PADDED=loses\nPRIVATE=no\n')
+    panel.write("scripts/a.js", "console.log(process.env.FROM_CONFIG, new Date().getTimezoneOffset())")
+    panel.write("scripts/b.sh", 'words=(a b); echo "[$PADDED] [$PRIVATE] ${words[1]} $1"')
+    printed = panel.folder.parent / "printed"
+
+    assert run(f"task a.js > {printed}; task b.sh -- one") == ["set here -480", "[wide] [] b one"]
+
+
+def test_a_working_folder_replaces_the_scripts_own(run, panel):
+    panel.write("scripts/elsewhere/show.py", SHOW)
+
+    assert run("task show.py", work_dir="elsewhere") == [shown(1, 2, 3, 4, folder="elsewhere")]
+
+
+def test_hooks_run_in_order_share_their_exports_and_follow_a_failure(run, panel):
+    panel.write("config/task_before.sh", 'echo "all before $1"; export MOOD=calm\r\n')
+    panel.write("config/task_after.sh", "echo all after")
+    panel.write("scripts/fail.sh", 'echo "$MOOD $OWN"; exit 3')
+
+    printed = run("task fail.sh", 3, task_before="echo before\nexport OWN=mine", task_after="echo after")
+
+    assert printed == ["calm mine"]
+    assert run.log.splitlines() == ["all before fail.sh", "before", "all after", "after"]
+
+
+def test_the_time_limit_ends_a_script_and_its_after_hook_still_runs(run, panel):
+    panel.write("scripts/slow.py", "import time\ntime.sleep(60)\nprint('too late')")
+
+    assert run("task -m 1 slow.py", 124, task_after="echo tidied") == []
+    assert run.log.splitlines()[-1] == "tidied"
+
+
+def test_a_concurrent_run_fails_if_one_account_does(run, panel):
+    panel.write("scripts/picky.sh", "[[ $COOKIE != *ben* ]] || exit 7; echo fine")
+
+    assert run("task picky.sh conc COOKIE", 7) == ["fine"] * 3
+
+
+def test_a_random_delay_still_reaches_the_script(run, panel):
+    panel.write("config/config.sh", 'RandomDelay="1"\nRandomDelayFileExtensions="py"\n')
+
+    assert run("task shop/show.py") == [shown(1, 2, 3, 4)]
+
+
+def test_one_account_is_renewed_alone_and_a_second_import_keeps_it(run, owner, panel):
+    run("task shop/show.py desi COOKIE 1-2")
+    secrets.put(owner.store(), local_owner("default"), "qinglong/COOKIE/02", "pin=renewed")
+
+    report = owner.json("import", "qinglong", panel.folder, "--apply")
+    owner.run("task", "run", "job", "--wait")
+
+    assert (panel.folder.parent / "printed").read_text().endswith("'pin=ana; key=1&pin=renewed'\n")
+    assert [each["item"] for each in report["skipped"]] == ["variable COOKIE"]
