@@ -23,6 +23,8 @@ def busy_panel(panel):
     panel.add("Apps", name="phone", client_secret="hunter2")
     panel.add("Dependences", name="requests", type=1)
     panel.write("config/config.sh", "export KEY=hunter2-key\nsource /etc/hunter2\n")
+    panel.write("config/task_before.js", "// Runs before each script")
+    panel.write("config/task_before.py", "import proxy")
     return panel
 
 
@@ -42,6 +44,7 @@ def test_the_preview_says_what_each_task_lacks_and_what_is_left_behind(owner, bu
         "dependency requests",
         "application phone",
         "config.sh, line 2",
+        "config/task_before.py",
     ]
     assert not owner.data.exists()
 

@@ -18,12 +18,12 @@ from edgeconsole.importers import storing
 from edgeconsole.importers.crontab.drafts import keyed_jobs, lines_in
 from edgeconsole.importers.crontab.file import Crontab, open_crontab, read_text, rewrite, with_lines_taken
 from edgeconsole.importers.crontab.lines import TAKEN, split_lines
+from edgeconsole.importers.pending import JOURNAL_NAME
 from edgeconsole.importers.plan import Plan
 from edgeconsole.store import files
 from edgeconsole.store.database import Store
 from edgeconsole.tasks import definitions
 
-JOURNAL_NAME = "take-over.pending"
 LIST_NAME = "taken-over"
 _LOCK_NAME = "take-over.lock"
 
@@ -127,8 +127,10 @@ def _moving(
     for _ in range(round(quiet_wait(time.time(), len(tasks)) * 4)):
         progress("waiting for the minute to turn")
         time.sleep(0.25)
-    # A dropped SSH session must not land between the two steps.
-    held = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGHUP, signal.SIGINT, signal.SIGTERM})
+    # A dropped SSH session must not land between the two steps, nor Ctrl-Z keep the server waiting.
+    held = signal.pthread_sigmask(
+        signal.SIG_BLOCK, {signal.SIGHUP, signal.SIGINT, signal.SIGTERM, signal.SIGTSTP}
+    )
     try:
         journal = _Journal(os.fsencode(crontab.path), crontab.dialect, tasks)
         files.replace_file(os.path.join(store.folder.data, JOURNAL_NAME), msgspec.json.encode(journal))

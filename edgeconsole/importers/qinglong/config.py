@@ -41,5 +41,5 @@ def read_config(text: str) -> Config:
 
 
 def has_code(script: str) -> bool:
-    """False for shell text that is all comments, like the hook files that QingLong starts with."""
-    return any(line.strip() and not line.lstrip().startswith("#") for line in script.splitlines())
+    """False for a script that is all comments, like the hook files that QingLong starts with."""
+    return any(line.strip() and not line.lstrip().startswith(("#", "//")) for line in script.splitlines())

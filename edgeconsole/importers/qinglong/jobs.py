@@ -90,7 +90,7 @@ def draft_job(row: Row, setting: Setting) -> Draft:
         notes.append(f"only {_MOST_LABELS} labels fit; left out: {', '.join(labels[_MOST_LABELS:])}")
     paused = bool(row.get("isDisabled")) or row.get("status") == 2
     if paused:
-        notes.append("disabled in QingLong, so its schedules are stored switched off")
+        notes.append("disabled in QingLong, so its schedules are off until `edgeconsole task edit`")
 
     name = one_line(str(row.get("name") or ""), 255)
     script = os.path.splitext(os.path.basename(main.script or main.program))[0]
@@ -98,7 +98,7 @@ def draft_job(row: Row, setting: Setting) -> Draft:
     if config["command"]["shell"] == "/bin/bash" and not os.path.exists("/bin/bash"):
         lacks.append("the program bash")
     hook_text = "\n".join(
-        setting.panel.shell_files.get(f"{moment}.sh", "") for moment in ("task_before", "task_after")
+        setting.panel.config_files.get(f"{moment}.sh", "") for moment in ("task_before", "task_after")
     )
     if re.search(r"^[^#\n]*(?<![\w./-])/ql/", f"{command}\n{hook_text}", re.MULTILINE):
         lacks.append("the panel's /ql folder, which it names")
@@ -160,7 +160,7 @@ def _work_dir(row: Row, setting: Setting, notes: list[str]) -> str | None:
 
 def _hooks(row: Row, moment: str, setting: Setting) -> list[str]:
     hooks = []
-    if has_code(setting.panel.shell_files.get(f"{moment}.sh", "")):
+    if has_code(setting.panel.config_files.get(f"{moment}.sh", "")):
         hooks.append(f". {shlex.quote(os.path.join(setting.target, 'config', f'{moment}.sh'))}")
     own = str(row.get(moment) or "").replace("\r\n", "\n").strip()
     if has_code(own):

@@ -44,7 +44,7 @@ def plan_migration(
                 f"the data folder is inside {path}, which must not change: choose another --data"
             )
     panel = read_panel(path, progress)
-    config = read_config(panel.shell_files.get("config.sh", ""))
+    config = read_config(panel.config_files.get("config.sh", ""))
     variables, unusable = plan_variables(panel.tables["Envs"], config.exported)
     values = {variable.name: variable.value for variable in variables if variable.bundle == BUNDLE}
     plan = Plan("qinglong", canonical_zone(zone) if zone else _zone_of(panel))
@@ -142,10 +142,13 @@ def _left_behind(panel: Panel, config: Config) -> Iterator[tuple[str, str]]:
             f"config.sh, line {lines}",
             "only plain assignments are read: move the rest into the tasks that need it",
         )
-    if has_code(panel.shell_files.get("extra.sh", "")):
+    if has_code(panel.config_files.get("extra.sh", "")):
         yield (
             "config/extra.sh",
             "it ran when the panel started: add a task with --on boot if it is still needed",
         )
+    for name in ("task_before.js", "task_before.py"):
+        if has_code(panel.config_files.get(name, "")):
+            yield f"config/{name}", "the panel loaded it into each script: import it in those that need it"
     for name, reason in panel.refused.items():
         yield f"file {name}", reason

@@ -14,7 +14,7 @@ from edgeconsole.importers.qinglong.source import DATABASE, members, read_all
 Row = dict[str, Any]
 
 _TABLES = ("Crontabs", "Envs", "Subscriptions", "Apps", "Dependences", "Auths")
-_SHELL_FILES = ("config/config.sh", "config/task_before.sh", "config/task_after.sh", "config/extra.sh")
+_CONFIG_FILE = re.compile(r"config/(config\.sh|extra\.sh|task_after\.sh|task_before\.(sh|js|py))")
 _SCRIPT = re.compile(r"scripts/(?!(.*/)?node_modules/).*\.(py|js|mjs|ts|sh)")
 _PANEL_ONLY = {
     b"QLAPI": "QLAPI, which only the panel provides",
@@ -24,7 +24,7 @@ _PANEL_ONLY = {
 
 class Panel(msgspec.Struct):
     tables: dict[str, list[Row]] = {}
-    shell_files: dict[str, str] = {}
+    config_files: dict[str, str] = {}
     # Each name under scripts/, with what the script there needs that only the panel has.
     scripts: dict[str, list[str]] = {}
     refused: dict[str, str] = {}
@@ -43,9 +43,9 @@ def read_panel(path: str, progress: Callable[[str], None]) -> Panel:
             elif member.open and member.name in (DATABASE, f"{DATABASE}-wal", f"{DATABASE}-journal"):
                 with open(os.path.join(scratch, os.path.basename(member.name)), "wb") as copy:
                     copy.writelines(read_all(member))
-            elif member.open and member.name in _SHELL_FILES:
+            elif member.open and _CONFIG_FILE.fullmatch(member.name):
                 text = b"".join(read_all(member)).decode("utf-8-sig", "replace")
-                panel.shell_files[os.path.basename(member.name)] = text.replace("\r\n", "\n")
+                panel.config_files[os.path.basename(member.name)] = text.replace("\r\n", "\n")
             elif member.name.startswith("scripts/"):
                 chunks = read_all(member) if member.open and _SCRIPT.fullmatch(member.name) else ()
                 needs = {need for chunk in chunks for sign, need in _PANEL_ONLY.items() if sign in chunk}
