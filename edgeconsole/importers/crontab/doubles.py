@@ -1,0 +1,86 @@
+"""Jobs that both cron and edgeconsole would run."""
+
+import glob
+import os
+import re
+import shlex
+from collections import defaultdict
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from edgeconsole.importers.crontab.drafts import keyed_jobs
+from edgeconsole.importers.crontab.file import open_crontab
+from edgeconsole.importers.plan import BOOT
+from edgeconsole.importers.storing import KEY
+from edgeconsole.store.database import Store
+from edgeconsole.tasks import commands, definitions
+
+_PLACES = ("/etc/crontabs/*", "/var/spool/cron/crontabs/*", "/etc/crontab", "/etc/cron.d/*")
+
+
+class Double(Struct):
+    path: str
+    line: int
+    project: str
+    task_id: str
+    # If not, only the command is the same, which may be meant.
+    is_same_job: bool
+
+
+class _Scheduled(Struct):
+    project: str
+    task_id: str
+    key: str | None
+    schedules: set[str]
+
+
+def find(store: Store) -> Iterator[Double]:
+    by_key, by_command = _scheduled_tasks(store)
+    for path in _system_crontabs():
+        try:
+            jobs, _ = keyed_jobs(open_crontab(path, None))
+        except (OSError, ValueError):
+            continue  # Another account's, or no crontab.
+        for key, job in jobs.items():
+            if job.line.taken:
+                continue
+            for task in by_key.get(key) or by_command.get(_words(job.command), []):
+                is_same_job = task.key == key or job.schedule in task.schedules
+                # An imported task with another schedule came from another line, and this one was left.
+                if is_same_job or task.key is None:
+                    yield Double(path, job.line.numbers[0], task.project, task.task_id, is_same_job)
+
+
+def _system_crontabs() -> list[str]:
+    """Those that this account can see. Debian's cron passes over names like job.dpkg-old."""
+    paths = {os.path.realpath(path): path for place in _PLACES[::-1] for path in glob.glob(place)}
+    return sorted(path for path in paths.values() if not re.search(r"/cron\.d/.*[^\w-]", path))
+
+
+def _scheduled_tasks(
+    store: Store,
+) -> tuple[dict[str | None, list[_Scheduled]], dict[tuple[str, ...], list[_Scheduled]]]:
+    by_key, by_command = defaultdict(list), defaultdict(list)
+    with store.read():
+        for project, task_id in store.rows(
+            "SELECT project, id FROM tasks WHERE enabled ORDER BY project, id"
+        ):
+            task = definitions.get(store, project, task_id)
+            configs = [trigger.spec.config for trigger in task.triggers if trigger.enabled]
+            schedules = {config["expression"] for config in configs if "expression" in config}
+            schedules |= {BOOT for config in configs if config.get("event") == "boot"}
+            if schedules and commands.is_runnable(task.definition.kind, task.definition.spec.schema):
+                scheduled = _Scheduled(project, task_id, task.definition.labels.get(KEY), schedules)
+                argv = commands.parse(task.definition.spec.config).argv
+                by_key[scheduled.key].append(scheduled)
+                is_script = len(argv) == 3 and argv[1] == "-c"
+                by_command[_words(argv[2]) if is_script else tuple(argv)].append(scheduled)
+    return by_key, by_command
+
+
+def _words(command: str) -> tuple[str, ...]:
+    try:
+        return tuple(shlex.split(command))
+    except ValueError:
+        return (command,)
