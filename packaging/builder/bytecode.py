@@ -1,13 +1,13 @@
 """Turns source into bytecode with the Python version that will load it."""
 
 import functools
+import marshal
 import os
 import shutil
 import subprocess
-import tempfile
 from pathlib import Path
 
-from builder import BuildError, Files, read_tree
+from builder import BuildError, Files
 
 
 def compiled(files: Files, python: str) -> Files:
@@ -19,17 +19,14 @@ def compiled(files: Files, python: str) -> Files:
 
 @functools.cache
 def _compile(sources: tuple[tuple[str, bytes], ...], python: str) -> Files:
-    with tempfile.TemporaryDirectory() as scratch:
-        for path, content in sources:
-            Path(scratch, path).parent.mkdir(parents=True, exist_ok=True)
-            Path(scratch, path).write_bytes(content)
-        # Docstrings and column numbers go; tracebacks keep their files and lines.
-        command = [interpreter(python), "-S", "-P", "-X", "no_debug_ranges", "-m", "compileall", "-q", "-b"]
-        command += ["-o", "2", "--invalidation-mode", "unchecked-hash", "-s", scratch, scratch]
-        result = subprocess.run(command, env={"PYTHONHASHSEED": "0"}, capture_output=True, text=True)
-        if result.returncode:
-            raise BuildError(f"Python {python} could not compile the source:\n{result.stdout}{result.stderr}")
-        return read_tree(Path(scratch), "*.pyc")
+    command = [interpreter(python), "-S", "-P", str(Path(__file__).with_name("compiler.py"))]
+    result = subprocess.run(
+        command, input=marshal.dumps(sources), env={"PYTHONHASHSEED": "0"}, capture_output=True
+    )
+    if result.returncode:
+        raise BuildError(f"Python {python} could not compile the source:\n{result.stderr.decode()}")
+    files: Files = marshal.loads(result.stdout)
+    return files
 
 
 @functools.cache

@@ -69,11 +69,14 @@ check_space() {
 	if [ -f "$database" ]; then need_space "$data" $(($(du -k "$database" | cut -f1) + SPARE_KIB)); fi
 }
 
-# Loads the native libraries and makes a database, away from the real data.
+# Loads the server and the native libraries, and makes a database away from the real data. A server that
+# cannot load keeps trying, and would pass for one that runs.
 check_that_it_runs() {
 	trial=$(mktemp -d)
+	modules='blake3, nacl.secret, edgeconsole.process.server'
+	[ "$headless" = yes ] || modules="$modules, edgeconsole.web.connections"
 	report=$(
-		"$python" -I -S -c 'import sys; sys.path.insert(0, sys.argv[1]); import blake3, nacl.secret' "$1/lib" 2>&1 &&
+		"$python" -I -S -c "import sys; sys.path.insert(0, sys.argv[1]); import $modules" "$1/lib" 2>&1 &&
 			env -i PATH="$PATH" EDGECONSOLE_DATA="$trial" "$1/bin/edgeconsole" task list 2>&1
 	) && runs=yes || runs=no
 	rm -rf "$trial"

@@ -107,7 +107,7 @@ service_stays_up() {
 		pid=$(service_pid)
 		[ "$pid" = "$last_pid" ] || looks=0
 		last_pid=$pid
-		if [ -n "$pid" ] && edgeconsole status --json 2>/dev/null | grep -q '"running": *true'; then
+		if [ -n "$pid" ] && edgeconsole status --json 2>/dev/null | grep -Eq '"state": *"(running|dozing)"'; then
 			looks=$((looks + 1))
 		fi
 	done
