@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from edgeconsole import clock
 from edgeconsole.process import doze, handover, loop
 from edgeconsole.process.signals import Signals, empty_pipe
+from edgeconsole.process.take_over import settle_take_over
 from edgeconsole.store.database import Store
 from edgeconsole.store.folder import Folder
 from edgeconsole.tasks.scheduler import Scheduler
@@ -27,6 +28,7 @@ class Server:
         self._state = state = handover.received()
         try:
             self._store = Store(Folder(state.data, state.note))
+            settle_take_over(self._store)
             self._scheduler = Scheduler(self._store, is_first_start=state.is_first_start)
             self._store.after_commit = self._scheduler.notice_change
             self._web: Connections | None = None
@@ -67,6 +69,7 @@ class Server:
         ready = loop.wait(poller, seconds, self._scheduler, self._signals)
         if state.poke in ready:
             empty_pipe(state.poke)
+            settle_take_over(self._store)
             self._scheduler.notice_change()
         if self._web is None and not state.listeners.keys().isdisjoint(ready):
             self._open_web()

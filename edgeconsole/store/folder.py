@@ -13,6 +13,7 @@ from edgeconsole.store import files
 DATABASE_NAME = "edgeconsole.db"
 KEY_NAME = "master.key"
 NOTE_NAME = "settings.json"
+TAKE_OVER_NAME = "take-over.pending"
 # Exists from the moment that a restore commits until all of its files are in place.
 SWAP_NAME = "restoring"
 

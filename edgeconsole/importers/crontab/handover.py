@@ -18,10 +18,10 @@ from edgeconsole.importers import storing
 from edgeconsole.importers.crontab.drafts import keyed_jobs, lines_in
 from edgeconsole.importers.crontab.file import Crontab, open_crontab, read_text, rewrite, with_lines_taken
 from edgeconsole.importers.crontab.lines import TAKEN, split_lines
-from edgeconsole.importers.pending import JOURNAL_NAME
 from edgeconsole.importers.plan import Plan
 from edgeconsole.store import files
 from edgeconsole.store.database import Store
+from edgeconsole.store.folder import TAKE_OVER_NAME
 from edgeconsole.tasks import definitions
 
 LIST_NAME = "taken-over"
@@ -133,7 +133,7 @@ def _moving(
     )
     try:
         journal = _Journal(os.fsencode(crontab.path), crontab.dialect, tasks)
-        files.replace_file(os.path.join(store.folder.data, JOURNAL_NAME), msgspec.json.encode(journal))
+        files.replace_file(os.path.join(store.folder.data, TAKE_OVER_NAME), msgspec.json.encode(journal))
         # A running server now waits in `recover`, and so settles at once if this process is killed.
         store.folder.poke()
         yield
@@ -151,7 +151,7 @@ def quiet_wait(now: float, tasks: int) -> float:
 
 
 def _settle(store: Store) -> None:
-    path = os.path.join(store.folder.data, JOURNAL_NAME)
+    path = os.path.join(store.folder.data, TAKE_OVER_NAME)
     if not os.path.exists(path):
         return
     journal = msgspec.json.decode(files.read_bytes(path), type=_Journal)

@@ -6,13 +6,12 @@ import apsw
 
 from edgeconsole.errors import Refusal
 from edgeconsole.store.database import Store
+from edgeconsole.store.folder import TAKE_OVER_NAME
 from edgeconsole.text import warn
-
-JOURNAL_NAME = "take-over.pending"
 
 
 def settle_take_over(store: Store) -> None:
-    if os.path.exists(os.path.join(store.folder.data, JOURNAL_NAME)):
+    if os.path.exists(os.path.join(store.folder.data, TAKE_OVER_NAME)):
         from edgeconsole.importers.crontab.handover import recover
 
         try:
