@@ -59,7 +59,7 @@ class App:
             app = bottle.Bottle(catchall=False)
             app.add_hook("before_request", self._guard_page)
             missing = areas.not_found("there is no such page; the console is at /")
-            app.error_handler = dict.fromkeys((404, 405), lambda _: _send(dispatch.refuse(missing)))
+            app.error_handler.update(dict.fromkeys((404, 405), lambda _: _send(dispatch.refuse(missing))))
             pages.add_routes(app)
             self._pages = app
         return self._pages
