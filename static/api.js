@@ -19,7 +19,8 @@ export const uuid = () =>
 // A path that starts with a slash is inside the current project.
 export async function api(path, { method, body, query = {}, headers, blob, keepalive } = {}) {
   const { token, project } = session;
-  const search = `${new URLSearchParams(Object.entries(query).filter(([, value]) => value != null))}`;
+  const search = `${new URLSearchParams(Object.entries(query).filter(([, value]) => value != null))}`
+    .replaceAll("+", "%20");
   const url = `api/${path[0] === "/" ? `v3/projects/${project}` : ""}${path}${search && "?"}${search}`;
   const reply = await fetch(url, {
     method: method ?? (body ? "POST" : "GET"),

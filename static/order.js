@@ -9,10 +9,12 @@ import { zoneLabel } from "./time.js";
 
 const REVOCABLE = ["PENDING_DELIVERY", "DELIVERED", "ACKNOWLEDGED"];
 
-function history({ observations, reviews, order_authorizations: authorizations, events }) {
+function history(detail) {
+  const { reviews, order_authorizations: authorizations, events } = detail;
+  const seen = [...detail.observations, ...detail.earlier_observations];
   const { selection, accept, reject } = reasons();
   const words = (codes) => codes.map((code) => selection[code] ?? accept[code] ?? reject[code] ?? code).join(", ");
-  const title = (key) => observations.find(({ candidate_key }) => candidate_key === key)?.title ?? key.slice(0, 8);
+  const title = (key) => seen.find(({ candidate_key }) => candidate_key === key)?.title;
   const list = (name, items, describe) => items.length > 0 && el("section.stack", el("h3", name),
     el("ol.timeline", items.map((item) => el("li", describe(item), el("small", when(item.created_at))))));
   return el("details.card.padded", el("summary", { "data-key": "history" }, t("History")), el(".history",

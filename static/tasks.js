@@ -50,7 +50,7 @@ export default function taskList() {
   const list = el(".stack");
   let found, wanted = PAGE, typing;
   const search = el("input.search", {
-    type: "search", maxlength: 40, placeholder: t("Search by name or id"), "aria-label": t("Search by name or id"),
+    type: "search", maxlength: 30, placeholder: t("Search by name or id"), "aria-label": t("Search by name or id"),
     oninput() {
       wanted = PAGE;
       clearTimeout(typing);
@@ -77,8 +77,8 @@ export default function taskList() {
 
   const find = () => show(found = { tasks: [], failing: 1, search: search.value.trim() || null });
 
-  // The status counts all projects together.
-  const count = async () => session.me.projects.length < 2 && swap(tiles, summary((await api("v3/status")).tasks));
+  // The status counts the default project only.
+  const count = async () => session.project === "default" && swap(tiles, summary((await api("v3/status")).tasks));
 
   function refresh() {
     return Promise.all([find(), count()]);
