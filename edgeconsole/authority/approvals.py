@@ -42,7 +42,7 @@ def pending(folder: Folder, now_monotonic: float) -> list[ProofFile]:
                 proof = msgspec.json.decode(
                     files.read_bytes(os.path.join(folder.presence, name)), type=ProofFile
                 )
-            except FileNotFoundError:
+            except (FileNotFoundError, msgspec.DecodeError):
                 continue
             is_answered = os.path.exists(answer_path(folder, proof.authorization_id))
             if proof.expires_at_monotonic > now_monotonic and not is_answered:

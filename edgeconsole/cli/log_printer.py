@@ -94,6 +94,8 @@ class LogPrinter:
             if attempt.finished_at_ms is None:
                 break
             self.end_output()
+            if attempt.log_truncated and attempt.log_bytes <= self._store.profile.log_head_bytes:
+                output.hint("[some output is missing: the log's disk was full or read-only]")
             self._attempts_done, self._position = self._attempts_done + 1, 0
             if attempt is not self.run.attempt or self.run.status == "retry_wait":
                 output.hint(f"[attempt {self._attempts_done} failed; the run is tried again]")

@@ -1,5 +1,6 @@
 """`edgeconsole task`: its arguments. Each job has its own module, so that `task list` loads little."""
 
+from argparse import ArgumentTypeError
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -58,7 +59,7 @@ def register(parser: Parser) -> None:
     command("list", "task_list.list_tasks", "list the tasks, with their next and last runs", json=True)
 
     show = on_task("show", "task_history.show", "show all of a task", json=True)
-    show.add_argument("--revision", type=int, metavar="N", help="show it as it was at that revision")
+    show.add_argument("--revision", type=_revision, metavar="N", help="show it as it was at that revision")
 
     edit = on_task("edit", "task_edit.edit", "change a task in your editor", epilog=_EDIT_HELP)
     edit.add_argument("--from", dest="source", metavar="FILE", help="save this file, without an editor")
@@ -72,7 +73,11 @@ def register(parser: Parser) -> None:
     on_task("history", "task_history.history", "show who changed a task, when, and how", json=True)
     rollback = on_task("rollback", "task_change.roll_back", "save an earlier revision as the next one")
     rollback.add_argument(
-        "revision", nargs="?", type=int, metavar="REVISION", help="default: undo the last edit or delete"
+        "revision",
+        nargs="?",
+        type=_revision,
+        metavar="REVISION",
+        help="default: undo the last edit or delete",
     )
 
     run = on_task("run", "task_runs.run", "start a task now", epilog=_RUN_HELP)
@@ -107,6 +112,12 @@ def _add_options(add: Parser) -> None:
     add.add_argument("--workdir", metavar="DIR", help="where it runs (default: the home folder)")
     add.add_argument("--allow-overlap", action="store_true", help="let runs of this task overlap")
     add.add_argument("--disabled", action="store_true", help="store it, but do not let it run yet")
+
+
+def _revision(text: str) -> int:
+    if not (text.isdecimal() and len(text) <= 10):
+        raise ArgumentTypeError("must be a revision's number, as `edgeconsole task history ID` shows it")
+    return int(text)
 
 
 def _on_first_use(place: str) -> Callable[[Args], int | None]:

@@ -25,6 +25,7 @@ class Store:
         self.profile = folder.profile
         self.after_commit: Callable[[], None] = folder.poke
         self._keys: dict[str, bytes] = {}
+        self._is_reading = False
         if os.path.exists(os.path.join(folder.data, SWAP_NAME)):
             from edgeconsole.store import swap
 
@@ -39,7 +40,11 @@ class Store:
             raise damaged(folder.key, "it is missing") from None
         try:
             self.db = connect(folder.database)
-            is_current = self._check_identity()
+            try:
+                is_current = self._check_identity()
+            except BaseException:
+                self.db.close()
+                raise
         except (apsw.CorruptError, apsw.NotADBError) as error:
             raise damaged(folder.database, str(error)) from None
         if upgrade and not is_current:
@@ -76,6 +81,8 @@ class Store:
     @contextmanager
     def write(self) -> Iterator[None]:
         """One BEGIN IMMEDIATE transaction. A nested one is a savepoint, and commits with the outer one."""
+        if self._is_reading:
+            raise RuntimeError("a write inside a read would be rolled back with it")
         is_nested = self.db.in_transaction
         if not is_nested and self.db.readonly("main"):
             # The file was opened on a read-only mount, which may be writable by now.
@@ -101,9 +108,11 @@ class Store:
             yield
             return
         self.db.execute("BEGIN")
+        self._is_reading = True
         try:
             yield
         finally:
+            self._is_reading = False
             if self.db.in_transaction:
                 self.db.execute("ROLLBACK")
 
@@ -122,7 +131,7 @@ class Store:
 
     def execute(self, sql: str, *values: Any) -> int:
         """Run a statement inside `write`, and count the rows that it changed."""
-        if not self.db.in_transaction:
+        if self._is_reading or not self.db.in_transaction:
             raise RuntimeError("a write needs a transaction")
         self.db.execute(sql, values)
         return self.db.changes()
@@ -142,10 +151,13 @@ def connect(path: str) -> apsw.Connection:
     db = apsw.Connection(path, flags=apsw.SQLITE_OPEN_READWRITE)
     db.transaction_mode = "IMMEDIATE"
     db.set_busy_timeout(BUSY_TIMEOUT_MS)
-    # WAL needs shared memory maps, which jffs2 lacks; DELETE can lose the last commit in a power cut.
+    # Setting the mode could rewrite another program's file, which must be left untouched.
+    if db.execute("PRAGMA application_id").get == APPLICATION_ID:
+        # WAL needs shared memory maps, which jffs2 lacks; DELETE can lose the last commit in a power cut.
+        db.execute("PRAGMA journal_mode = TRUNCATE").fetchall()
     db.execute(
-        "PRAGMA journal_mode = TRUNCATE; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;"
-        "PRAGMA cache_size = -256; PRAGMA temp_store = MEMORY"
+        "PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA cache_size = -256;"
+        "PRAGMA temp_store = MEMORY"
     ).fetchall()
     return db
 

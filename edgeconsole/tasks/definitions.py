@@ -197,14 +197,11 @@ def _write(
 ) -> catalog.Summary:
     project, definition, now_ms = caller.project, draft.definition, clock.now_ms()
     number = revisions.latest_number(store, project, task_id) + 1
-    still_needed = number
     if catalog.find(store, project, task_id) is not None:
         revisions.retire(store, project, task_id, number - 1, triggers.of_task(store, project, task_id))
         if not definition.enabled:
             lifecycle.drop_waiting(store, project, task_id, now_ms)
-        still_needed = min(
-            (run.revision for run in runs.live_of_task(store, project, task_id)), default=number
-        )
+    still_needed = min((run.revision for run in runs.live_of_task(store, project, task_id)), default=number)
     revision = revisions.Revision(number, now_ms, caller.user, mutation_id or ids.new_uuid(), definition)
     revisions.append(store, project, task_id, revision, still_needed)
     config = commands.parse(definition.spec.config) if _is_runnable(definition) else None

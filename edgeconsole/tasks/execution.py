@@ -145,13 +145,13 @@ class Execution:
 def _discard_from_now_on(pipe: int) -> None:
     """A service that the command left may hold the pipe. A closed one would kill it, a full one block it."""
     os.set_blocking(pipe, True)
-    streams = [
-        (os.POSIX_SPAWN_DUP2, pipe, 0),
-        (os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0),
-        (os.POSIX_SPAWN_DUP2, 1, 2),
-    ]
+    nowhere = subprocess.DEVNULL
     with suppress(OSError):
-        os.posix_spawn("/bin/cat", ["cat"], {}, file_actions=streams, setpgroup=0)
+        sink = subprocess.Popen(
+            ["/bin/cat"], stdin=pipe, stdout=nowhere, stderr=nowhere, cwd="/", env={}, start_new_session=True
+        )
+        # The scheduler reaps it. Without a status, Popen would go on waiting for an id that gets reused.
+        sink.returncode = 0
     os.close(pipe)
 
 

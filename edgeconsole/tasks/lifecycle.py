@@ -194,7 +194,7 @@ def _close(store: Store, run: Run, status: str, actor: str, now_ms: int) -> None
     runs.update(store, run)
     if status != "cancelled":
         _follow_streak(store, run)
-    for pruned in runs.prune(store, run.project, run.task_id):
+    for pruned in runs.prune(store, run):
         logs.remove(store.folder, pruned)
 
 

@@ -81,10 +81,13 @@ class LogWriter:
         try:
             self._budget.spend(max(0, logs.in_blocks(offset + len(data)) - logs.in_blocks(self.size)))
             if self._descriptor is None:
-                os.makedirs(self._budget.folder.logs, 0o700, exist_ok=True)
+                logs.make_folder(self._budget.folder)
                 self._descriptor = os.open(self._path, os.O_WRONLY | os.O_CREAT, 0o600)
             written = os.pwrite(self._descriptor, data, offset)
+            if offset + written < self.size:
+                # The rest is from a write that a full disk cut short.
+                os.ftruncate(self._descriptor, offset + written)
         except OSError:
             return False
-        self.size = max(self.size, offset + written)
+        self.size = offset + written
         return written == len(data)

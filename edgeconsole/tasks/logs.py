@@ -69,10 +69,16 @@ def remove(folder: Folder, run: Run) -> None:
             os.unlink(path_of(folder, run, attempt))
 
 
+def make_folder(folder: Folder) -> None:
+    # One at a time, because makedirs gives its mode to the last folder only.
+    for path in (folder.runtime, folder.logs):
+        os.makedirs(path, 0o700, exist_ok=True)
+
+
 def prepare(folder: Folder, last_sequence: int) -> None:
     """Make the folder. If it is new, as on tmpfs after a reboot, every earlier log counts as retired."""
     with suppress(OSError):
-        os.makedirs(folder.logs, 0o700, exist_ok=True)
+        make_folder(folder)
         if _read_mark(folder) is None:
             _write_mark(folder, last_sequence)
 

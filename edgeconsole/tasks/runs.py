@@ -134,19 +134,16 @@ def update(store: Store, run: Run) -> None:
     )
 
 
-def prune(store: Store, project: str, task_id: str) -> list[Run]:
-    """Delete a task's oldest finished runs, but not its last failure, and give those that went."""
+def prune(store: Store, ended: Run) -> list[Run]:
+    """Delete a task's oldest finished runs, but not `ended` or its last failure. Gives those that went."""
+    project, task_id = ended.project, ended.task_id
     of_task = "INDEXED BY runs_by_task WHERE project = ? AND task_id = ?"
-    surplus = [
-        run
-        for run in select(
-            store,
-            f"WHERE sequence IN (SELECT sequence FROM runs {of_task}"
-            " ORDER BY sequence DESC LIMIT -1 OFFSET ?)",
-            *(project, task_id, store.profile.runs_kept_per_task),
-        )
-        if run.finished_at_ms is not None
-    ]
+    surplus = select(
+        store,
+        f"WHERE sequence IN (SELECT sequence FROM runs {of_task} AND finished_at_ms IS NOT NULL"
+        " AND sequence != ? ORDER BY sequence DESC LIMIT -1 OFFSET ?)",
+        *(project, task_id, ended.sequence, store.profile.runs_kept_per_task - 1),
+    )
     if any(run.status in FAILURES for run in surplus):
         sql = f"SELECT max(sequence) FROM runs {of_task} AND status IN (?, ?)"
         last_failure = store.value(sql, project, task_id, *FAILURES)

@@ -107,7 +107,7 @@ def users_of(store: Store, project: str, name: str) -> list[str]:
     found = _users(store, project, name, is_bundle=False)
     for bundle in _bundles_holding(name):
         found += _users(store, project, bundle, is_bundle=True)
-    return found
+    return sorted(set(found))
 
 
 def check_uses(store: Store, caller: Caller, task_id: str, uses: list[commands.SecretUse]) -> None:

@@ -7,6 +7,8 @@ from edgeconsole.tasks import schedule, zones
 from edgeconsole.text import warn
 
 MISFIRE_MS = 60_000
+# A due time that the clock walks up to is claimed sooner than this. A later one was reached by a step.
+_STEP_MS = 2000
 # A clock that goes back by more than this was wrong before, so its times are not waited for again.
 CORRECTION_MS = 3 * 3_600_000
 # Due times are claimed in batches, so that the first jobs need not wait for thousands of others.
@@ -103,6 +105,9 @@ def claim_due(store: Store, now_ms: int) -> list[Due]:
                 # The clock was far behind and is right again: times up to the peak have had their runs.
                 resume_ms = max(now_ms, peak_ms)
                 fires = fires and (_next(config, zone, peak_ms) or now_ms + 1) <= now_ms
+        elif peak_ms is not None and due_ms <= peak_ms <= now_ms and now_ms - due_ms > _STEP_MS:
+            # The same, within a minute of the time that ran: as when that run rebooted the box.
+            fires = False
         store.execute(
             "UPDATE triggers SET next_due_ms = ?1, last_due_ms = ?2, peak_due_ms = ?3 WHERE rowid = ?4",
             *(_next(config, zone, resume_ms), resume_ms, max(resume_ms, peak_ms or 0), rowid),

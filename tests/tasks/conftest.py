@@ -1,0 +1,10 @@
+import pytest
+
+from tests.tasks.rig import Rig
+
+
+@pytest.fixture
+def rig(tmp_path, monkeypatch):
+    made = Rig(tmp_path, monkeypatch)
+    yield made
+    made.close()
