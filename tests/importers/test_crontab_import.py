@@ -1,4 +1,5 @@
 import os
+import pwd
 import subprocess
 import sys
 
@@ -165,6 +166,14 @@ def test_the_path_tells_the_dialect_and_the_account(owner, tmp_path, place, comm
 
     assert (task["command"], task["config"]["user"]) == (command, user)
     assert ("the account ana" in task["lacks"]) == (user == "ana")
+
+
+@pytest.mark.parametrize(("login", "shell"), [("/bin/ash", "/bin/sh"), ("/bin/bash", "/bin/bash")])
+def test_a_busybox_job_keeps_roots_login_shell(owner, crontab, monkeypatch, login, shell):
+    root = pwd.struct_passwd(("root", "x", 0, 0, "", "/root", login))
+    monkeypatch.setattr(pwd, "getpwuid", lambda uid: root)
+
+    assert owner.json("import", "crontab", crontab)["tasks"][0]["config"]["command"]["shell"] == shell
 
 
 def test_the_dialect_is_never_guessed(owner, tmp_path):

@@ -45,7 +45,7 @@ def test_busybox_cuts_a_command_at_a_hash_and_joins_lines(written, command, note
 def test_debian_variables_reach_only_later_lines_and_are_not_expanded():
     jobs, _ = parse("@daily one\nA = ' x '\nB=$A # c \n@daily two\nA=\n@daily three\n", "debian")
 
-    assert [job.environment for job in jobs] == [{}, {"A": " x ", "B": "$A # c"}, {"A": "", "B": "$A # c"}]
+    assert [job.environment for job in jobs] == [{}, {"A": " x", "B": "$A # c"}, {"A": "", "B": "$A # c"}]
 
 
 def test_busybox_keeps_its_three_variables_and_reports_the_others():

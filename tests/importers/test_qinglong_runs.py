@@ -1,8 +1,11 @@
 """Imported QingLong jobs, really run."""
 
+import subprocess
+
 import pytest
 
 from edgeconsole.authority.access import local_owner
+from edgeconsole.importers.qinglong.accounts import at_once, designated
 from edgeconsole.tasks import secrets
 
 SHOW = """import os, sys
@@ -58,6 +61,17 @@ def shown(*numbers, folder="shop", arguments=()):
 )
 def test_each_command_form_runs_its_script_with_the_accounts_that_it_had(run, command, lines):
     assert sorted(run(command)) == sorted(lines)
+
+
+@pytest.mark.parametrize(("form", "lines"), [(designated, ["a 1&c*&d"]), (at_once, ["a 1", "c*", "d"])])
+def test_accounts_are_chosen_the_same_way_in_busybox(form, lines):
+    shell = form("COOKIE", ["1", "3-max"], 'echo "$COOKIE"')
+
+    printed = subprocess.check_output(
+        ["/usr/bin/env", "COOKIE=a 1&b&c*&d", "busybox", "sh", "-c", shell], text=True
+    )
+
+    assert sorted(printed.splitlines()) == lines
 
 
 def test_node_and_shell_scripts_get_their_variables_and_zone(run, panel):

@@ -82,8 +82,7 @@ def test_a_task_that_was_disabled_or_deleted_here_is_not_brought_back(owner, cro
 def test_another_project_cannot_take_the_same_lines_and_undo_reaches_every_project(owner, crontab):
     owner.run("--project", "home", "import", "crontab", crontab, "--take-over")
 
-    owner.run("import", "crontab", crontab, "--take-over")
-    assert owner.enabled() == {}
+    assert "task off is in project home" in owner.refusal("import", "crontab", crontab, "--take-over")
 
     owner.run("import", "crontab", crontab, "--undo")
     assert owner.enabled("--project", "home") == dict.fromkeys(ALL, False)

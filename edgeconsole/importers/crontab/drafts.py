@@ -5,6 +5,7 @@ import pwd
 import re
 import shlex
 from collections import Counter
+from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -102,7 +103,7 @@ def _draft(key: str, job: Job, crontab: Crontab) -> Draft:
     variables.pop("LOGNAME", None)  # cron overwrites it
 
     config: dict[str, Any] = {
-        "command": shell_command(job.command, variables.get("SHELL") or "/bin/sh"),
+        "command": shell_command(job.command, variables.get("SHELL") or _default_shell(crontab)),
         "environment": public_variables(variables),
     }
     if user := job.user or crontab.owner:
@@ -135,6 +136,16 @@ def _draft(key: str, job: Job, crontab: Crontab) -> Draft:
         line=job.line.numbers[0],
         taken=job.line.taken,
     )
+
+
+def _default_shell(crontab: Crontab) -> str:
+    """BusyBox's cron takes root's login shell, which some owners change to bash."""
+    if crontab.dialect == "busybox" and crontab.is_live:
+        with suppress(KeyError):
+            shell = pwd.getpwuid(0).pw_shell
+            if os.path.basename(shell) in ("bash", "zsh"):
+                return shell
+    return "/bin/sh"
 
 
 def _program_name(command: str) -> str:

@@ -112,7 +112,7 @@ def _variable(name: str, value: str, text: str, dialect: str) -> dict[str, str]:
     if value.startswith(("'", '"')):
         if value.find(value[0], 1) != len(value) - 1:
             raise ValueError(f"the value of {name} must end at its closing quote")
-        value = value[1:-1]
+        value = value[1:-1].rstrip()  # cron trims the end even inside quotes
     return {name: value}
 
 
