@@ -168,6 +168,14 @@ def test_the_path_tells_the_dialect_and_the_account(owner, tmp_path, place, comm
     assert ("the account ana" in task["lacks"]) == (user == "ana")
 
 
+def test_a_missing_account_is_named_even_where_the_file_sets_home(owner, crontab):
+    crontab.write_text("HOME=/tmp\n1 2 * * * ana true\n")
+
+    (task,) = owner.json("import", "crontab", crontab, "--dialect", "system")["tasks"]
+
+    assert (task["lacks"], task["config"]["workingDirectory"]) == (["the account ana"], "/tmp")
+
+
 @pytest.mark.parametrize(("login", "shell"), [("/bin/ash", "/bin/sh"), ("/bin/bash", "/bin/bash")])
 def test_a_busybox_job_keeps_roots_login_shell(owner, crontab, monkeypatch, login, shell):
     root = pwd.struct_passwd(("root", "x", 0, 0, "", "/root", login))

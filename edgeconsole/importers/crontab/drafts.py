@@ -109,10 +109,11 @@ def _draft(key: str, job: Job, crontab: Crontab) -> Draft:
     if user := job.user or crontab.owner:
         config["user"] = user
     try:
-        home = variables.get("HOME") or (pwd.getpwnam(user) if user else pwd.getpwuid(os.getuid())).pw_dir
+        home = (pwd.getpwnam(user) if user else pwd.getpwuid(os.getuid())).pw_dir
     except KeyError:
         home = "/"
         lacks += [f"the account {user}"] if user else []
+    home = variables.get("HOME") or home
     if user and not lacks and os.geteuid() not in (0, pwd.getpwnam(user).pw_uid):
         lacks.append(f"a server that runs as root, to act as {user}")
     # cron carries on when a home folder is missing, as it is for many system accounts.
