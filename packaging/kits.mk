@@ -5,5 +5,5 @@ kits: $(READY)
 	$(PYTHON) packaging/make_kits.py dist/kits
 	$(PYTHON) packaging/audit.py dist/kits
 
-test-kits: kits
+test-kits: system-packages kits
 	$(PYTHON) -m pytest tests/kits

@@ -38,7 +38,9 @@ def tool(name):
     with open(folder / "lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (folder / "ready").exists():
-            made = subprocess.run(["sh", HERE / "make-tool.sh", name, folder], capture_output=True, text=True)
+            native = [tool(name.replace("arm64", "amd64"))] if name.startswith("arm64-musl") else []
+            command = ["nice", "sh", HERE / "make-tool.sh", name, folder, *native]
+            made = subprocess.run(command, capture_output=True, text=True)
             assert made.returncode == 0, made.stdout[-3000:] + made.stderr[-3000:]
     return (folder / "ready").resolve()
 

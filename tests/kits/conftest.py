@@ -1,7 +1,6 @@
 import pytest
 
-from tests.kits.artifacts import KITS, tool
-from tests.kits.openwrt_python import copy_declared_part
+from tests.kits.artifacts import KITS
 from tests.kits.scratch_root import ScratchRoot
 
 
@@ -11,23 +10,18 @@ def built_kits():
         pytest.exit("These tests need dist/kits. Run them with `make test-kits`.", returncode=2)
 
 
-@pytest.fixture(scope="session")
-def openwrt_python(tmp_path_factory):
-    return copy_declared_part(tool("amd64-musl"), tmp_path_factory.mktemp("openwrt-python"))
-
-
-def scratch_root(tmp_path, system, python):
-    root = ScratchRoot(tmp_path / system, system, python.parent.parent)
+def scratch_root(tmp_path, system):
+    root = ScratchRoot(tmp_path / system, system)
     root.download()
     yield root
     root.stop_service()
 
 
 @pytest.fixture
-def router(tmp_path, openwrt_python):
-    yield from scratch_root(tmp_path, "openwrt", openwrt_python)
+def router(tmp_path):
+    yield from scratch_root(tmp_path, "openwrt")
 
 
 @pytest.fixture
-def debian(tmp_path, openwrt_python):
-    yield from scratch_root(tmp_path, "debian", openwrt_python)
+def debian(tmp_path):
+    yield from scratch_root(tmp_path, "debian")

@@ -1,14 +1,17 @@
 #!/bin/sh
-# Usage: make-tool.sh amd64-musl|arm64-glibc|busybox DIR
-# Makes, from Debian 12's archive, a CPython 3.11 for another platform or a BusyBox as bare as OpenWrt's.
+# Usage: make-tool.sh busybox|ARCHITECTURE-LIBC-pyVERSION DIR [PYTHON]
+# Makes, from Debian's archive, a BusyBox as bare as OpenWrt's, or the CPython that a kit is for.
+# Cross-compiling for arm64-musl takes PYTHON, the same release built for this machine.
 # DIR/ready appears last, as a link to the program.
 # Apt keeps its state inside DIR, so the machine's own packages are left alone.
 set -eu
 
 target=$1
 dir=$2
+root=$dir/root
 work=$dir/work
 here=$(dirname "$(readlink -f "$0")")
+python=python${target##*-py}
 
 private_apt() {
 	apt-get -qq -o Dir::State::Lists="$work/lists" -o Dir::State::status="$work/status" \
@@ -17,40 +20,52 @@ private_apt() {
 }
 
 unpack_arm64() {
-	private_apt install --yes --download-only --no-install-recommends python3.11 libgcc-s1
+	private_apt install --yes --download-only --no-install-recommends "$@"
 	for package in archives/*.deb; do
-		dpkg --extract "$package" "$dir/root"
+		dpkg --extract "$package" "$root"
 	done
-	# Without binfmt_misc the kernel cannot exec an arm64 file. -0 makes sys.executable this
-	# script, so that a dozing server can exec its way back.
-	cat >launcher <<-END
-		#!/bin/sh
-		exec qemu-aarch64-static -L '$dir/root' -0 '$dir/root/usr/bin/python3' '$dir/root/usr/bin/python3.11' "\$@"
-	END
-	chmod +x launcher
-	mv launcher "$dir/root/usr/bin/python3"
-	ln -s root/usr/bin/python3 "$dir/ready"
+	# Debian 13 has everything under /usr, and a program still names its loader in /lib.
+	[ -e "$root/lib" ] || ln -s usr/lib "$root/lib"
 }
 
-# Like OpenWrt's python3-light, the result has no OpenSSL, SQLite or ctypes.
-build_musl() {
-	private_apt source --download-only python3.11 zlib
+# Without binfmt_misc the kernel cannot exec an arm64 file. -0 makes sys.executable the
+# script, so that a dozing server can exec its way back.
+wrap_in_qemu() {
+	program=$root/usr/bin/$python
+	mv "$program" "$program.arm64"
+	cat >"$program" <<-END
+		#!/bin/sh
+		exec qemu-aarch64-static -L '$root' -0 '$program' '$program.arm64' "\$@"
+	END
+	chmod +x "$program"
+}
+
+# Like OpenWrt's python3-light, the result has no OpenSSL, SQLite or ctypes. Arguments go to configure.
+build_on_musl() (
+	private_apt source --download-only "$python" zlib
 	mkdir zlib python
-	tar -xf zlib_*.orig.tar.bz2 -C zlib --strip-components=1
-	tar -xf python3.11_*.orig.tar.gz -C python --strip-components=1
-	export CC=musl-gcc
-	(cd zlib && CFLAGS=-fPIC ./configure --static --prefix="$dir/root" && make install)
+	tar -xf zlib_*.orig.tar.* -C zlib --strip-components=1
+	tar -xf "$python"_*.orig.tar.?z -C python --strip-components=1
+	(cd zlib && CFLAGS='-O1 -fPIC' ./configure --static --prefix="$root/usr" && make install)
 	cd python
 	# Both would put glibc's headers on the search path, and the C modules would silently go missing.
 	# shellcheck disable=SC2016
 	sed -i 's/$CC --print-multiarch/true/' configure
-	sed -i 's/self.add_multiarch_paths()/pass/' setup.py
-	PKG_CONFIG_LIBDIR="$dir/root/lib/pkgconfig" ./configure --prefix="$dir/root" \
-		--build=x86_64-linux-musl --without-ensurepip --disable-test-modules OPT='-O1 -DNDEBUG'
+	[ ! -f setup.py ] || sed -i 's/self.add_multiarch_paths()/pass/' setup.py
+	PKG_CONFIG_LIBDIR="$root/usr/lib/pkgconfig" ./configure --prefix="$root/usr" --build=x86_64-linux-musl \
+		--without-ensurepip --disable-test-modules --without-static-libpython \
+		CPPFLAGS="-I$root/usr/include" LDFLAGS="-L$root/usr/lib" OPT='-O1 -DNDEBUG -fwrapv' "$@"
 	make -j"$(nproc)"
 	make install
-	"$dir/root/bin/python3.11" -c 'import socket, zlib'
-	ln -s root/bin/python3.11 "$dir/ready"
+)
+
+cross_build_on_musl() {
+	unpack_arm64 musl-dev
+	sed "s,/usr/\(lib\|include\)/aarch64-linux-musl,$root&,g" "$root"/usr/lib/aarch64-linux-musl/musl-gcc.specs >specs
+	ln -sf "$(find "$root" -type f -name libc.so)" libc.so
+	export CC="aarch64-linux-gnu-gcc -specs=$work/specs -L$work -mno-outline-atomics" CHOST=aarch64-linux-gnu
+	build_on_musl --host=aarch64-linux-musl --with-build-python="$1" READELF=aarch64-linux-gnu-readelf \
+		ac_cv_buggy_getaddrinfo=no ac_cv_file__dev_ptmx=yes ac_cv_file__dev_ptc=no
 }
 
 # Debian's own build has applets and options that OpenWrt's lacks, so it would let too much pass.
@@ -65,20 +80,28 @@ build_busybox() {
 		sed -i "s/^# CONFIG_$option is not set/CONFIG_$option=y/" .config
 	done
 	yes '' | make oldconfig
-	make -j"$(nproc)" CC=musl-gcc EXTRA_CFLAGS="-idirafter $work/kernel-headers" CONFIG_PREFIX="$dir/root" install
-	ln -s root/bin/busybox "$dir/ready"
+	make -j"$(nproc)" CC=musl-gcc EXTRA_CFLAGS="-idirafter $work/kernel-headers" CONFIG_PREFIX="$root" install
 }
 
-rm -rf "$dir/root" "$dir/ready" "$work"
+rm -rf "$root" "$dir/ready" "$work"
 mkdir -p "$work/lists/partial" "$work/archives/partial" "$work/sources"
 cd "$work"
 : >status
-sed 's/^Types: deb$/& deb-src/' /etc/apt/sources.list.d/debian.sources >sources/debian.sources
+if [ "$python" = python3.13 ]; then release=trixie; else release=bookworm; fi
+sed "s/^Types: deb$/& deb-src/; /^Suites:/s/bookworm\|trixie/$release/g" /etc/apt/sources.list.d/debian.sources \
+	>sources/debian.sources
 private_apt update
 case $target in
-arm64-glibc) unpack_arm64 ;;
-amd64-musl) build_musl ;;
 busybox) build_busybox ;;
+amd64-musl-*) export CC=musl-gcc && build_on_musl ;;
+arm64-musl-*) cross_build_on_musl "$3"; wrap_in_qemu ;;
+arm64-glibc-*) unpack_arm64 "$python" libgcc-s1; wrap_in_qemu ;;
 *) echo "make-tool.sh: no recipe for $target" >&2 && exit 2 ;;
 esac
+if [ "$target" = busybox ]; then
+	ln -s root/bin/busybox "$dir/ready"
+else
+	"$root/usr/bin/$python" -c 'import socket, zlib'
+	ln -s "root/usr/bin/$python" "$dir/ready"
+fi
 rm -rf "$work"

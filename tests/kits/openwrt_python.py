@@ -1,10 +1,13 @@
 """How OpenWrt divides Python's standard library into packages."""
 
+import atexit
 import functools
 import re
 import shutil
+import tempfile
+from pathlib import Path
 
-from tests.kits.artifacts import Tarball, kit_path
+from tests.kits.artifacts import Tarball, kit_path, tool
 
 # Whatever is not here is in python3-light or its dependency, python3-base.
 SPLIT_OFF = {
@@ -46,17 +49,23 @@ def declared_packages():
     return re.search("^Depends: (.*)", control, re.MULTILINE)[1].split(", ")
 
 
-def copy_declared_part(interpreter, prefix):
-    """Copies a Python to `prefix` as OpenWrt would install it: bytecode only, from the declared packages."""
-    (prefix / "bin").mkdir(parents=True, exist_ok=True)
-    shutil.copy(interpreter, prefix / "bin/python3.11")
-    (prefix / "bin/python3").symlink_to("python3.11")
-    source = interpreter.parent.parent / "lib/python3.11"
-    for path in [*source.rglob("*.cpython-311.pyc"), *source.glob("lib-dynload/*.so")]:
+@functools.cache
+def declared_part(target):
+    """A copy of a musl Python as OpenWrt would install it: bytecode only, from the declared packages."""
+    interpreter = tool(target)
+    prefix = Path(tempfile.mkdtemp(prefix="openwrt-python-"))
+    atexit.register(shutil.rmtree, prefix)
+    prefix.chmod(0o755)
+    (prefix / "bin").mkdir()
+    shutil.copy(interpreter, prefix / "bin")
+    (prefix / "bin/python3").symlink_to(interpreter.name)
+    source = interpreter.parent.parent / "lib" / interpreter.name
+    for path in [*source.rglob("*.cpython-3??.pyc"), *source.glob("lib-dynload/*.so")]:
         folders = [part for part in path.parent.relative_to(source).parts if part != "__pycache__"]
         module = next(part for part in [*folders, path.name] if part != "lib-dynload")
         if package_of(module) in declared_packages():
-            copy = prefix.joinpath("lib/python3.11", *folders, path.name.replace(".cpython-311.pyc", ".pyc"))
+            name = re.sub(r"\.cpython-3..\.pyc", ".pyc", path.name)
+            copy = prefix.joinpath("lib", interpreter.name, *folders, name)
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(path, copy)
-    return prefix / "bin/python3.11"
+    return prefix / "bin" / interpreter.name

@@ -5,9 +5,10 @@ import os
 import shutil
 import signal
 import subprocess
-import time
 
 from tests.kits.artifacts import HERE, kit_path, sha256, tool
+from tests.kits.openwrt_python import declared_part
+from tests.support.waiting import wait_until
 
 TARGET = "amd64-musl-py3.11"
 INSTALL = "sh /tmp/kit/install.sh"
@@ -15,23 +16,18 @@ UNINSTALL = "sh /usr/lib/edgeconsole/current/install.sh --uninstall"
 # The mounts live in a namespace of each command's own, and vanish with it.
 ENTER = """
 root=$1; shift
+mount --bind "$root" "$root" &&
 mount --bind /dev/null "$root/dev/null" && mount --rbind /proc "$root/proc" &&
 exec chroot "$root" /usr/bin/env -i PATH=/usr/sbin:/usr/bin:/sbin:/bin HOME=/root "$@"
 """
 
 
-def wait_for(condition, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.05)
-    return result
-
-
 class ScratchRoot:
-    def __init__(self, path, system, python_prefix):
+    def __init__(self, path, system):
         self.path = path
-        shutil.copytree(python_prefix, path / "usr", symlinks=True, copy_function=os.link)
+        shutil.copytree(
+            declared_part(TARGET).parent.parent, path / "usr", symlinks=True, copy_function=os.link
+        )
         shutil.copytree(tool("busybox").parent.parent, path, symlinks=True, dirs_exist_ok=True)
         for layer in ("common", system):
             shutil.copytree(HERE / "standins" / layer, path, dirs_exist_ok=True)
@@ -88,7 +84,7 @@ class ScratchRoot:
         return os.path.basename(os.readlink(f"/proc/{self.service_pid()}/exe"))
 
     def is_served(self):
-        return json.loads(self.run("edgeconsole status --json"))["running"]
+        return json.loads(self.run("edgeconsole status --json"))["server"]["state"] != "stopped"
 
     def set_options(self, *lines):
         (self / "/etc/config").mkdir(exist_ok=True)
@@ -99,4 +95,4 @@ class ScratchRoot:
     def stop_service(self):
         if pid := self.service_pid():
             os.kill(pid, signal.SIGTERM)
-            wait_for(lambda: not self.service_pid())
+            wait_until(lambda: not self.service_pid())

@@ -10,7 +10,8 @@ import subprocess
 import pytest
 
 from tests.kits.artifacts import renew_manifest
-from tests.kits.scratch_root import INSTALL, UNINSTALL, wait_for
+from tests.kits.scratch_root import INSTALL, UNINSTALL
+from tests.support.waiting import wait_until
 
 CURRENT = "/usr/lib/edgeconsole/current"
 
@@ -48,7 +49,7 @@ def next_release(root, launcher_line=""):
 
 def assert_old_version_runs(root, old_versions):
     assert versions(root) == old_versions
-    wait_for(root.is_served)
+    wait_until(root.is_served)
     assert root.run("edgeconsole task run hello --wait") == "hello\n"
     assert not list(root.path.glob("**/*.before-upgrade"))
 
@@ -85,7 +86,7 @@ def test_a_damaged_file_is_named(router):
 
 def test_too_little_space_is_refused_with_both_figures(router):
     (router / "/bin/df").unlink()
-    (router / "/bin/df").write_text("#!/bin/sh\necho 'overlay 9000 5000 4000 56% /'\n")
+    (router / "/bin/df").write_text("#!/bin/sh\necho Filesystem\necho 'overlay 9000 5000 4000 56% /'\n")
     (router / "/bin/df").chmod(0o755)
     assert "/usr/lib has 4000 KiB free, and" in refusal(router)
 
@@ -99,7 +100,7 @@ def test_an_install_starts_a_headless_service_that_the_command_line_reaches(rout
     assert not (router / "/etc/edgeconsole/logs").exists()
     assert sorted(os.listdir(router / "/etc/rc.d")) == ["S49edgeconsole-crontabs", "S95edgeconsole"]
     assert "match the manifest" in router.run("edgeconsole doctor")
-    wait_for(lambda: router.service_program() == "busybox")
+    wait_until(lambda: router.service_program() == "busybox")
     descriptors = f"/proc/{router.service_pid()}/fd"
     assert not [fd for fd in os.listdir(descriptors) if "socket" in os.readlink(f"{descriptors}/{fd}")]
 
@@ -154,8 +155,8 @@ def test_an_upgrade_that_migrates_and_then_crashes_is_rolled_back(router):
     install_with_a_task(router)
     old_versions, old_files = versions(router), router.files("etc/init.d", "usr/bin")
     migrate = "import apsw; apsw.Connection('/etc/edgeconsole/edgeconsole.db').pragma('user_version', 999)"
-    crash = f'[ "$1" != serve ] || {{ PYTHONPATH={CURRENT}/lib python3 -c "{migrate}"; : >/tmp/migrated; exit 1; }}'
-    kit = next_release(router, crash)
+    crash = f'PYTHONPATH={CURRENT}/lib python3 -c "{migrate}" && : >/tmp/migrated; exit 1'
+    kit = next_release(router, f'[ "$1" != serve ] || {{ {crash}; }}')
     with open(kit / "system/openwrt/etc/init.d/edgeconsole", "a") as script:
         script.write("# new\n")
     renew_manifest(kit)
@@ -171,7 +172,7 @@ def test_an_upgrade_that_loses_its_terminal_is_rolled_back_and_keeps_a_second_on
     old_versions = versions(router)
     next_release(router, '[ "$1" != serve ] || { : >/tmp/switched; exec sleep 60; }')
     with subprocess.Popen(router.command(f"exec {INSTALL}"), stderr=subprocess.PIPE) as installer:
-        wait_for((router / "/tmp/switched").exists)
+        wait_until((router / "/tmp/switched").exists)
         installer.send_signal(signal.SIGSTOP)
         second = router.attempt(INSTALL)
         installer.stderr.close()

@@ -9,7 +9,8 @@ import urllib.request
 import pytest
 
 from tests.kits.artifacts import kit_path
-from tests.kits.scratch_root import INSTALL, TARGET, UNINSTALL, wait_for
+from tests.kits.scratch_root import INSTALL, TARGET, UNINSTALL
+from tests.support.waiting import wait_until
 
 CRONTAB = "/etc/crontabs/root"
 LINES = b"# \xb1\xb8\xb7\xdd\n0 4 1 1 * echo 'a\\tb' $HOME & true\n0 5 1 1 *\techo left to cron\n"
@@ -69,7 +70,7 @@ def test_after_a_firmware_upgrade_cron_runs_the_lines_until_edgeconsole_is_back(
     boot(router)
     assert (router / CRONTAB).read_bytes() == TAKEN
 
-    wait_for(router.is_served)
+    wait_until(router.is_served)
     upgrade_firmware(router, bare)
     boot(router)
     assert (router / CRONTAB).read_bytes() == LINES
@@ -87,10 +88,10 @@ def test_an_interface_coming_up_starts_its_task(router):
     router.run("edgeconsole task add up --on iface.wan_b.up -- /bin/touch /tmp/up")
     router.run("edgeconsole task add down --on iface.wan_b.down -- /bin/touch /tmp/down")
     router.run("ACTION=ifup INTERFACE=WAN_b; . /etc/hotplug.d/iface/99-edgeconsole")
-    wait_for((router / "/tmp/up").exists)
+    wait_until((router / "/tmp/up").exists)
     assert not (router / "/tmp/down").exists()
     router.run("ACTION=ifdown INTERFACE=WAN_b; . /etc/hotplug.d/iface/99-edgeconsole")
-    wait_for((router / "/tmp/down").exists)
+    wait_until((router / "/tmp/down").exists)
 
 
 def test_uci_turns_the_console_on_at_each_listed_address(router):
@@ -107,9 +108,8 @@ def test_uci_turns_the_console_on_at_each_listed_address(router):
 
 def test_another_data_folder_gets_none_of_the_services_settings(router):
     router.set_options("option profile 'no-such-profile'")
-    router.run(
-        "cd /tmp/kit && cp -R system/common/usr system/openwrt/usr / && ln -s /tmp/kit /usr/lib/edgeconsole/current"
-    )
+    router.run("cp -R /tmp/kit/system/common/usr /tmp/kit/system/openwrt/usr /")
+    router.run("ln -s /tmp/kit /usr/lib/edgeconsole/current")
     assert "no-such-profile" in router.attempt("edgeconsole serve").stderr
     router.run("edgeconsole task add hello --data /tmp/other -- /bin/true")
     assert (router / "/tmp/other/edgeconsole.db").exists()
@@ -133,13 +133,13 @@ def unpack_ipk(router, target=TARGET):
 def test_the_ipk_installs_keeps_lines_through_an_upgrade_and_hands_them_back_on_removal(router):
     unpack_ipk(router)
     router.run("cd /tmp/ipk && ./preinst && tar -C / -xzf data.tar.gz && ./postinst")
-    wait_for(router.is_served)
+    wait_until(router.is_served)
     assert "match the manifest" in router.run("edgeconsole doctor")
     assert "with opkg" in router.attempt(INSTALL).stderr
     take_over(router)
     router.run("PKG_UPGRADE=1 /tmp/ipk/prerm")
     assert (router / CRONTAB).read_bytes() == TAKEN
-    wait_for(lambda: not router.service_pid())
+    wait_until(lambda: not router.service_pid())
     router.run("/tmp/ipk/prerm")
     assert (router / CRONTAB).read_bytes() == LINES
     router.run("/tmp/ipk/postinst")

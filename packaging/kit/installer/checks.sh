@@ -59,7 +59,8 @@ check_settings() {
 
 # Usage: need_space FOLDER KIB
 need_space() {
-	free=$(df -kP "$1" | awk 'END { print $4 }')
+	free=$(df -kP "$1" | awk 'NR == 2 { print $4 }')
+	[ -n "$free" ] || fail "df cannot tell how much space $1 has"
 	[ "$free" -ge "$2" ] || fail "$1 has $free KiB free, and $2 KiB are needed"
 }
 
