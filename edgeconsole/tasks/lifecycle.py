@@ -14,7 +14,7 @@ from edgeconsole.tasks.runs import Attempt, Run
 MOST_WAITING_PER_TASK = 256
 LONGEST_RETRY_DELAY_MS = 3_600_000
 # Hourly from the ninth on, which comes to a week.
-MOST_ATTEMPTS = 176
+MOST_ATTEMPTS = 177
 
 
 class Outcome(Struct, kw_only=True):

@@ -1,0 +1,36 @@
+"""What the tests of backup and restore share."""
+
+import os
+
+from edgeconsole.store.folder import Folder
+from edgeconsole.upkeep import backup, restore, sealed
+from tests.upkeep.sample import PASSPHRASE
+
+
+def take(box):
+    path = box.root / "sample.backup"
+    with box.store() as store:
+        backup.save(store, str(path), PASSPHRASE)
+    return path
+
+
+def bring_back(data, path, passphrase=PASSPHRASE):
+    with open(path, "rb") as file:
+        envelope = sealed.Envelope(file, path.name)
+        envelope.unlock(passphrase)
+        return restore.restore(Folder(str(data)), envelope, replace=True)
+
+
+def with_passphrase(box, *args, passphrase=PASSPHRASE + "\n", **options):
+    return box.cli(*args, "--passphrase-stdin", input=passphrase, **options)
+
+
+def tree(root):
+    """Each path's content or link target, with its mode."""
+    return {
+        str(path.relative_to(root)): (
+            os.readlink(path) if path.is_symlink() else path.read_bytes() if path.is_file() else None,
+            path.lstat().st_mode,
+        )
+        for path in root.rglob("*")
+    }
