@@ -22,6 +22,8 @@ class Signals:
         self._handled = {*_STOPPING, signal.SIGCHLD, *self._ignored}
         for number in self._handled:
             signal.signal(number, self._note)
+        # A mask that our own parent left would reach every command too.
+        signal.pthread_sigmask(signal.SIG_SETMASK, ())
 
     def _note(self, number: int, _frame: object) -> None:
         if number in _STOPPING and number not in self._ignored:
