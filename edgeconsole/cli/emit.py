@@ -18,6 +18,9 @@ def register(parser: Parser) -> None:
 def _emit(args: Args) -> None:
     store = options.open_store(args)
     queued = control.emit(store, options.owner(args), args.event)
+    if not queued:
+        output.say(f"No enabled task waits for {args.event}.")
+        return
     output.say(f"Queued {phrases.counted(queued, 'run')} for {args.event}.")
-    if queued and not store.folder.is_served():
-        output.hint("No server is running, so nothing starts until `edgeconsole serve` does.")
+    if not store.folder.is_served():
+        output.hint(phrases.NO_SERVER)

@@ -23,7 +23,7 @@ _ERRORS = {
     "start_failed": "the system could not start it",
     "interrupted": "interrupted by a crash, reboot or power cut",
 }
-_CANCELLATIONS = {"policy": "the task was disabled or deleted", "shutdown": "the server stopped"}
+_CANCELLATIONS = {"policy": "the task was disabled or deleted", "shutdown": "edgeconsole was stopped"}
 # A colour, which is kept, or a character that could move the cursor, retitle the window or reorder a line.
 _SPECIAL = r"(\x1b\[[0-9;]{0,64}m)|[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]"
 _UNFINISHED = r"(?:\r|\x1b(?:\[[0-9;]{0,64})?)\Z"

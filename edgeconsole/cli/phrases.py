@@ -2,6 +2,8 @@
 
 import sys
 
+NO_SERVER = "No server is running, so nothing starts until you run `edgeconsole serve`."
+
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -2,6 +2,7 @@
 
 import codecs
 import sys
+from argparse import SUPPRESS
 
 from edgeconsole.cli import options, output
 from edgeconsole.cli.options import Args, Parser
@@ -23,6 +24,7 @@ def register(parser: Parser) -> None:
 
     store = commands.add_parser("set", help="store a secret, or its next version", epilog=_SET_HELP)
     store.add_argument("name", metavar="NAME")
+    store.add_argument("stray", nargs="*", help=SUPPRESS)
     store.add_argument(
         "--exact", action="store_true", help="keep the input's last line break, and accept an empty value"
     )
@@ -36,6 +38,8 @@ def register(parser: Parser) -> None:
 
 
 def _set(args: Args) -> None:
+    if args.stray:
+        raise Invalid("the value", "goes on standard input, since any user can see a command's arguments")
     secrets.check_shape(args.name, "")
     owner, store = options.owner(args), options.open_store(args)
     value = _read_value(args.name, is_exact=args.exact)

@@ -6,8 +6,6 @@ from edgeconsole.errors import Invalid
 from edgeconsole.store.database import Store
 from edgeconsole.tasks import catalog, commands, definitions, runs, timetable, trigger_specs
 
-NO_SERVER = "No server is running, so nothing starts until `edgeconsole serve` does."
-
 
 def enable(args: Args) -> None:
     _switch(args, enabled=True)
@@ -33,7 +31,7 @@ def _switch(args: Args, *, enabled: bool) -> None:
                 lines.append(f"{task_id} is already {word}.")
     output.say(*lines or [f"Project {owner.project} has no task that is not {word}."])
     if enabled and lines and not store.folder.is_served():
-        output.hint(NO_SERVER)
+        output.hint(phrases.NO_SERVER)
 
 
 def delete(args: Args) -> None:
@@ -72,7 +70,7 @@ def report(store: Store, project: str, task_id: str, done: str) -> None:
     else:
         output.say(f"{done}. It runs {', and '.join(when)}.")
         if not store.folder.is_served():
-            output.hint(NO_SERVER)
+            output.hint(phrases.NO_SERVER)
 
 
 def _fate_of(live: list[runs.Run]) -> str:

@@ -3,12 +3,14 @@
 import os
 import signal
 import time
+from contextlib import suppress
 
 from edgeconsole.cli import options, output, phrases
 from edgeconsole.cli.log_printer import LogPrinter, describe_result
 from edgeconsole.cli.options import Args
 from edgeconsole.errors import Invalid, Refusal
 from edgeconsole.store.database import Store
+from edgeconsole.store.folder import Folder
 from edgeconsole.tasks import catalog, control, revisions, run_views, runs
 from edgeconsole.tasks.runs import Run
 
@@ -26,32 +28,40 @@ def run(args: Args) -> int:
             output.hint("No server is running, so it waits for `edgeconsole serve`. (--wait needs none.)")
         return 0
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        finished = _see_through(store, started)
-    except KeyboardInterrupt:
+    printer = LogPrinter(store, started, outlives_reader=True)
+    with suppress(KeyboardInterrupt):
+        _see_through(store, printer)
+    if printer.print_news().finished_at_ms is None:
         control.cancel(store, owner, started.id)
+        printer.end_output()
         output.hint(f"Stopping run {started.id[:8]}.")
-        raise
-    if finished.status != "succeeded":
-        output.hint(f"{args.id}: {describe_result(finished)}")
-    return _exit_status(finished)
+        return 130
+    if printer.run.status != "succeeded":
+        output.hint(f"{args.id}: {describe_result(printer.run)}")
+    return _exit_status(printer.run)
 
 
-def _see_through(store: Store, run: Run) -> Run:
-    """Print a run until it ends. Whenever nothing else serves the folder, execute it here."""
-    printer = LogPrinter(store, run, outlives_reader=True)
+def _see_through(store: Store, printer: LogPrinter) -> None:
+    """Print a run until it ends or is interrupted. If nothing else serves the folder, execute it here."""
     while printer.print_news().finished_at_ms is None:
         lock = None if store.folder.is_served() else store.folder.try_lock()
-        if lock is None:
-            time.sleep(_POLL_SECONDS)
-            continue
-        from edgeconsole.process.loop import run_alone
+        if lock is not None:
+            from edgeconsole.process.loop import run_alone
 
-        try:
-            run_alone(store, run.id, printer.print_quietly)
-        finally:
-            os.close(lock)
-    return printer.run
+            try:
+                return run_alone(store, printer.run.id, printer.print_quietly)
+            finally:
+                os.close(lock)
+        time.sleep(_POLL_SECONDS)
+    return None
+
+
+def _is_attended(folder: Folder) -> bool:
+    """Whether a server or a `task run --wait` executes runs here."""
+    lock = None if folder.is_served() else folder.try_lock()
+    if lock is not None:
+        os.close(lock)
+    return lock is None
 
 
 def _exit_status(run: Run) -> int:
@@ -100,7 +110,7 @@ def stop(args: Args) -> None:
         output.say(f"{'Dropped waiting' if run.finished_at_ms else 'Stopping'} run {run.id[:8]}.")
     if not stopped:
         output.say(f"{args.id} is not running.")
-    elif not store.folder.is_served() and any(run.finished_at_ms is None for run in stopped):
+    elif any(run.finished_at_ms is None for run in stopped) and not _is_attended(store.folder):
         output.hint("The server that started it is gone; the next `edgeconsole serve` ends what is left.")
 
 
@@ -115,7 +125,7 @@ def log(args: Args) -> None:
     printer = LogPrinter(store, (running or begun or found)[0])
     try:
         while printer.print_news().finished_at_ms is None and args.follow:
-            if not store.folder.is_served() and printer.print_news().finished_at_ms is None:
+            if not _is_attended(store.folder) and printer.print_news().finished_at_ms is None:
                 raise Refusal(503, "no_server", "no server is running, so this run cannot go on")
             time.sleep(_POLL_SECONDS)
     finally:

@@ -3,7 +3,6 @@
 import errno
 import os
 import pwd
-import signal
 import subprocess
 import sys
 
@@ -81,7 +80,6 @@ def start(
                     for name, value in environment.items()
                 },
                 start_new_session=True,
-                preexec_fn=_reset_signals if _would_pass_on_signals() else None,
                 umask=0o022,
                 user=account.pw_uid if is_other_user else None,
                 group=account.pw_gid if is_other_user else None,
@@ -96,21 +94,6 @@ def _argv(config: commands.Config) -> list[str]:
     if file == LAUNCHER and not os.path.exists(LAUNCHER):
         return [sys.executable, "-I", "-c", _BOOTSTRAP, resources.LIBRARY, *arguments]
     return config.argv
-
-
-def _would_pass_on_signals() -> bool:
-    """Ignored and blocked signals, as under nohup, outlive exec. Resetting them needs a slower fork."""
-    # Python ignores these two itself, and Popen restores them.
-    others = signal.valid_signals() - {signal.SIGPIPE, signal.SIGXFSZ}
-    is_any_ignored = any(signal.getsignal(number) == signal.SIG_IGN for number in others)
-    return is_any_ignored or bool(signal.pthread_sigmask(signal.SIG_BLOCK, ()))
-
-
-def _reset_signals() -> None:
-    for number in signal.valid_signals():
-        if signal.getsignal(number) == signal.SIG_IGN:
-            signal.signal(number, signal.SIG_DFL)
-    signal.pthread_sigmask(signal.SIG_SETMASK, ())
 
 
 def _account(user: str) -> pwd.struct_passwd:

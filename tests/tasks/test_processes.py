@@ -73,21 +73,6 @@ def test_another_account_is_used_by_root_and_refused_to_anyone_else(rig):
     assert (run.attempt.error, rig.log(run)) == expected
 
 
-def test_a_command_has_default_signals_even_if_the_server_was_started_under_nohup(rig):
-    rig.save("job", command=argv("/bin/grep", "^Sig[IB]", "/proc/self/status"))
-    handlers = {number: signal.signal(number, signal.SIG_IGN) for number in (signal.SIGHUP, signal.SIGQUIT)}
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
-    try:
-        run = rig.run("job")
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
-
-    standard_signals = 2**31 - 1
-    assert [int(word, 16) & standard_signals for word in rig.log(run).split()[1::2]] == [0, 0]
-
-
 @pytest.fixture
 def inheritable_file(tmp_path):
     """As the lock and the listening sockets are after a doze."""
