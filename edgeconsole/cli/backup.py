@@ -1,8 +1,9 @@
 """`edgeconsole backup` and `edgeconsole restore`."""
 
 import os
+import shlex
 import sys
-from contextlib import closing
+from contextlib import closing, suppress
 
 from edgeconsole.cli import options, output, private_input
 from edgeconsole.errors import Refusal
@@ -84,9 +85,18 @@ def _restore(args: options.Args) -> None:
             f"These tasks still look for their scripts under {os.fsdecode(origin.data_folder)}; "
             f"change that with `edgeconsole task edit`: {', '.join(restored.misdirected)}"
         )
-    output.hint(
-        "Tokens and device keys that were revoked after the backup work again: revoke them once more."
-    )
+    _mention_crontabs(folder.data)
+    output.hint("Any token or device key that was revoked after the backup works again: revoke it once more.")
+
+
+def _mention_crontabs(data: str) -> None:
+    """A line that was taken over after the backup is now run by neither cron nor a task."""
+    from edgeconsole.importers.crontab.handover import LIST_NAME
+
+    with suppress(FileNotFoundError), open(os.path.join(data, LIST_NAME), "rb") as listed:
+        for path in map(os.fsdecode, listed.read().splitlines()):
+            command = f"edgeconsole import crontab {shlex.quote(path)} --take-over"
+            output.hint(f"If lines of {path} were taken over after the backup, run `{command}` again.")
 
 
 def _passphrase(args: options.Args, *, is_new: bool) -> str:

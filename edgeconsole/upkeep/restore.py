@@ -181,7 +181,7 @@ def _deliver_evidence(staged: str, folder: Folder) -> None:
     """Screenshots kept on another disk cannot be swapped. They are named by content, so adding is enough."""
     if folder.evidence == os.path.join(folder.data, EVIDENCE) or not os.path.isdir(staged):
         return
-    os.makedirs(folder.evidence, 0o700, exist_ok=True)
+    files.make_folder(folder.evidence)
     for name in os.listdir(staged):
         image = files.read_bytes(os.path.join(staged, name))
         files.replace_file(os.path.join(folder.evidence, name), image)

@@ -61,6 +61,5 @@ def test_generated_requests_get_only_documented_replies(client, mode):
 
         check()
 
-    print(sorted(client.seen))
     statuses = {status for _, status in client.seen}
     assert statuses >= {200, 400, 404, 409}, statuses

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 
@@ -177,3 +178,10 @@ def test_a_bad_file_is_refused_by_its_cause_and_changes_nothing(box, problem):
 
     assert done.returncode == 1 and "tasks.json was not applied" in done.stderr and problem in done.stderr
     assert box.contents(without=()) == before
+
+
+def test_the_manuals_example_applies(box):
+    manual = (Path(__file__).parents[2] / "docs/fleets.md").read_text()
+    box.cli("secret", "set", "ddns-token", input="value")
+
+    assert actions(box, manual.split("```json")[1].split("```")[0]) == {"ddns": "create"}

@@ -30,7 +30,8 @@ def test_each_tasks_last_result_and_the_waiting_orders_are_given(box):
         sample.record_run(store, "bad:1", 3, -5000)
         control.cancel(store, sample.OWNER, control.start(store, sample.OWNER, "good").id)
         device_id = devices.add(store, sample.OWNER, "phone")[0]
-        sample.authorize(store, [sample.waiting_order(store, device_id) for _ in range(3)][0])
+        purchase_ids = [sample.waiting_order(store, device_id) for _ in range(3)]
+        sample.authorize(store, purchase_ids[0])
 
     found = scrape(box.serve().api("viewer"))
 

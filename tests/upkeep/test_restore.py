@@ -270,3 +270,17 @@ def test_each_phase_of_the_swap_is_on_the_disk_before_the_next_begins(path, used
     bring_back(used_box.data, path)
 
     assert phases == [set()] * 3 and not unsynced
+
+
+def test_a_crontab_that_was_taken_over_after_the_backup_can_be_taken_again(box):
+    box.cli("task", "list")
+    path, crontab = take(box), box.root / "crontab"
+    crontab.write_text("0 0 29 2 * echo leap\n")
+    take_over = ("import", "crontab", crontab, "--dialect", "busybox", "--take-over")
+    box.cli(*take_over)
+
+    told = with_passphrase(box, "restore", path, "--replace").stderr
+
+    assert f"import crontab {crontab} --take-over" in told and box.json("task", "list") == []
+    box.cli(*take_over)
+    assert [task["enabled"] for task in box.json("task", "list")] == [True]
