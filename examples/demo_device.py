@@ -2,6 +2,8 @@
 
 edgeconsole device add demo --json > demo.json
 python3 examples/demo_device.py http://127.0.0.1:5700 demo.json
+
+Its journal and its orders go in the folder demo.state, beside that file.
 """
 
 import argparse
@@ -86,16 +88,14 @@ def main() -> None:
     )
     parser.add_argument("url", help="the server's --listen or --device-listen address, as a URL")
     parser.add_argument("credentials", type=Path, help="a file from `edgeconsole device add NAME --json`")
-    parser.add_argument(
-        "--state", type=Path, default="demo-device", help="a folder for what it must remember"
-    )
     parser.add_argument("--poll", type=float, default=2, help="seconds between asking for work (default: 2)")
     parser.add_argument("--until-idle", action="store_true", help="exit once there is nothing to do")
     args = parser.parse_args()
     logging.basicConfig(level=logging.INFO, format="%(message)s")
     credentials = json.loads(args.credentials.read_bytes())
-    shop = MadeUpShop(args.state / "orders.txt")
-    with Device(Client(args.url, credentials["device_id"], credentials["key"]), args.state) as device:
+    state = args.credentials.with_suffix(".state")
+    shop = MadeUpShop(state / "orders.txt")
+    with Device(Client(args.url, credentials["device_id"], credentials["key"]), state) as device:
         if args.until_idle:
             while device.step(shop):
                 pass

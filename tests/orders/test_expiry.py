@@ -1,0 +1,140 @@
+import pytest
+
+from edgeconsole.orders import executions, overview
+from tests.orders.actors import DAY, MINUTE, Deal
+
+pytestmark = pytest.mark.usefixtures("pass_time")
+
+
+def listed(admin, status):
+    return [task["id"] for task in admin.get(f"?status={status}")["tasks"]]
+
+
+@pytest.mark.parametrize(
+    ("step", "cancelled", "lifetime", "status", "statuses"),
+    [
+        ("RUNNING", False, 30 * MINUTE, "PENDING", []),
+        ("RUNNING", True, 30 * MINUTE, "CANCELED", []),
+        ("WAITING", False, DAY, "PENDING", []),
+        ("ACKNOWLEDGED", False, DAY, "PENDING", ["REVOKED"]),
+        ("GRANTED", True, DAY, "CANCELED", ["REVOKED"]),
+        ("EXECUTING", False, 30 * MINUTE, "MANUAL_REQUIRED", ["EXECUTING"]),
+        ("EXECUTING", True, 30 * MINUTE, "MANUAL_REQUIRED", ["EXECUTING"]),
+    ],
+)
+def test_a_read_shows_exactly_the_expiry_that_a_write_later_commits(
+    site, deal, pass_time, step, cancelled, lifetime, status, statuses
+):
+    deal.reach(step)
+    if cancelled:
+        deal.cancel()
+    live, stored = deal.detail, site.contents()
+    pass_time(lifetime - 1)
+    assert deal.detail == live
+
+    pass_time(1)
+    derived, derived_list = deal.detail, deal.admin.get().json
+    assert (deal.status, deal.statuses, deal.events[-1]) == (status, statuses, "EXECUTION_EXPIRED")
+    assert derived["task"]["version"] == live["task"]["version"] + 1
+    assert (listed(deal.admin, status), listed(deal.admin, live["task"]["status"])) == ([deal.id], [])
+    assert overview.waiting_count(site.store) == 0
+    assert site.contents() == stored
+
+    pass_time(MINUTE)
+    assert deal.on_execution("heartbeat")["directive"] == "STOP"
+    assert site.contents() != stored
+    assert (deal.detail, deal.admin.get().json) == (derived, derived_list)
+
+
+def test_pages_of_one_status_mix_stored_and_derived_purchases_in_order(site, admin, pass_time):
+    lapsing = [Deal(admin, site.robot(name)).reach("RUNNING").id for name in "abc"]
+    stored = [admin.file()["id"] for _ in range(2)]
+    pass_time(DAY)
+
+    first = admin.get("?status=PENDING&limit=3")
+    second = admin.get(f"?status=PENDING&limit=3&cursor={first['next_cursor']}")
+
+    assert [task["id"] for task in first["tasks"] + second["tasks"]] == (lapsing + stored)[::-1]
+
+
+@pytest.mark.parametrize("step", ["RUNNING", "EXECUTING"])
+def test_a_heartbeat_writes_only_once_half_the_time_is_spent(site, deal, pass_time, step):
+    first = deal.reach(step).on_execution("heartbeat").json
+    before = site.store.db.total_changes()
+    pass_time(15 * MINUTE - 1)
+    assert deal.on_execution("heartbeat").json == first
+    assert site.store.db.total_changes() == before
+
+    pass_time(1)
+    renewed = deal.on_execution("heartbeat").json
+    pass_time(30 * MINUTE - 1)
+
+    assert renewed["execution"]["expires_at"] > first["execution"]["expires_at"]
+    assert deal.detail["task"] == first["task"]
+
+
+def test_heartbeats_never_extend_the_wait_for_a_review(site, deal, pass_time):
+    deal.reach("ACKNOWLEDGED")
+    pass_time(DAY - MINUTE)
+    assert deal.on_execution("heartbeat")["directive"] == "VERIFY"
+    pass_time(MINUTE)
+
+    assert deal.begin().refusal == (409, "authorization_ended")
+    assert site.store.rows("SELECT status FROM authorizations") == [("REVOKED",)]
+
+
+def test_after_the_clock_is_set_back_a_heartbeat_restores_the_usual_lifetime(deal, pass_time):
+    deal.reach("RUNNING")
+    pass_time(-600 * DAY)
+    deal.on_execution("heartbeat")
+    pass_time(30 * MINUTE)
+    assert deal.status == "PENDING"
+
+
+def test_a_claim_commits_every_expiry_and_the_old_execution_stays_dead(site, deal, pass_time):
+    choice, old_id = deal.reach("WAITING").choice(), deal.execution_id
+    batch = Deal(deal.admin, deal.robot).reach("RUNNING").batch() | {
+        "task_content_sha256": choice["task_content_sha256"]
+    }
+    pass_time(DAY)
+
+    assert deal.claim().status == 201
+    assert site.store.rows("SELECT status FROM purchases ORDER BY sequence") == [("RUNNING",), ("PENDING",)]
+    assert site.refusal(lambda: deal.authorize(choice)) == (409, "execution_expired")
+    late = site.refusal(lambda: deal.robot.post(f"/executions/{old_id}/candidates", batch))
+    assert late == (409, "execution_expired")
+
+
+def test_a_purchase_that_may_have_been_ordered_is_not_offered_again_and_a_late_result_settles_it(
+    deal, pass_time
+):
+    deal.reach("EXECUTING")
+    pass_time(DAY)
+
+    assert deal.robot.post("/claims").status == 204
+    assert deal.begin()["proceed"] is False
+    assert deal.result()["task_status"] == "SUCCEEDED"
+    assert deal.statuses == ["CONSUMED"]
+
+
+def test_resolving_by_hand_ends_the_authorization_and_outranks_a_later_result(site, deal, pass_time):
+    deal.reach("EXECUTING")
+    pass_time(DAY)
+
+    deal.admin.post(f"/{deal.id}/resolve", {"order_reference": "A-1", "note": ""})
+
+    assert (deal.status, deal.statuses) == ("SUCCEEDED", ["CONSUMED"])
+    assert deal.result().status == 200
+    assert site.refusal(lambda: deal.result(outcome="FAILED")) == (409, "result_conflict")
+
+
+def test_a_restore_hands_every_live_execution_to_a_person_however_old(site, admin, pass_time):
+    steps = ("RUNNING", "WAITING", "ACKNOWLEDGED", "EXECUTING", "CONSUMED", "PENDING")
+    deals = [Deal(admin, site.robot(step)).reach(step) for step in steps]
+    pass_time(30 * DAY)
+
+    assert executions.end_all_after_restore(site.store) == 4
+
+    assert [deal.status for deal in deals] == ["MANUAL_REQUIRED"] * 4 + ["SUCCEEDED", "PENDING"]
+    assert site.refusal(deals[2].begin) == (409, "authorization_ended")
+    assert deals[3].result()["task_status"] == "SUCCEEDED"
