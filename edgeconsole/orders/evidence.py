@@ -140,11 +140,8 @@ def _content(store: Store, sha256: str, extension: str) -> bytes | None:
 
 
 def _write(store: Store, path: str, image: bytes) -> None:
-    folder = store.folder.evidence
     try:
-        if not os.path.isdir(folder):
-            os.makedirs(folder, 0o700)
-            files.sync_folder(os.path.dirname(os.path.abspath(folder)))
+        files.make_folder(store.folder.evidence)
         files.replace_file(path, image)
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):

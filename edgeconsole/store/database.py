@@ -202,6 +202,7 @@ def _create(folder: Folder) -> None:
                 files.replace_file(folder.key, os.urandom(32))
             files.remove(folder.database + "-journal")
             files.replace_file(folder.database, _blank_database(files.read_bytes(folder.key)))
+            # The owner may have made the folder a moment ago.
             files.sync_folder(os.path.dirname(folder.data))
         files.remove(folder.key + ".lock")
 

@@ -25,6 +25,16 @@ def sync_folder(path: str) -> None:
         os.close(descriptor)
 
 
+def make_folder(path: str, mode: int = 0o700) -> None:
+    """Create the folder and those above it. A power cut that lost any of their names would lose it all."""
+    if not os.path.isdir(path):
+        parent = os.path.dirname(os.path.abspath(path))
+        if not os.path.lexists(parent):
+            make_folder(parent, 0o777)
+        os.makedirs(path, mode, exist_ok=True)
+        sync_folder(parent)
+
+
 def replace_file(path: str, content: bytes, *, durable: bool = True) -> None:
     """Give `path` this content and mode 0600 in one step: readers see the old file or the new one."""
     folder, name = os.path.split(os.path.abspath(path))
@@ -60,7 +70,7 @@ def require_private_folder(path: str) -> None:
 
 def make_private_folder(path: str) -> None:
     """Create the folder, or close an empty one that the owner made for us. Any other is only checked."""
-    os.makedirs(path, 0o700, exist_ok=True)
+    make_folder(path)
     found = os.lstat(path)
     is_ours_and_open = found.st_uid == os.geteuid() and found.st_mode & 0o077
     if is_ours_and_open and stat.S_ISDIR(found.st_mode) and set(os.listdir(path)) <= {"lost+found"}:

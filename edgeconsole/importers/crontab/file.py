@@ -72,10 +72,12 @@ def rewrite(crontab: Crontab, text: str) -> None:
     folder, name = os.path.split(crontab.path)
     draft = os.path.join(folder, f".{name}.edgeconsole")
     try:
-        files.replace_file(draft, text.encode(errors="surrogateescape"))
+        files.replace_file(draft, text.encode(errors="surrogateescape"), durable=False)
         old = os.stat(crontab.path)
-        os.chown(draft, old.st_uid, old.st_gid, follow_symlinks=False)
-        os.chmod(draft, stat.S_IMODE(old.st_mode))
+        with open(os.open(draft, os.O_RDONLY | os.O_NOFOLLOW), "rb") as file:
+            os.chown(file.fileno(), old.st_uid, old.st_gid)
+            os.chmod(file.fileno(), stat.S_IMODE(old.st_mode))
+            os.fsync(file.fileno())
         if read_text(crontab.path) != crontab.text:
             raise ValueError(f"{crontab.path} changed meanwhile and was left alone: run the command again")
         os.replace(draft, crontab.path)

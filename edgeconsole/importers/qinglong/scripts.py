@@ -3,12 +3,53 @@
 import os
 from codecs import BOM_UTF8
 from collections.abc import Callable
+from contextlib import closing
 from io import BytesIO
 
 from edgeconsole.importers.qinglong.panel import link_fault
 from edgeconsole.importers.qinglong.source import Member, members, read_all
 
 _HOOK_FILES = ("config/task_before.sh", "config/task_after.sh")
+_BATCH_FILES = 2000
+
+
+class _Batch:
+    """Files get their names only once they are on the disk: the next import would keep a half-written one.
+
+    One sync serves many of them, since a scripts folder may hold a whole node_modules.
+    """
+
+    def __init__(self, target: str) -> None:
+        self._target = target
+        self._drafts: dict[str, str] = {}
+
+    def add(self, member: Member, destination: str) -> None:
+        draft = os.path.join(self._target, f"unfinished-{len(self._drafts)}")
+        with open(draft, "wb") as file:
+            file.writelines(read_all(member))
+        os.chmod(draft, 0o700 if member.executable else 0o600)
+        self._drafts[destination] = draft
+        if len(self._drafts) == _BATCH_FILES:
+            self.deliver()
+
+    def deliver_if_at_or_above(self, path: str) -> None:
+        while len(path) > len(self._target):
+            if path in self._drafts:
+                self.deliver()
+            path = os.path.dirname(path)
+
+    def deliver(self) -> None:
+        if self._drafts:
+            os.sync()
+        for destination, draft in self._drafts.items():
+            os.rename(draft, destination)
+        self._drafts.clear()
+
+    def close(self) -> None:
+        """Remove what was not delivered, by this import or by one that was cut short."""
+        for name in os.listdir(self._target):
+            if name.startswith("unfinished-"):
+                os.unlink(os.path.join(self._target, name))
 
 
 def copy_scripts(path: str, target: str, progress: Callable[[str], None]) -> dict[str, str]:
@@ -19,6 +60,13 @@ def copy_scripts(path: str, target: str, progress: Callable[[str], None]) -> dic
     os.makedirs(target, 0o700, exist_ok=True)
     target = os.path.realpath(target)
     os.makedirs(os.path.join(target, "scripts"), 0o700, exist_ok=True)
+    with closing(_Batch(target)) as batch:
+        left = _copy(path, target, batch, progress)
+    os.sync()
+    return left
+
+
+def _copy(path: str, target: str, batch: _Batch, progress: Callable[[str], None]) -> dict[str, str]:
     left, links = {}, []
     for count, member in enumerate(members(path), 1):
         progress(f"copied {count:,} files")
@@ -30,19 +78,19 @@ def copy_scripts(path: str, target: str, progress: Callable[[str], None]) -> dic
             continue
         if member.link is not None:
             links.append(member)
-        elif reason := _place(member, target):
+        elif reason := _place(member, target, batch):
             left[member.name] = reason
+    batch.deliver()
 
     # Links come last, so that no file is written through one. Two harmless links can combine to lead out.
     for member in links:
-        if reason := _place(member, target):
+        if reason := _place(member, target, batch):
             left[member.name] = reason
     for member in links:
         link = os.path.join(target, member.name)
         if member.name not in left and not _is_inside(link, target):
             os.unlink(link)
             left[member.name] = "it links out of the scripts folder"
-    os.sync()
     return left
 
 
@@ -51,8 +99,9 @@ def _with_unix_lines(member: Member) -> Member:
     return member._replace(size=len(content), open=lambda: BytesIO(content))
 
 
-def _place(member: Member, target: str) -> str | None:
+def _place(member: Member, target: str, batch: _Batch) -> str | None:
     destination = os.path.join(target, member.name)
+    batch.deliver_if_at_or_above(destination)
     folder = os.path.dirname(destination)
     if os.path.realpath(folder) != folder:
         return "its folder is a link"
@@ -68,18 +117,14 @@ def _place(member: Member, target: str) -> str | None:
         os.symlink(member.link, destination)
     elif member.twin is not None:
         twin = os.path.join(target, member.twin)
+        batch.deliver_if_at_or_above(twin)
         if os.path.realpath(twin) != twin or not os.path.isfile(twin):
             return f"it is another name of {member.twin}, which is no file in the backup"
         os.link(twin, destination)
     elif member.open is None:
         os.mkdir(destination, 0o700)
     else:
-        # A half-written file under the real name would be kept by the next import.
-        unfinished = os.path.join(target, "unfinished")
-        with open(unfinished, "wb") as file:
-            file.writelines(read_all(member))
-        os.chmod(unfinished, 0o700 if member.executable else 0o600)
-        os.rename(unfinished, destination)
+        batch.add(member, destination)
     return None
 
 
