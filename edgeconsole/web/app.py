@@ -23,7 +23,7 @@ class App:
         self.last_request_at = self.last_device_request_at = -float("inf")
         self._services, self._origins, self._devices_only = services, origins, devices_only
         self._pages: bottle.Bottle | None = None
-        self._api = bottle.Bottle(catchall=False)
+        self._api = _new_app()
         self._api.route("/<:re:(?s:.*)>", "ANY", self._answer, skip=True)
 
     def __call__(self, environ: dict[str, Any], start_response: Callable[..., object]) -> Iterable[bytes]:
@@ -56,7 +56,7 @@ class App:
         if self._pages is None:
             from edgeconsole.web import pages
 
-            app = bottle.Bottle(catchall=False)
+            app = _new_app()
             app.add_hook("before_request", self._guard_page)
             missing = areas.not_found("there is no such page; the console is at /")
             app.error_handler.update(dict.fromkeys((404, 405), lambda _: _send(dispatch.refuse(missing))))
@@ -70,6 +70,13 @@ class App:
         except Refusal as refusal:
             reply = dispatch.refuse(refusal)
             raise bottle.HTTPResponse(reply.body, reply.status, headers_of(reply)) from None
+
+
+def _new_app() -> bottle.Bottle:
+    app = bottle.Bottle()
+    # Bottle's own error page would print the exception. Waitress's refusal, in channels.py, does not.
+    app.config["catchall"] = False
+    return app
 
 
 def headers_of(reply: Reply) -> dict[str, str]:

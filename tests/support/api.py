@@ -43,8 +43,11 @@ class Api:
             sent["content-type"] = "application/json"
         sent = {name: value for name, value in (sent | (headers or {})).items() if value is not None}
         content = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
+        return self.send(method, path, content, sent)
+
+    def send(self, method, path, content, headers):
         with closing(http.client.HTTPConnection(self.server.url.removeprefix("http://"), timeout=60)) as link:
-            link.request(method, path, content, sent)
+            link.request(method, path, content, headers)
             reply = link.getresponse()
             return Response(reply.status, reply.headers, reply.read())
 
@@ -78,6 +81,10 @@ class Api:
         reply = self.proven("PUT", f"/tasks/{task_id}", task_body(script, **fields))
         assert reply.status == 201, reply
         return reply["task"]
+
+    def open_task(self, task_id):
+        """Give the header that carries a new lease."""
+        return {LEASE: self.proven("POST", f"/tasks/{task_id}/authoring")["authoring"]["lease"]}
 
     def start(self, task_id):
         task = self.get(f"/tasks/{task_id}")["task"]

@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 import subprocess
 import tempfile
 from pathlib import Path
@@ -24,7 +25,7 @@ class Server:
     def await_start(self):
         wait_until(lambda: "is running" in self.log() or self.process.poll() is not None)
         assert self.process.poll() is None, self.log()
-        wait_until(lambda: self.process.poll() is not None or b"process.wake" in self._proc("cmdline"))
+        wait_until(lambda: self.process.poll() is not None or self._is_waiting())
         addresses = dict(re.findall(r"^(Console|Devices): (\S+)/$", self.log(), re.MULTILINE))
         # Without a last slash. Each is None if the server has no such listener.
         self.url, self.device_url = addresses.get("Console"), addresses.get("Devices")
@@ -59,6 +60,11 @@ class Server:
     def kill(self):
         self.process.kill()
         self.process.wait()
+
+    def _is_waiting(self):
+        """Its loop has begun, as it catches SIGCHLD, and has done its first work, as it sleeps."""
+        status = dict(re.findall(r"(\w+):\s+(\w+)", self._proc("status").decode()))
+        return status["State"] == "S" and int(status["SigCgt"], 16) >> (signal.SIGCHLD - 1) & 1
 
     def _proc(self, name):
         return Path(f"/proc/{self.pid}/{name}").read_bytes()

@@ -1,0 +1,67 @@
+"""The memory and write budgets, with 100 tasks stored."""
+
+import shutil
+import time
+import tomllib
+
+import pytest
+
+from tests.support import measures
+
+
+@pytest.fixture
+def budgets(pytestconfig, box):
+    measures.compile_package()
+    measures.add_tasks(box, 100)
+    return tomllib.loads((pytestconfig.rootpath / "packaging" / "budgets.toml").read_text())
+
+
+@pytest.mark.parametrize(("shell", "name"), [("busybox", "ash"), ("bash", "bash")])
+def test_dozing_is_small_quiet_and_writes_nothing(box, budgets, shell, name):
+    server = box.serve("--doze-shell", shutil.which(shell), doze_after=0)
+    measures.await_doze(server)
+    before = measures.wakeups(server.pid), measures.file_stamps(box.data)
+
+    time.sleep(2)
+
+    resident, private = server.memory()
+    assert resident <= budgets["memory"][f"dozing_rss_{name}"]
+    assert private <= budgets["memory"]["dozing_private"]
+    assert (measures.wakeups(server.pid), measures.file_stamps(box.data)) == before
+
+
+def test_waking_and_reading_write_nothing(box, budgets):
+    server = box.serve(doze_after=0)
+    api = server.api()
+    measures.await_doze(server)
+    before = measures.file_stamps(box.data)
+
+    for path in ("/tasks", "/task-overview", "/runs", "/api/v3/status", "/api/v1/tasks"):
+        assert api.get(path).status == 200
+        measures.await_doze(server)
+
+    assert measures.file_stamps(box.data) == before
+
+
+def test_the_console_stays_small_and_flat_through_50_000_requests(box, budgets):
+    server = box.serve()
+    api = server.api()
+    measures.load_console(api)
+    above_bare = server.memory()[0] - measures.bare_interpreter_bytes()
+
+    measures.repeat_request(api, "/tasks", 5_000)
+    early = server.memory()[0]
+    measures.repeat_request(api, "/tasks", 45_000)
+
+    assert above_bare < budgets["memory"]["console_rss_above_bare_interpreter"]
+    assert server.memory()[0] <= min(budgets["memory"]["awake_rss_after_load"], early + 256 * 1024)
+
+
+def test_a_headless_server_is_small_while_it_runs_a_job(box, budgets):
+    resident = measures.headless_running_bytes(box)
+
+    assert resident <= budgets["memory"]["headless_rss_running_a_job"]
+
+
+def test_a_run_writes_little_to_the_database(box, budgets):
+    assert 0 < measures.database_bytes_per_run(box) <= budgets["writes"]["database_bytes_per_run"]

@@ -1,0 +1,137 @@
+"""Measurements of memory and writes. The budget tests and the benchmark share them."""
+
+import compileall
+import os
+import re
+import socket
+import subprocess
+import sys
+import time
+from contextlib import closing
+from pathlib import Path
+
+import edgeconsole
+from edgeconsole.authority import access
+from edgeconsole.tasks import control, definitions, specs, trigger_specs
+from edgeconsole.tasks.revisions import Definition
+from tests.support.waiting import wait_until
+
+# What a browser asks for to show the task list, beside the page's files.
+FIRST_SCREEN = ("/api/v3/me", "/task-overview?limit=64")
+
+
+def compile_package():
+    """An installed package has bytecode. Compiling it in the server would cost megabytes."""
+    compileall.compile_dir(os.path.dirname(edgeconsole.__file__), quiet=1)
+
+
+def add_tasks(box, count):
+    """Each has a daily schedule, which is half a day away."""
+    hour = (time.gmtime().tm_hour + 12) % 24
+    with box.store() as store, store.write():
+        for number in range(count):
+            command = {"kind": "argv", "file": "/bin/echo", "args": ["job", str(number)]}
+            spec = specs.Spec("qinglong/command@v1", {"command": command})
+            definition = Definition(name=f"Job {number}", kind="command", spec=spec, labels={}, enabled=True)
+            daily = trigger_specs.Entry(
+                f"daily-{number}", trigger_specs.cron(f"{number % 60} {hour} * * *"), True
+            )
+            draft = definitions.Draft(definition, [daily])
+            definitions.save(store, access.local_owner(), f"job-{number:05}", draft, None)
+
+
+def resident_bytes(pid):
+    return int(re.search(r"Rss: +(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text())[1]) * 1024
+
+
+def bare_interpreter_bytes():
+    command = [sys.executable, "-I", "-S", "-c", "print(flush=True); input()"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        resident = resident_bytes(process.pid)
+        process.communicate(b"\n")
+    return resident
+
+
+def wakeups(pid):
+    return int(re.search(r"\nvoluntary_ctxt_switches:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
+
+
+def file_stamps(folder):
+    """The poke pipe is left out: it holds nothing, and only the command line writes to it."""
+    return {
+        path: (path.stat().st_mtime_ns, path.stat().st_size)
+        for path in folder.rglob("*")
+        if not path.is_fifo()
+    }
+
+
+def await_doze(server):
+    """Until the shell has settled into its wait."""
+
+    def is_settled():
+        before = wakeups(server.pid)
+        time.sleep(0.1)
+        return (
+            server.is_dozing()
+            and "(sleeping)" in Path(f"/proc/{server.pid}/status").read_text()
+            and wakeups(server.pid) == before
+        )
+
+    wait_until(is_settled, 60)
+
+
+def load_console(api):
+    for path in ("/", "/app.js", "/base.css"):
+        assert api.send("GET", path, None, {"accept-encoding": "gzip"}).status == 200
+    for path in FIRST_SCREEN:
+        assert api.get(path).status == 200
+
+
+def repeat_request(api, path, count):
+    """On one connection, in batches, so that the client costs little."""
+    host, port = api.server.url.removeprefix("http://").split(":")
+    line = f"GET /api/v3/projects/default{path} HTTP/1.1"
+    request = f"{line}\r\nHost: {host}\r\nAuthorization: Bearer {api.token}\r\n\r\n".encode()
+    with closing(socket.create_connection((host, int(port)))) as link, link.makefile("rb") as replies:
+        link.sendall(request)
+        first = b"".join(iter(replies.readline, b"\r\n"))
+        size = len(first) + 2 + len(replies.read(int(re.search(rb"Content-Length: (\d+)", first)[1])))
+        for _ in range(count // 10):
+            link.sendall(request * 10)
+            assert replies.read(size * 10).count(b"HTTP/1.1 200") == 10
+
+
+def headless_running_bytes(box):
+    box.cli("task", "add", "measured", "--cron", "* * * * * *", "--shell", "echo started; sleep 999")
+    server = box.serve(console=False, doze_after=None)
+    wait_until(lambda: box.cli("task", "log", "measured", check=False).stdout)
+    resident = server.memory()[0]
+    server.stop()
+    box.cli("task", "delete", "measured")
+    return resident
+
+
+def database_bytes_per_run(box, runs=5):
+    """Scheduled runs of a task whose history is full, so that each also prunes. The journal counts too."""
+    box.cli("task", "add", "counted", "--cron", "* * * * * *", "--", "/bin/true")
+    server = box.serve(console=False)
+    with box.store() as store:
+        for _ in range(store.profile.runs_kept_per_task):
+            control.start(store, access.local_owner(), "counted")
+
+        def finished():
+            live = store.value("SELECT count(*) FROM runs WHERE finished_at_ms IS NULL")
+            return None if live else store.value("SELECT max(sequence) FROM runs")
+
+        def sample(at_least):
+            """Between two runs: nothing is live before or after the counter is read."""
+            last = finished()
+            written = int(re.search(r"wchar: (\d+)", Path(f"/proc/{server.pid}/io").read_text())[1])
+            return last and last >= at_least and finished() == last and (last, written)
+
+        first, before = wait_until(lambda: sample(0))
+        last, after = wait_until(lambda: sample(first + runs))
+    server.stop()
+    box.cli("task", "delete", "counted")
+    return (after - before) // (last - first)
