@@ -28,6 +28,9 @@ class App:
 
     def __call__(self, environ: dict[str, Any], start_response: Callable[..., object]) -> Iterable[bytes]:
         target = environ["REQUEST_URI"]
+        if target.startswith("//api/"):
+            # What nginx sends for /panel/api/ when its location is /panel, with no last slash.
+            target = environ["REQUEST_URI"] = target[1:]
         if target.startswith(_DEVICE_PATH) or self._devices_only:
             self.last_device_request_at = time.monotonic()
         else:
