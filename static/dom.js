@@ -78,7 +78,8 @@ export const header = (title, subtitle, refresh, ...actions) =>
 
 export const badge = (tone, text) => el(`span.badge.${tone}`, text);
 export const pair = (main, detail) => [el("", main), detail && el("small", detail)];
-export const empty = (title, ...rest) => el(".card.empty", el("h2", title), rest);
+export const empty = (title, ...rest) =>
+  el(".card.empty", icon("M4 13h5l1 2h4l1-2h5v6H4v-6l3-8h10l3 8"), el("h2", title), rest);
 export const tile = (label, value, detail) => el(".card.tile", el("small", label), el("b", value), detail);
 
 export const table = (name, headings, rows) =>

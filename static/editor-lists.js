@@ -21,6 +21,7 @@ function editableList(title, items, fieldsOf, adders) {
   const buttons = adders.map(([label, make]) => button(label, async () => {
     items.push(await make());
     rows.appendChild(row(items.at(-1))).querySelector("input").focus();
+    rows.lastChild.scrollIntoView({ block: "nearest" });
   }));
   return el("fieldset.stack", el("legend", title), rows, el(".row", buttons));
 }

@@ -40,7 +40,7 @@ function commandFields(draft) {
     ]);
   changed();
   const kinds = options([["shell", t("A shell command")], ["argv", t("A file with arguments")]]);
-  return [field(t("What to run"), bound("select", draft, "kind", { changed }, kinds)), inputs];
+  return el(".columns", field(t("What to run"), bound("select", draft, "kind", { changed }, kinds)), inputs);
 }
 
 const fields = (identity, draft, isNew) => [

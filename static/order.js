@@ -9,12 +9,24 @@ import { zoneLabel } from "./time.js";
 
 const REVOCABLE = ["PENDING_DELIVERY", "DELIVERED", "ACKNOWLEDGED"];
 
+const titleOf = (detail, key) =>
+  [...detail.observations, ...detail.earlier_observations].find(({ candidate_key }) => candidate_key === key).title;
+
+const eventWords = ({ type, data }) => ({
+  TASK_CREATED: t("Filed"), TASK_CLAIMED: t("Searching"), CANDIDATES_READY: t("Waiting for review"),
+  CANDIDATES_REJECTED: t("All rejected"), ORDER_AUTHORIZATION_CREATED: t("Authorized"),
+  ORDER_AUTHORIZATION_DELIVERED: t("Collected"), ORDER_AUTHORIZATION_ACKNOWLEDGED: t("Acknowledged"),
+  ORDER_AUTHORIZATION_REVOKED: t("Revoked"), ORDER_BEGUN: t("Ordering"), ORDER_CREATED: t("Order created"),
+  ORDER_FAILED: t("Failed"), TASK_CANCELED: t("Cancelled"), CANCEL_REQUESTED: t("Cancelling was asked for."),
+  TASK_RESOLVED: t("Resolved"), EXECUTION_EXPIRED: t("Timed out"), EXECUTION_FINISHED: t("The device stopped"),
+  OFFER_CHANGED: t("The offer changed in the shop, so nothing was ordered."),
+}[type] ?? type) + (data.note ? ` · ${data.note}` : "");
+
 function history(detail) {
   const { reviews, order_authorizations: authorizations, events } = detail;
-  const seen = [...detail.observations, ...detail.earlier_observations];
   const { selection, accept, reject } = reasons();
   const words = (codes) => codes.map((code) => selection[code] ?? accept[code] ?? reject[code] ?? code).join(", ");
-  const title = (key) => seen.find(({ candidate_key }) => candidate_key === key)?.title;
+  const title = (key) => titleOf(detail, key);
   const list = (name, items, describe) => items.length > 0 && el("section.stack", el("h3", name),
     el("ol.timeline", items.map((item) => el("li", describe(item), el("small", when(item.created_at))))));
   return el("details.card.padded", el("summary", { "data-key": "history" }, t("History")), el(".history",
@@ -25,7 +37,7 @@ function history(detail) {
       review.items.map((item) =>
         el("p", `${item.label === "ACCEPT" ? "✓" : "✗"} ${title(item.candidate_key)}: ${words(item.reason_codes)}`)),
     ]),
-    list(t("Events"), events, ({ type }) => el("span.mono", type))));
+    list(t("Events"), events, eventWords)));
 }
 
 export default function orderPage(id) {
@@ -68,7 +80,7 @@ export default function orderPage(id) {
   }
 
   const authorizationCard = (active) => el(".card.padded.spread",
-    el("", pair([el("b", t("Authorized")), " ", statusBadge(active)],
+    el("", pair([el("b", titleOf(detail, active.candidate_key)), " ", statusBadge(active)],
       `${active.candidate_sku} × ${active.quantity} · ${money(active.total_minor, active.currency)} · ${active.created_by}`)),
     can("order.review") && el(".row",
       active.status === REVOCABLE[0] && button(t("Change choice"), () => review.change(active)),
@@ -81,6 +93,12 @@ export default function orderPage(id) {
     const budget = task.max_total_minor === null ? t("No limit") : money(task.max_total_minor, task.currency);
     const fact = (label, value) => value && el("", el("small", label), el("b", value));
     const past = history(detail);
+    const last = detail.events.at(-1);
+    const warnings = [
+      /OFFER|FINISHED|FAILED|EXPIRED/.test(last.type) && eventWords(last),
+      task.status === "MANUAL_REQUIRED" && t("An order may exist. Check the shop, then resolve this purchase."),
+      task.cancel_requested && task.status !== "CANCELED" && t("Cancelling was asked for."),
+    ].filter(Boolean);
     past.open = page.querySelector("details")?.open;
     swap(page,
       el("a.back", { href: "#/orders" }, t("Orders")),
@@ -93,8 +111,7 @@ export default function orderPage(id) {
         fact(t("State"), active ? badge("live", t("Authorized")) : statusBadge(task)),
         fact(t("SKU or variant"), task.sku), fact(t("Quantity"), task.quantity), fact(t("Budget"), budget),
         fact(t("Filed"), when(task.created_at)), fact(t("Order reference"), task.order_reference)),
-      task.status === "MANUAL_REQUIRED" && notice("warn", t("An order may exist. Check the shop, then resolve this purchase.")),
-      task.cancel_requested && task.status !== "CANCELED" && notice("warn", t("Cancelling was asked for.")),
+      warnings.length > 0 && notice("warn", warnings.map((text) => el("p", text))),
       active && authorizationCard(active),
       observations.length > 0 && review.draw(detail, active),
       past, el("small", zoneLabel()));

@@ -36,10 +36,12 @@ async function filePurchase() {
   });
 }
 
+const isAuthorized = (purchase) => purchase.status === WAITING && purchase.authorized;
+
 const row = (purchase) => [
   el("a.name", { href: `#/order/${purchase.id}`, "data-key": purchase.id },
     pair(purchase.title, `${purchase.sku} × ${purchase.quantity}`)),
-  pair(purchase.status === WAITING && purchase.authorized ? badge("live", t("Authorized")) : statusBadge(purchase),
+  pair(isAuthorized(purchase) ? badge("live", t("Authorized")) : statusBadge(purchase),
     purchase.order_reference && t("Reference {0}", purchase.order_reference)),
   purchase.max_total_minor === null ? t("No limit") : money(purchase.max_total_minor, purchase.currency),
   when(purchase.created_at),
@@ -58,7 +60,8 @@ export default function queue() {
       cursor = reply.next_cursor;
     } while (cursor && ++count < pages[status]);
     const more = cursor && button(t("Show more"), () => refresh(pages[status]++), { "data-key": `more ${status}` });
-    return [purchases.filter((purchase) => status || !pages[purchase.status]), more];
+    const isUrgent = (purchase) => !!pages[purchase.status] && !isAuthorized(purchase);
+    return [purchases.filter((purchase) => isUrgent(purchase) === !!status), more];
   }
 
   async function refresh() {

@@ -44,6 +44,8 @@ export function reviewer(id, post, refresh) {
     return thumbnail;
   }
 
+  const total = (candidate) => money(candidate.unit_price_minor * detail.task.quantity, detail.task.currency);
+
   function card(candidate, locked) {
     const { task } = detail;
     const { candidate_key: key, fingerprints, unit_price_minor: price } = candidate;
@@ -59,11 +61,11 @@ export function reviewer(id, post, refresh) {
         screenshot(fingerprints.detail_evidence_sha256, t("Product page")),
         screenshot(fingerprints.specification_evidence_sha256, t("Specification"))),
       el(".spread",
-        el("", el("b.price", money(price * task.quantity, task.currency)),
+        el("", el("b.price", total(candidate)),
           el("small", `${money(price, task.currency)} × ${task.quantity}`)),
         problem && badge("bad", problem)),
       candidate.model_reason && el("p.reason", el("small", t("The model's reason")), candidate.model_reason),
-      el("small.mono", t("Key {0}", key)));
+      el("small.mono", { title: key }, t("Key {0}", key)));
   }
 
   function blocker() {
@@ -111,19 +113,26 @@ export function reviewer(id, post, refresh) {
     const select = (key, kind) => bound("select", draft, key, {}, options(reasonsFor(kind, task)));
     const submit = el("button.primary", { "aria-describedby": "scope" }, t("Confirm product and authorize order"));
     const next = el("button", { "aria-describedby": "scope" }, t("Authorize and next"));
-    form.onchange = () => { submit.disabled = next.disabled = !!blocked || !draft.candidate_key; };
+    // On a phone the chosen card is out of sight by now.
+    const choice = el("b");
+    form.onchange = () => {
+      const chosen = observations.find(({ candidate_key }) => candidate_key === draft.candidate_key);
+      submit.disabled = next.disabled = !!blocked || !chosen;
+      swap(choice, chosen ? `${total(chosen)} · ${chosen.title}` : t("Choose one candidate"));
+    };
     form.onchange();
     form.onsubmit = ({ submitter }) => !attempt(form, () => authorize(submitter === next), problems);
     // Enter on a radio or checkbox must not authorize an order.
     form.onkeydown = ({ key, target }) => !(key === "Enter" && target.matches("input"));
     return el(".card.padded.stack",
-      blocked ? notice("warn", blocked) : [
+      blocked ? notice(active && !conflict ? "live" : "warn", blocked) : [
         el("fieldset", el("legend", t("What is right about it")),
           el(".row.chips", reasonsFor("accept", task).map(([code, label]) => checkbox(label, draft.ticked, code)))),
         el(".columns.three",
           field(t("Why this one"), select("primary_reason_code", "selection")),
           observations.length > 1 && field(t("Why not the others"), select("reject_reason_code", "reject")),
           field(t("Note (optional)"), bound("textarea", draft, "note", { rows: 1, maxlength: 500 }))),
+        choice,
       ],
       problems,
       el(".row", submit, next,
@@ -142,7 +151,7 @@ export function reviewer(id, post, refresh) {
     const standing = active ?? detail.order_authorizations.findLast(({ status }) => /EXECUTING|CONSUMED/.test(status));
     if (standing && replacing !== standing.id) draft.candidate_key = standing.candidate_key;
     form.replaceChildren(
-      el("fieldset", el("legend", deciding && !blocked ? t("Choose one candidate") : t("Candidates")),
+      el("fieldset", el("legend", t("Candidates")),
         el(".candidates", detail.observations.map((candidate) => card(candidate, !deciding || !!blocked)))),
       deciding ? decision(blocked) : "");
     return form;

@@ -1,4 +1,4 @@
-import { api } from "./api.js";
+import { api, can, session } from "./api.js";
 import { el, header, notice, swap } from "./dom.js";
 import { t } from "./i18n.js";
 import { dateTime, duration, zoneLabel } from "./time.js";
@@ -42,7 +42,7 @@ export default function statusPage() {
           [t("Behind its last record"), clock.behindMs ? el("b.bad", duration(clock.behindMs)) : t("No")],
           [t("Next run"), tasks.nextRunAtMs ? dateTime(tasks.nextRunAtMs) : "–"],
         ]),
-        card(t("Work"), [
+        session.project === "default" && can("task.read") && card(t("Work"), [
           [t("Tasks"), tasks.total], [t("Failing"), tasks.failing], [t("Running"), tasks.liveRuns],
           [t("Waiting for review"), orders.waiting],
         ])));

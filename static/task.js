@@ -61,6 +61,7 @@ export default function taskPage(taskId) {
     if (!tasks.length) throw Error(t("There is no such task. It may have been deleted."));
     [task] = tasks;
     const ended = runs.filter((run) => !isLive(run));
+    const good = ended.filter(({ status }) => status === "succeeded");
     const next = task.enabled && task.nextRunAtMs;
     swap(page,
       el("a.back", { href: "#/tasks" }, t("Tasks")),
@@ -73,8 +74,7 @@ export default function taskPage(taskId) {
       el(".tiles.wordy",
         tile(t("Schedule"), schedules(task)),
         tile(t("Next run"), next ? dateTime(next) : "–", next && el("small", relative(next))),
-        tile(t("Succeeded"), `${ended.filter(({ status }) => status === "succeeded").length} / ${ended.length}`,
-          el("small", t("Recent runs"))),
+        tile(t("Succeeded"), ended[0] ? `${good.length} / ${ended.length}` : "–", el("small", t("Recent runs"))),
         tile(t("State"), el(".spread",
           task.enabled ? badge("good", t("Enabled")) : badge("idle", t("Disabled")), enabledSwitch(task, refresh)))),
       chart(runs),

@@ -18,7 +18,7 @@ async function readOn(found, wanted) {
 }
 
 function strip(runs) {
-  const label = `${t("Recent runs")}: ${runs.map(statusWords).join(", ")}`;
+  const label = runs.map(statusWords).join(", ") || t("Never run");
   const marks = Array.from({ length: 10 }, (_, index) => el(`i.${runs[index] ? toneOf(runs[index]) : ""}`));
   return el(".strip", { role: "img", "aria-label": label }, marks.reverse());
 }

@@ -4,6 +4,22 @@ import { language, t } from "./i18n.js";
 
 export const now = () => Date.now() + session.skew;
 
+const span = (text) => (parseInt(text) * 60 + (text[0] === "-" ? -1 : 1) * (text.split(":")[1] ?? 0)) * 6e4;
+
+// Browsers do not read a router's POSIX zone, such as CET-1CEST,M3.5.0,M10.5.0/3.
+function posixOffset(ms) {
+  const [, winter, summer, ...rules] =
+    session.me.timezone.replace(/<.*?>|[A-Z]{3,}/gi, " ").match(/^ (.+) (.*),M(.+),M(.+)/) ?? [];
+  if (!winter) return session.me.utcOffsetMinutes * 6e4;
+  const offsets = [-span(winter), summer ? -span(summer) : 36e5 - span(winter)];
+  const [start, end] = rules.map((rule, index) => {
+    const [month, week, day, time = "2"] = rule.split(/[./]/);
+    const first = Date.UTC(new Date(ms).getUTCFullYear(), ...week > 4 ? [month, -6] : [month - 1, week * 7 - 6]);
+    return first + (day - new Date(first).getUTCDay() + 7) % 7 * 864e5 + span(time) - offsets[index];
+  });
+  return offsets[+(start < end ? ms >= start && ms < end : ms >= start || ms < end)];
+}
+
 export function dateTime(ms, extra) {
   const options = { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", hourCycle: "h23", ...extra };
   if (Math.abs(ms - now()) > 180 * 864e5) options.year = "numeric";
@@ -11,15 +27,14 @@ export function dateTime(ms, extra) {
   try {
     return format(ms, session.me.timezone);
   } catch {
-    // Browsers do not read POSIX zones such as CST-8.
-    return format(ms + session.me.utcOffsetMinutes * 6e4, "UTC");
+    return format(ms + posixOffset(ms), "UTC");
   }
 }
 
 export function zoneLabel() {
   const { timezone, utcOffsetMinutes: offset } = session.me;
   const clock = new Date(Math.abs(offset) * 6e4).toISOString().slice(11, 16);
-  const name = /^UTC0?$/.test(timezone) ? "UTC" : `${timezone} (UTC${offset < 0 ? "−" : "+"}${clock})`;
+  const name = /^UTC0?$/.test(timezone) ? "UTC" : `${timezone.split(",")[0]} (UTC${offset < 0 ? "−" : "+"}${clock})`;
   return t("Times are the server's: {0}", name);
 }
 

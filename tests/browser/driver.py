@@ -65,8 +65,12 @@ class Console:
     def shows(self, english, *values):
         expect(self.page.get_by_text(self.t(english, *values)).filter(visible=True).first).to_be_visible()
 
-    def sign_in(self, token, place=""):
+    def open(self, place=""):
         self.page.goto(self.url + (place and f"#/{place}"))
+        self.field("Access token").wait_for()
+
+    def sign_in(self, token, place=""):
+        self.open(place)
         self.field("Access token").fill(token)
         self.button("Sign in").click()
         expect(self.page.locator(".frame :is(h1, .empty)").first).to_be_visible()

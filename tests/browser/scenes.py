@@ -14,6 +14,7 @@ from edgeconsole.tasks.specs import Spec
 
 OWNER = local_owner()
 HOUR_MS = 3_600_000
+MARKUP = """"'></a><img id=injected src=x onerror=alert(1)>{0}$&"""
 
 
 def shell(script, **config):
@@ -38,7 +39,9 @@ def add_history(store, task, exit_codes, every_ms=HOUR_MS):
             run = lifecycle.enqueue(store, "default", task, at_ms, "past")
             lifecycle.begin(store, run, at_ms)
             took_ms = 900 + age * 7919 % 1300 + 2000 * bool(exit_code)
-            lifecycle.finish(store, run, lifecycle.Outcome(exit_code=exit_code, finished_at_ms=at_ms + took_ms))
+            lifecycle.finish(
+                store, run, lifecycle.Outcome(exit_code=exit_code, finished_at_ms=at_ms + took_ms)
+            )
 
 
 def add_household(store):
@@ -54,13 +57,24 @@ def add_household(store):
     save_task(store, "wifi-off", "Guest Wi-Fi off at night", cron="0 23 * * 1-5", enabled=False)
 
 
+def add_many_tasks(store, count):
+    with store.write():
+        for number in range(count):
+            save_task(store, f"job-{number:05}", f"Job {number}", cron=f"{number % 60} 4 29 2 *")
+
+
 def plain_picture(seed):
     def chunk(kind, data):
         return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
 
     rows = (b"\0" + hashlib.sha256(seed.encode()).digest()[:3] * 360) * 640
     size = struct.pack(">IIBBBBB", 360, 640, 8, 2, 0, 0, 0)
-    return b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", size) + chunk(b"IDAT", zlib.compress(rows)) + chunk(b"IEND", b"")
+    return (
+        b"\x89PNG\r\n\x1a\n"
+        + chunk(b"IHDR", size)
+        + chunk(b"IDAT", zlib.compress(rows))
+        + chunk(b"IEND", b"")
+    )
 
 
 def offer(title, price, sku="2 m, grey", **fields):
@@ -68,7 +82,12 @@ def offer(title, price, sku="2 m, grey", **fields):
 
 
 CABLES = [
-    offer("Example Cat 6 patch cable", 450, model_reason="Length and colour both match.", url="https://shop.invalid/1"),
+    offer(
+        "Example Cat 6 patch cable",
+        450,
+        model_reason="Length and colour both match.",
+        url="https://shop.invalid/1",
+    ),
     offer("Sample flat Cat 6 cable", 399, "2 m, white", model_reason="Cheapest, but the colour differs."),
     offer("Demo braided Cat 8 cable", 1290, "2 m, black", model_reason="A higher grade than was asked for."),
 ]
@@ -79,7 +98,12 @@ class Purchase:
 
     def __init__(self, box, title="Network cable", offers=CABLES, picture=plain_picture, **fields):
         self.box = box
-        wanted = {"sku": "Cat 6, 2 m, grey", "quantity": 2, "currency": "USD", "max_total_minor": 2000} | fields
+        wanted = {
+            "sku": "Cat 6, 2 m, grey",
+            "quantity": 2,
+            "currency": "USD",
+            "max_total_minor": 2000,
+        } | fields
         with box.store() as store:
             purchases.file(store, OWNER, inputs.NewPurchase(title=title, **wanted))
             self.device = devices.add(store, OWNER, f"phone {uuid.uuid4()}")[0]
@@ -94,7 +118,9 @@ class Purchase:
                 fingerprints = inputs.CandidateFingerprints("c" * 64, "d" * 64, *shots)
                 return inputs.Candidate(**{"fingerprints": fingerprints} | found)
 
-            batch = inputs.Batch(claimed.task.content_sha256, [candidate(*each) for each in enumerate(offers)])
+            batch = inputs.Batch(
+                claimed.task.content_sha256, [candidate(*each) for each in enumerate(offers)]
+            )
             proposals.propose(store, self.device, self.execution, batch)
 
     def detail(self):
@@ -115,7 +141,9 @@ class Purchase:
             delivery.acknowledge(store, self.device, granted.id)
             attempt = inputs.Attempt(attempt_id, "d" * 64, granted.unit_price_minor, granted.quantity)
             delivery.begin(store, self.device, granted.id, attempt)
-            delivery.report(store, self.device, granted.id, inputs.Result(attempt_id, "ORDER_CREATED", reference))
+            delivery.report(
+                store, self.device, granted.id, inputs.Result(attempt_id, "ORDER_CREATED", reference)
+            )
 
     def give_up(self, note):
         with self.box.store() as store:

@@ -20,7 +20,9 @@ LABELS = {"team": "net"}
 def test_an_edit_takes_two_proofs_and_a_conflict_keeps_the_draft(any_console, box, store):
     console, page = any_console, any_console.page
     secrets.put(store, OWNER, "shop/TOKEN", "hunter2")
-    config = HIDDEN | {"environmentBundleRef": "qlsecret:v1:eyJwcm9qZWN0SWQiOiJkZWZhdWx0IiwibmFtZSI6InNob3AifQ"}
+    config = HIDDEN | {
+        "environmentBundleRef": "qlsecret:v1:eyJwcm9qZWN0SWQiOiJkZWZhdWx0IiwibmFtZSI6InNob3AifQ"
+    }
     save_task(store, "greet", "Say hello", config, cron="0 4 * * *", labels=LABELS)
     before = definitions.get(store, "default", "greet")
     console.sign_in(box.token(), "task/greet")
@@ -127,10 +129,11 @@ def test_a_review_authorizes_one_candidate_and_can_change_its_choice(any_console
 def test_every_other_screen_fits_and_is_accessible(any_console, box, store):
     console, page = any_console, any_console.page
     add_household(store)
-    save_task(store, "ping", "Check the uplink", shell("seq -f 'reply %g from 192.0.2.1: time=11 ms' 80; exit 3"))
+    save_task(
+        store, "ping", "Check the uplink", shell("seq -f 'reply %g from 192.0.2.1: time=11 ms' 80; exit 3")
+    )
     secrets.put(store, OWNER, "ddns-token", "hunter2")
-    page.goto(console.url)
-    console.field("Access token").wait_for()
+    console.open()
     console.check("sign-in")
     console.sign_in(box.token("owner", "ana"))
     console.check("tasks")

@@ -69,7 +69,10 @@ def test_nothing_outside_the_folder_is_served():
 
 
 def test_all_files_together_stay_within_50000_bytes_compressed():
-    assert sum(len(get(f"/?{name}", Accept_Encoding="gzip").body) for name in FILES) <= 50_000
+    size = sum(len(get(f"/?{name}", Accept_Encoding="gzip").body) for name in FILES)
+
+    print(f"\nall files: {size} bytes gzipped")
+    assert size <= 50_000
 
 
 def test_no_script_builds_markup_or_keeps_anything():
