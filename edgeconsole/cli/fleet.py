@@ -92,8 +92,11 @@ def _show(plan: fleet.Plan, *, is_done: bool) -> None:
     if plan.kept:
         output.say(f"Not in the file, and kept (--prune deletes them): {', '.join(plan.kept)}")
     counts = Counter(step.action for step in plan.steps)
-    tally = ", ".join(f"{counts[action]:,} {action}d" for action in ("create", "update", "delete"))
-    verdict = (
-        "Nothing to change" if not plan.steps else "Applied" if is_done else "Dry run, which would leave"
+    tally = ", ".join(
+        f"{counts[action]:,} {f'{action}d' if is_done else f'to {action}'}"
+        for action in ("create", "update", "delete")
     )
-    output.say(f"{verdict}: {tally}, {len(plan.unchanged):,} unchanged.")
+    if plan.steps:
+        output.say(f"{'Applied' if is_done else 'Dry run'}: {tally}, {len(plan.unchanged):,} unchanged.")
+    else:
+        output.say(f"Nothing to change: {len(plan.unchanged):,} unchanged.")

@@ -50,7 +50,8 @@ def _add(args: options.Args) -> None:
     with closing(options.open_store(args)) as store:
         is_new = alerts.add(store, options.owner(args), task_id, args.service, url)
     output.say(f"Added task {task_id}." if is_new else f"Changed the URL of task {task_id}.")
-    output.hint("Try it with `edgeconsole notify test`.")
+    where = f" --project {args.project}" if "project" in args else ""
+    output.hint(f"Try it with `edgeconsole notify test{where}`.")
 
 
 def _test(args: options.Args) -> int:

@@ -75,6 +75,13 @@ def make_folder(folder: Folder) -> None:
         os.makedirs(path, 0o700, exist_ok=True)
 
 
+def remove_all(folder: Folder) -> None:
+    """Afterwards every log counts as retired. Files of other names are not ours."""
+    for path in [*(path for _, path, _ in _listing(folder)), os.path.join(folder.logs, _RETIRED_MARK)]:
+        with suppress(OSError):
+            os.unlink(path)
+
+
 def prepare(folder: Folder, last_sequence: int) -> None:
     """Make the folder. If it is new, as on tmpfs after a reboot, every earlier log counts as retired."""
     with suppress(OSError):

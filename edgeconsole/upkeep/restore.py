@@ -16,7 +16,7 @@ from edgeconsole.orders import executions
 from edgeconsole.store import events, files, migrations, swap
 from edgeconsole.store.database import Store
 from edgeconsole.store.folder import DATABASE_NAME, KEY_NAME, SWAP_NAME, Folder, Note
-from edgeconsole.tasks import definitions, lifecycle, runs, timetable
+from edgeconsole.tasks import definitions, lifecycle, logs, runs, timetable
 from edgeconsole.upkeep.backup import EVIDENCE, SCRIPTS, Frame, Member, Origin
 from edgeconsole.upkeep.sealed import Envelope
 
@@ -67,7 +67,7 @@ def restore(folder: Folder, envelope: Envelope, *, replace: bool) -> Restored:
         swap.commit(folder, draft)
         swap.finish(folder)
         # Logs are named after runs that are gone now. Those in the data folder went with the old data.
-        shutil.rmtree(folder.logs, ignore_errors=True)
+        logs.remove_all(folder)
     restored.kept_at = kept_at if os.path.exists(kept_at) else None
     return restored
 

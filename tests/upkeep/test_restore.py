@@ -103,10 +103,11 @@ def test_logs_of_the_replaced_runs_do_not_linger_in_a_runtime_folder(path, used_
     used_box.cli("task", "run", "loud", "--wait")
     server.stop()
     assert list((used_box.root / "run").rglob("*.log"))
+    (used_box.root / "run/logs/notes.txt").write_text("the owner's")
 
     bring_back(used_box.data, path)
 
-    assert not list((used_box.root / "run").rglob("*.log"))
+    assert os.listdir(used_box.root / "run/logs") == ["notes.txt"]
 
 
 def test_tasks_whose_scripts_cannot_be_followed_are_named(path, box):
