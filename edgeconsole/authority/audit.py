@@ -1,6 +1,7 @@
 """The audit log: a keyed hash chain, written in the transaction of what it records."""
 
 import time
+from functools import cached_property
 
 import apsw
 import msgspec
@@ -54,9 +55,22 @@ class RefusalLog:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._allowance = float(REFUSAL_BURST)
         self._counted_at = time.monotonic()
         self._left_out = 0
+
+    @cached_property
+    def _allowance(self) -> float:
+        """A doze forgets it, so it starts from what the log shows to have been spent lately."""
+        now_ms = clock.now_ms()
+        try:
+            spent: int = self._store.value(
+                "SELECT count(*) FROM (SELECT outcome, at_ms FROM audit ORDER BY sequence DESC LIMIT 200)"
+                " WHERE outcome = 'refused' AND at_ms BETWEEN ? AND ?",
+                *(now_ms - REFUSAL_BURST * SECONDS_PER_REFUSAL * 1000, now_ms),
+            )
+        except apsw.Error as error:
+            raise _unavailable(error) from None
+        return max(0, REFUSAL_BURST - spent)
 
     def record(self, caller: Caller, action: str, subject: str, code: str) -> None:
         now = time.monotonic()

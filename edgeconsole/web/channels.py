@@ -1,5 +1,6 @@
 """One client's connection: Waitress's channel, driven from our own loop and held to our limits."""
 
+import re
 import select
 import socket
 import time
@@ -7,7 +8,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+import waitress.parser
 from waitress.adjustments import Adjustments
+from waitress.buffers import OverflowableBuffer
 from waitress.channel import HTTPChannel
 from waitress.parser import HTTPRequestParser, ParsingError, TransferEncodingNotImplemented
 from waitress.task import ErrorTask
@@ -34,6 +37,13 @@ _ADJUSTMENTS = Adjustments(
     log_socket_errors=False,
 )
 _ADJUSTMENTS.send_bytes = _NEVER
+
+# Waitress's own two patterns backtrack for seconds on some 8 KiB lines. These accept the same lines.
+_TOKEN = rb"[!#-'*+\-.^-z|~0-9A-Z]+"
+vars(waitress.parser).update(
+    first_line_re=re.compile(rb"(?P<method>%s) (?P<uri>[^ ]+)(?: HTTP/(?P<version>[0-9]\.[0-9]))?" % _TOKEN),
+    HEADER_FIELD_RE=re.compile(rb"(?P<name>%s):(?P<value>[^\0-\10\n-\37\177]*)$" % _TOKEN),
+)
 
 
 class Site:
@@ -65,8 +75,10 @@ class _Parser(HTTPRequestParser):
             super().parse_header(header_plus)
         except TransferEncodingNotImplemented:
             self.chunked = True
-        except ValueError:
-            raise ParsingError("Invalid URL or length") from None
+        except (ValueError, ParsingError):
+            # Or Waitress would invite a body, and wait for it.
+            self.expect_continue = False
+            raise ParsingError("Invalid request") from None
         is_upload = getattr(self, "path", "").endswith("/evidence")
         if self.chunked:
             self.headers["TRANSFER_ENCODING"] = "chunked"
@@ -108,6 +120,8 @@ class Channel(HTTPChannel):
         super().__init__(server, connection, (address, 0), site.adj, map={})
         self.site = site
         self.may_upload = False
+        # The size of the reply that is on its way. All of it stays in memory until the last byte is sent.
+        self.held_bytes = 0
         self._is_discarding = self._must_discard = False
         self._begin_waiting()
 
@@ -138,6 +152,7 @@ class Channel(HTTPChannel):
         if self.connected and self.total_outbufs_len:
             self._flush_some()  # type: ignore[attr-defined]
             if not self.total_outbufs_len:
+                self.outbufs, self.held_bytes = [OverflowableBuffer(_NEVER)], 0
                 self._begin_waiting()
         if self.connected and self.close_when_flushed and not (self.total_outbufs_len or self._is_discarding):
             self._end()
@@ -153,7 +168,8 @@ class Channel(HTTPChannel):
         if not data:
             self.handle_close()
         elif not self._is_discarding:
-            if was_idle:
+            # Blank lines begin no request, and must not buy a client more time.
+            if was_idle and not data.isspace():
                 self._begin_waiting()
             self.received(data)
 
@@ -165,6 +181,7 @@ class Channel(HTTPChannel):
             request.headers["CONNECTION"] = "close"
         self.may_upload = False
         self.service()
+        self.held_bytes = self.total_outbufs_len
         self._begin_waiting(TRANSFER_SECONDS if self.total_outbufs_len > MOST_BODY_BYTES else TIMEOUT_SECONDS)
 
     def _end(self) -> None:

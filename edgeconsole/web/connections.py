@@ -16,6 +16,8 @@ from edgeconsole.web.origins import Origins
 MOST_UPLOADS = 4
 # When every connection is taken, one that has made us wait this long gives way to a new client.
 PATIENCE_SECONDS = 1.0
+# Replies that clients have yet to take may fill this much memory for each connection slot, on average.
+HELD_BYTES_PER_SLOT = 256 * 1024
 
 
 class Connections:
@@ -104,6 +106,8 @@ class Connections:
         try:
             if channel.interest():
                 channel.advance(is_crowded=is_crowded)
+                if channel.held_bytes > HELD_BYTES_PER_SLOT:
+                    self._make_room_for(channel)
             else:
                 # It asked for nothing, so this is a hang-up.
                 channel.handle_close()
@@ -111,6 +115,15 @@ class Connections:
             if not isinstance(error, OSError):
                 warn(describe_fault(error))
             channel.handle_close()
+
+    def _make_room_for(self, newest: Channel) -> None:
+        """Drop the large replies that have waited longest for their clients."""
+        large = [item for item in self._channels.values() if item.held_bytes > HELD_BYTES_PER_SLOT]
+        room = self._limit * HELD_BYTES_PER_SLOT
+        for channel in sorted(large, key=lambda item: -item.waiting_since):
+            room -= channel.held_bytes
+            if room < 0 and channel is not newest:
+                channel.handle_close()
 
     def _accept(self, listener: socket.socket, site: Site, now: float) -> None:
         if len(self._channels) >= self._limit:

@@ -54,10 +54,12 @@ def _file_reply(name: str) -> bottle.HTTPResponse:
     # Weak, because it stands for the plain and the compressed form alike.
     tag = f'"{blake3(content).hexdigest(12)}"'
     headers = {**HEADERS, "ETag": f"W/{tag}"}
-    if tag in bottle.request.get_header("If-None-Match", ""):
+    # Bottle's own view of the headers fails on a value that is not UTF-8.
+    environ = bottle.request.environ
+    if tag in environ.get("HTTP_IF_NONE_MATCH", ""):
         return bottle.HTTPResponse(status=304, headers=headers)
     headers["Content-Type"] = CONTENT_TYPES[os.path.splitext(name)[1]]
-    if _accepts_gzip(bottle.request.get_header("Accept-Encoding", "")):
+    if _accepts_gzip(environ.get("HTTP_ACCEPT_ENCODING", "")):
         content = zlib.compress(content, 9, wbits=16 + zlib.MAX_WBITS)
         headers["Content-Encoding"] = "gzip"
     return bottle.HTTPResponse(content, headers=headers)

@@ -61,7 +61,7 @@ SEEDS = {
         for text in (
             "# Backup\n30 4 * * 1-5 root /bin/true a#b\n",
             "*/5 1,2-9/3 1-31/2 jan-mar sun,7 root sh /a/b.sh && echo 'x' % in\\%put #tag\r\n",
-            'MAILTO=a\nPATH = "/bin"\nHOME=/\nSHELL=/bin/bash\n@reboot root true\n@Daily nobody true \\\nmore',
+            'MAILTO=a\nPATH = "/bin"\nHOME=/\nSHELL=/bin/bash\n@reboot ana true\n@Daily bin true \\\nmore',
             "\ufeff#edgeconsole# 5-1 23-2 */2 * 5-0 root nice flock /a.lock true\n",
         )
     ],
