@@ -96,7 +96,6 @@ CREATE TABLE triggers (
     updated_at_ms INTEGER NOT NULL,
     next_due_ms INTEGER,
     last_due_ms INTEGER,
-    peak_due_ms INTEGER,
     UNIQUE (project, id),
     FOREIGN KEY (project, task_id) REFERENCES tasks ON DELETE CASCADE
 ) STRICT;

@@ -3,7 +3,7 @@
 import msgspec
 
 from edgeconsole.store.database import Store
-from edgeconsole.tasks import schedule, zones
+from edgeconsole.tasks import runs, schedule, zones
 from edgeconsole.text import warn
 
 MISFIRE_MS = 60_000
@@ -88,7 +88,7 @@ def follow_clock(store: Store, now_ms: int) -> None:
 def claim_due(store: Store, now_ms: int) -> list[Due]:
     """Move due schedules on, and give those that should run now. Commit before starting any of them."""
     rows = store.rows(
-        "SELECT rowid, project, task_id, id, spec, next_due_ms, peak_due_ms FROM triggers"
+        "SELECT rowid, project, task_id, id, spec, next_due_ms FROM triggers"
         " WHERE next_due_ms <= ? ORDER BY next_due_ms LIMIT ?",
         *(now_ms, BATCH),
     )
@@ -96,24 +96,22 @@ def claim_due(store: Store, now_ms: int) -> list[Due]:
         return []
     zone = _note_planning(store, now_ms)
     claimed = []
-    for rowid, project, task_id, trigger_id, spec, due_ms, peak_ms in rows:
-        config = _decode(spec)
-        resume_ms, fires = now_ms, True
-        if now_ms - due_ms > MISFIRE_MS:
-            fires = config.misfire_policy == "fire_once"
-            if peak_ms is not None and due_ms <= peak_ms <= now_ms + CORRECTION_MS:
-                # The clock was far behind and is right again: times up to the peak have had their runs.
-                resume_ms = max(now_ms, peak_ms)
-                fires = fires and (_next(config, zone, peak_ms) or now_ms + 1) <= now_ms
-        elif peak_ms is not None and due_ms <= peak_ms <= now_ms and now_ms - due_ms > _STEP_MS:
-            # The same, within a minute of the time that ran: as when that run rebooted the box.
-            fires = False
+    for rowid, project, task_id, trigger_id, spec, due_ms in rows:
+        config, due = _decode(spec), Due(project, task_id, trigger_id)
+        is_missed = now_ms - due_ms > MISFIRE_MS
+        resume_ms, fires = now_ms, not is_missed or config.misfire_policy == "fire_once"
+        if now_ms - due_ms > _STEP_MS:
+            ran_ms = _last_run_ms(store, due, due_ms, now_ms + (CORRECTION_MS if is_missed else 0))
+            if ran_ms is not None:
+                # The clock was far behind and is right again, as when that very run rebooted the box.
+                resume_ms = max(now_ms, ran_ms)
+                fires = fires and (_next(config, zone, ran_ms) or now_ms + 1) <= now_ms
         store.execute(
-            "UPDATE triggers SET next_due_ms = ?1, last_due_ms = ?2, peak_due_ms = ?3 WHERE rowid = ?4",
-            *(_next(config, zone, resume_ms), resume_ms, max(resume_ms, peak_ms or 0), rowid),
+            "UPDATE triggers SET next_due_ms = ?, last_due_ms = ? WHERE rowid = ?",
+            *(_next(config, zone, resume_ms), resume_ms, rowid),
         )
         if fires:
-            claimed.append(Due(project, task_id, trigger_id))
+            claimed.append(due)
     return claimed
 
 
@@ -137,6 +135,15 @@ def _plan(store: Store, now_ms: int, condition: str, *values: object) -> None:
         has_run_ahead = last_due_ms is not None and now_ms <= last_due_ms <= now_ms + CORRECTION_MS
         due_ms = _next(_decode(spec), zone, last_due_ms if has_run_ahead else now_ms - 1)
         store.execute("UPDATE triggers SET next_due_ms = ? WHERE rowid = ?", due_ms, rowid)
+
+
+def _last_run_ms(store: Store, due: Due, from_ms: int, until_ms: int) -> int | None:
+    """Only the runs can tell: a single high-water mark would stick after a clock was once years ahead."""
+    condition = "WHERE project = ? AND task_id = ? AND created_at_ms BETWEEN ? AND ?"
+    found = runs.select(
+        store, f"INDEXED BY runs_by_task {condition}", due.project, due.task_id, from_ms, until_ms
+    )
+    return max((run.created_at_ms for run in found if run.trigger_id == due.trigger_id), default=None)
 
 
 def _note_planning(store: Store, now_ms: int) -> str:

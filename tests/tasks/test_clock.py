@@ -64,6 +64,20 @@ def test_a_reboot_task_does_not_fire_again_when_a_far_wrong_clock_is_set_right(
     assert rig.next_due("nightly") == at("2027-03-03T04:30:00")
 
 
+@pytest.mark.parametrize("true_time", ["04:30:45", "04:33:00"])
+def test_a_clock_that_was_once_years_ahead_does_not_bring_the_reboot_loop_back(rig, true_time):
+    rig.save("nightly", cron="30 4 * * *", catch_up=True)
+    for now in ("2036-02-07T06:28:16", "2027-03-01T13:00:00", "2027-03-02T04:30:00"):
+        rig.go_to(now)
+    assert len(rig.runs("nightly")) == 2
+
+    rig.restart()
+    rig.go_to("2027-03-01T20:00:00")
+    rig.go_to(f"2027-03-02T{true_time}")
+
+    assert len(rig.runs("nightly")) == 2
+
+
 def test_editing_or_re_enabling_a_task_while_the_clock_is_early_does_not_repeat_a_time(rig):
     rig.save("nightly", cron="30 4 * * *")
     rig.go_to("2027-03-02T04:30:00")
