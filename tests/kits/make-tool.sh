@@ -29,13 +29,13 @@ unpack_arm64() {
 }
 
 # Without binfmt_misc the kernel cannot exec an arm64 file. -0 makes sys.executable the
-# script, so that a dozing server can exec its way back.
+# script, so that a dozing server can exec its way back. The core is a common router's.
 wrap_in_qemu() {
 	program=$root/usr/bin/$python
 	mv "$program" "$program.arm64"
 	cat >"$program" <<-END
 		#!/bin/sh
-		exec qemu-aarch64-static -L '$root' -0 '$program' '$program.arm64' "\$@"
+		exec qemu-aarch64-static -cpu cortex-a53 -L '$root' -0 '$program' '$program.arm64' "\$@"
 	END
 	chmod +x "$program"
 }

@@ -67,12 +67,17 @@ def test_a_scheduled_task_is_edited_between_two_dozes(box, target):
 
 
 def test_an_order_is_authorized_and_placed_once_across_a_doze(box):
-    credentials, state = box.root / "device.json", box.root / "device"
+    credentials, state = box.root / "device.json", box.root / "device.state"
     credentials.write_text(json.dumps(box.json("device", "add", "phone")))
     server = box.serve("--device-listen", "127.0.0.1:0", doze_after=0.5)
     api = owner_of(server)
-    device = [sys.executable, PROJECT / "examples/demo_device.py", server.device_url, credentials]
-    device += ["--state", state, "--until-idle"]
+    device = [
+        sys.executable,
+        PROJECT / "examples/demo_device.py",
+        "--until-idle",
+        server.device_url,
+        credentials,
+    ]
     wanted = {"title": "Cable", "sku": "CAT6", "quantity": 2, "currency": "EUR", "max_total_minor": 2000}
     path = "/api/v1/tasks/" + api.post("/api/v1/tasks", wanted, {"idempotency-key": "file"})["id"]
     subprocess.run(device, check=True, timeout=PATIENCE)
