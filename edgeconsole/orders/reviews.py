@@ -103,6 +103,9 @@ def check_reasons(choice: Choice | ShortChoice, items: list[ReviewItem], purchas
     if choice.reason_schema_version != reasons.SCHEMA_VERSION:
         raise reasons.invalid("reason_schema_version", f"must be {reasons.SCHEMA_VERSION}")
     reasons.check("primary_reason_code", "selection", [choice.primary_reason_code], choice.note, purchase)
+    if isinstance(choice, ShortChoice) and choice.reject_reason_code is not None:
+        # With a single candidate, no item carries it.
+        reasons.check("reject_reason_code", "reject", [choice.reject_reason_code], choice.note, purchase)
     for index, item in enumerate(items):
         if isinstance(choice, Choice):
             field = f"items[{index}].reason_codes"

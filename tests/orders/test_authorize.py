@@ -117,6 +117,18 @@ def test_the_short_form_is_held_to_the_same_rules(site, deal, changes, code):
     assert site.refusal(lambda: deal.authorize(short_form(deal, **changes), route="/form")) == (422, code)
 
 
+def test_the_short_form_needs_no_reject_reason_for_a_single_candidate_but_checks_one(site, deal):
+    lone = Deal(deal.admin, deal.robot).reach("RUNNING")
+    batch = lone.batch()
+    lone.keys = lone.on_execution("candidates", batch | {"candidates": batch["candidates"][:1]})[
+        "candidate_keys"
+    ]
+    wrong = short_form(lone, reject_reason_code="UGLY")
+
+    assert site.refusal(lambda: lone.authorize(wrong, route="/form")) == (422, "invalid_reason")
+    assert lone.authorize(short_form(lone, reject_reason_code=None), route="/form").status == 201
+
+
 def test_refusals_come_in_the_documented_order(site, deal):
     """The request starts with every fault at once, and loses one at each step."""
     active_id = deal.authorize()["authorization"]["id"]
