@@ -1,7 +1,7 @@
 """A device for trying orders out. Its shop is made up: it has everything, and an order is a line in a file.
 
 edgeconsole device add demo --json > demo.json
-python3 examples/demo_device.py http://127.0.0.1:5700 demo.json
+PYTHONPATH=. python3 examples/demo_device.py http://127.0.0.1:5700 demo.json
 
 Its journal and its orders go in the folder demo.state, beside that file.
 """
