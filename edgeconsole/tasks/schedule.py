@@ -117,11 +117,16 @@ def _fields(expression: str) -> list[str]:
 def _first_due(
     fields: list[str], rules: tzinfo, start: datetime, after: int, follows_clock: bool
 ) -> int | None:
-    for wall in _wall_times(fields, start.replace(tzinfo=None, fold=0)):
+    walls = _wall_times(fields, start)
+    # The last year ends the search for a schedule that names nothing but times which daylight saving skips.
+    while (wall := next(walls, None)) and wall.year <= start.year + 50:
         first = int(wall.replace(tzinfo=rules).timestamp())
         second = int(wall.replace(tzinfo=rules, fold=1).timestamp())
         if second < first:  # PEP 495: this wall time is skipped
-            moments = [] if follows_clock else [_change_between(second, first, rules)]
+            change = _change_between(second, first, rules)
+            moments = [] if follows_clock else [change]
+            # So are all up to the end of the gap, and there may be one for each second.
+            walls = _wall_times(fields, max(wall, _wall(datetime.fromtimestamp(change, rules)) - _SECOND))
         else:
             moments = [first, second] if follows_clock else [first]
         for moment in moments:
@@ -130,15 +135,15 @@ def _first_due(
     return None
 
 
+def _wall(moment: datetime) -> datetime:
+    return moment.replace(tzinfo=None, fold=0)
+
+
 def _wall_times(fields: list[str], start: datetime) -> Iterator[datetime]:
     from cronsim import CronSim, CronSimError
 
     try:
-        for wall in CronSim(" ".join(fields), start):
-            # Ends the search for a schedule that names nothing but times which daylight saving skips.
-            if wall.year > start.year + 50:
-                return
-            yield wall
+        yield from CronSim(" ".join(fields), _wall(start))
     except OverflowError:
         return  # The calendar ends with the year 9999.
     except CronSimError as error:

@@ -1,6 +1,7 @@
 from datetime import UTC, datetime
 
 import pytest
+from cronsim import CronSim
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -58,6 +59,14 @@ def test_a_wildcard_schedule_runs_through_both_copies_of_the_repeated_hour():
 
 def test_a_schedule_of_only_skipped_times_has_no_next_time():
     assert next_due("*/30 2 25-31 3 */7", "Europe/Berlin", 1_800_000_000_000) is None
+
+
+def test_skipped_hours_are_stepped_over_and_not_searched_second_by_second(monkeypatch):
+    steps, step = [], CronSim.__next__
+    monkeypatch.setattr(CronSim, "__next__", lambda self: steps.append(1) or step(self))
+
+    assert next_due("* * 0-9 1 3 *", "AAA0BBB-10,J60/0,J300", 1_800_000_000_000) is None
+    assert 0 < len(steps) < 100
 
 
 @pytest.mark.parametrize(("after", "due"), [(59_999, 60_000), (60_000, 120_000), (60_001, 120_000)])
