@@ -5,18 +5,18 @@ import hashlib
 import os
 import stat
 
-from edgeconsole.resources import STATIC
+from edgeconsole.resources import LIBRARY
 from edgeconsole.store import files
 from edgeconsole.store.folder import Folder
 from edgeconsole.upkeep.doctor import Finding, Findings, some_of, unless_found
 
-# In a kit, the pages are in KIT/lib/edgeconsole/static.
-_KIT = os.path.normpath(os.path.join(STATIC, "../../.."))
+_KIT = os.path.dirname(LIBRARY)
 _UNLISTED = {"MANIFEST", "HEADLESS"}
 
 
 def kit() -> list[Finding]:
-    if not any(os.path.exists(os.path.join(_KIT, name)) for name in ("KIT", "MANIFEST")):
+    # A kit's launcher cannot start without this file.
+    if not os.path.isfile(os.path.join(_KIT, "KIT")):
         return []
     return unless_found(_differences(), "kit", f"the files in {_KIT} match the manifest")
 
@@ -68,7 +68,7 @@ def _is_open(facts: os.stat_result) -> bool:
 
 
 def _fault(problem: str, paths: list[str]) -> Finding:
-    return Finding("kit", "fault", f"{problem} in {_KIT}: {some_of(paths)}; install the kit again")
+    return Finding("kit", "fault", f"{problem}: {some_of(paths)}; install the kit again")
 
 
 def _digest(path: str) -> str:

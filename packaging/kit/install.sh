@@ -52,6 +52,12 @@ stage() {
 	new=$(mktemp -d "$HOME_DIR/$KIT_VERSION.XXXXXX")
 	chmod 755 "$new"
 	wanted_files | tar -C "$kit" -cf - -T - | tar -C "$new" -xof - || fail "could not copy the kit to $new"
+	# The kit may have been unpacked on a FAT stick, which keeps no modes.
+	(
+		cd "$new"
+		wanted_files | xargs chmod 644
+		wanted_files | grep -v '^lib/' | xargs grep -l '^#!/bin/sh' | xargs chmod 755
+	)
 	if [ "$headless" = yes ]; then : >"$new/HEADLESS"; fi
 	check_digests "$new"
 	check_that_it_runs "$new"

@@ -9,8 +9,10 @@ import sys
 import tomllib
 from importlib import metadata
 
+from edgeconsole.settings import SETTINGS
 from tests.kits.artifacts import KITS, PACKAGING, PROJECT, Tarball, kit_path, unpack
 from tests.kits.openwrt_python import declared_packages, package_of
+from tests.kits.unpacked import python_for
 
 TARGET = "amd64-glibc-py3.11"
 
@@ -64,6 +66,32 @@ def test_our_imports_keep_to_the_openwrt_packages_that_we_declare():
         and package_of(module) not in declared_packages()
     }
     assert not strays
+
+
+def test_uci_has_an_option_for_each_setting():
+    script = (PACKAGING / "kit/system/openwrt/usr/lib/edgeconsole/settings.sh").read_text()
+    assert not [each.name for each in SETTINGS if f"export_option {each.name} {each.variable}" not in script]
+
+
+def test_a_traceback_from_a_kit_names_the_line_of_the_source(tmp_path):
+    source = (PROJECT / "edgeconsole/profiles.py").read_text().splitlines()
+    line = next(number for number, text in enumerate(source, 1) if "raise Refusal" in text)
+    failing = "from edgeconsole.profiles import profile_named; profile_named('none')"
+    for target in (TARGET, "amd64-glibc-py3.13"):
+        library = unpack(target, tmp_path) / "lib"
+        result = subprocess.run([python_for(target), "-S", "-c", failing], cwd=library, capture_output=True)
+        assert f'"edgeconsole/profiles.py", line {line}, in profile_named' in result.stderr.decode()
+
+
+def test_every_module_of_ours_loads_from_a_kit_on_openwrts_python(tmp_path):
+    paths = [
+        path.relative_to(PROJECT).with_suffix("") for path in (PROJECT / "edgeconsole").rglob("[!_]*.py")
+    ]
+    imports = "import nacl.secret, " + ", ".join(".".join(path.parts) for path in paths)
+    for target in ("amd64-musl-py3.11", "amd64-musl-py3.13"):
+        subprocess.run(
+            [python_for(target), "-S", "-c", imports], cwd=unpack(target, tmp_path) / "lib", check=True
+        )
 
 
 def test_the_systemd_units_pass_systemd_analyze(tmp_path):

@@ -105,6 +105,13 @@ def test_an_install_starts_a_headless_service_that_the_command_line_reaches(rout
     assert not [fd for fd in os.listdir(descriptors) if "socket" in os.readlink(f"{descriptors}/{fd}")]
 
 
+def test_a_kit_that_lost_its_modes_is_installed_with_the_right_ones(router):
+    kit = router / "/tmp/kit"
+    modes = {path.relative_to(kit): path.stat().st_mode for path in kit.rglob("*")}
+    router.run(f"find /tmp/kit -type f | xargs chmod 666 && umask 0 && {INSTALL}")
+    assert {path: (router / CURRENT / path).stat().st_mode for path in modes} == modes
+
+
 def test_a_headless_install_has_no_web_code_and_stays_so_until_asked(router):
     router.run(f"{INSTALL} --headless")
     router.run(INSTALL)

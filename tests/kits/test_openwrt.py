@@ -121,6 +121,7 @@ def test_the_service_waits_for_a_data_disk_that_is_not_mounted(router):
     router.stop_service()
     router.set_options("option data '/mnt/usb/edgeconsole'")
     assert router.attempt("/etc/init.d/edgeconsole start").returncode
+    router.run("ACTION=ifup INTERFACE=wan; . /etc/hotplug.d/iface/99-edgeconsole")
     assert not router.service_pid() and not (router / "/mnt").exists()
     assert "should hold /mnt/usb/edgeconsole is missing" in router.read("/tmp/syslog")
 
