@@ -21,7 +21,7 @@ system-packages:
 	sh .ci/install-packages
 
 bench: $(READY) system-packages
-	$(PYTHON) -m bench $(ARGS)
+	$(PYTHON) -m tests.bench $(ARGS)
 
 soak: $(READY) system-packages
 	EDGECONSOLE_TRIALS=full $(PYTHON) -m pytest -s tests/trials $(ARGS)

@@ -50,20 +50,21 @@ def test_a_crontab_comes_in_runs_on_schedule_and_is_edited_under_a_lease_and_two
     server = box.serve(doze_after=None)
     api = Api(server, box.json("token", "create", "ana", "--role", "admin")["token"])
     assert b"<!doctype html>" in api.send("GET", "/", None, {}).content.lower()
-    assert scheduled_output(api, 1) == "from cron\n"
+    revision = api.get(path)["task"]["revision"]
+    assert scheduled_output(api, revision) == "from cron\n"
 
     opened = approved(box, api, "POST", f"{path}/authoring")
     assert opened["task"]["spec"]["config"]["command"]["command"] == "echo from cron"
     lease = {LEASE: opened["authoring"]["lease"]}
     triggers = [opened["triggers"][0] | {"spec": cron_spec("* * * * * *")}]
     saved = approved(
-        box, api, "PUT", path, task_body("echo edited", expectedRevision=1, triggers=triggers), lease
+        box, api, "PUT", path, task_body("echo edited", expectedRevision=revision, triggers=triggers), lease
     )
 
-    assert saved["task"]["revision"] == 2
+    assert saved["task"]["revision"] == revision + 1
     assert "spec" not in api.get(path)["task"]
-    assert api.put(path, task_body(expectedRevision=2), lease).refusal == (
+    assert api.put(path, task_body(expectedRevision=revision + 1), lease).refusal == (
         409,
         "task_authoring_lease_rejected",
     )
-    assert scheduled_output(api, 2) == "edited\n"
+    assert scheduled_output(api, revision + 1) == "edited\n"

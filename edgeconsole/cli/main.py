@@ -4,7 +4,7 @@ import io
 import os
 import sys
 
-from edgeconsole import __version__
+from edgeconsole import __version__, footprint
 from edgeconsole.cli import options
 from edgeconsole.errors import Invalid, Refusal
 from edgeconsole.text import warn
@@ -82,6 +82,7 @@ def _run(words: list[str]) -> int:
         for before, word in zip(["", *words], words, strict=False)
         if not word.startswith("-") and before not in options.FOLDER_OPTIONS
     ]
+    footprint.load_msgspec()
     parser = build_parser([name for name in named[:1] if name in COMMANDS])
     if not words:
         parser.print_help()

@@ -14,9 +14,11 @@ SPUN_VARIABLE = "EDGECONSOLE_SHELL_SPUN"
 
 # Standard input is an epoll descriptor: `read` can wait for it, though it can never read from it.
 # A change of the system's zone moves the due times, so it wakes too. There are no traps, so TERM ends it.
+# In POSIX mode, the `read` of bash does not wait.
 _SCRIPT = """
 due=$1 earliest=$2 longest=$3 zone_file=$4 zone=$5 zone_link=$6 zone_target=$7 spins=0 before=0
 shift 7
+[ -z "$BASH_VERSION" ] || set +o posix
 until read -t 0 _; do
     now=${EPOCHSECONDS:-$(date +%s)}
     left=$((due - now))

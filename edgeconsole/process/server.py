@@ -6,7 +6,7 @@ import select
 import time
 from typing import TYPE_CHECKING
 
-from edgeconsole import clock
+from edgeconsole import clock, footprint
 from edgeconsole.process import doze, handover, loop
 from edgeconsole.process.signals import Signals, empty_pipe
 from edgeconsole.process.take_over import settle_take_over
@@ -79,6 +79,7 @@ class Server:
 
     def _open_web(self) -> None:
         gc.disable()
+        footprint.load_web_libraries()
         from edgeconsole.web.connections import Connections
         from edgeconsole.web.origins import Origins
 

@@ -5,8 +5,8 @@ import os
 import sys
 import time
 
+from edgeconsole import footprint
 from edgeconsole.faults import describe_fault
-from edgeconsole.footprint import refuse_unused_modules
 from edgeconsole.text import warn
 
 FAILURES_VARIABLE = "EDGECONSOLE_FAILED_WAKES"
@@ -17,12 +17,13 @@ def main() -> None:
     began = time.monotonic()
     # Loading makes no garbage worth looking for.
     gc.disable()
-    refuse_unused_modules()
+    footprint.refuse_optional_modules()
     # The shell waited on this descriptor.
     null = os.open(os.devnull, os.O_RDONLY)
     os.dup2(null, 0)
     os.close(null)
     try:
+        footprint.load_msgspec()
         from edgeconsole.process.server import Server
 
         server = Server(began)

@@ -2,7 +2,6 @@
 
 import shutil
 import time
-import tomllib
 
 import pytest
 
@@ -10,10 +9,10 @@ from tests.support import measures
 
 
 @pytest.fixture
-def budgets(pytestconfig, box):
+def budgets(box):
     measures.compile_package()
     measures.add_tasks(box, 100)
-    return tomllib.loads((pytestconfig.rootpath / "packaging" / "budgets.toml").read_text())
+    return measures.budgets()
 
 
 @pytest.mark.parametrize(("shell", "name"), [("busybox", "ash"), ("bash", "bash")])

@@ -65,7 +65,7 @@ def test_ipv6_loopback_works(box):
     """In a network namespace, which has IPv6 even where the machine's own interfaces do not."""
     script = 'ip link set lo up; exec "$@"'
     server = box.serve("--listen", "[::1]:5700", prefix=["unshare", "-rn", "sh", "-c", script, "sh"])
-    fetch = "import http.client as h; c = h.HTTPConnection('::1', 5700); c.request('GET', '/'); print(c.getresponse().status)"
+    fetch = "import urllib.request as u; print(u.build_opener(u.ProxyHandler({})).open(input()).status)"
     inside = [
         "nsenter",
         "-t",
@@ -79,7 +79,9 @@ def test_ipv6_loopback_works(box):
     ]
 
     assert server.url == "http://[::1]:5700"
-    assert subprocess.run(inside, capture_output=True, text=True, check=True).stdout == "200\n"
+    assert (
+        subprocess.run(inside, input=server.url, capture_output=True, text=True, check=True).stdout == "200\n"
+    )
 
 
 def test_variables_give_settings_and_flags_win(box):
@@ -152,7 +154,7 @@ def test_while_stopping_requests_are_told_so(box):
     box.cli("task", "add", "a", "--shell", "trap 'echo stopping' TERM; echo ready; while :; do sleep 1; done")
     server = box.serve()
     api = server.api()
-    box.cli("task", "run", "a")
+    assert api.start("a").status == 202
     wait_until(lambda: box.cli("task", "log", "a", check=False).stdout)
 
     server.process.terminate()

@@ -125,3 +125,25 @@ def start_body(task):
 def cron_spec(expression, timezone="UTC"):
     config = {"expression": expression, "timezone": timezone, "misfirePolicy": "skip"}
     return {"schema": "qinglong/cron@v1", "config": config}
+
+
+def trigger_body(task, expression="0 4 * * *", **fields):
+    return {
+        "expectedRevision": None,
+        "mutationId": str(uuid.uuid4()),
+        "taskId": task["taskId"],
+        "taskRevision": task["revision"],
+        "taskContentDigest": task["contentDigest"],
+        "spec": cron_spec(expression, "utc"),
+        "enabled": True,
+        "occurredAtMs": 0,
+    } | fields
+
+
+def secret_body(name, value="hunter2", version=0):
+    return {
+        "name": name,
+        "plaintext": value,
+        "mutationId": str(uuid.uuid4()),
+        "expectedCurrentVersion": version,
+    }

@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import time
+import tomllib
 from contextlib import closing
 from pathlib import Path
 
@@ -14,6 +15,7 @@ import edgeconsole
 from edgeconsole.authority import access
 from edgeconsole.tasks import control, definitions, specs, trigger_specs
 from edgeconsole.tasks.revisions import Definition
+from tests.support.server import memory_of
 from tests.support.waiting import wait_until
 
 # What a browser asks for to show the task list, beside the page's files.
@@ -40,15 +42,15 @@ def add_tasks(box, count):
             definitions.save(store, access.local_owner(), f"job-{number:05}", draft, None)
 
 
-def resident_bytes(pid):
-    return int(re.search(r"Rss: +(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text())[1]) * 1024
+def budgets():
+    return tomllib.loads((Path(__file__).parents[2] / "packaging" / "budgets.toml").read_text())
 
 
 def bare_interpreter_bytes():
     command = [sys.executable, "-I", "-S", "-c", "print(flush=True); input()"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         process.stdout.readline()
-        resident = resident_bytes(process.pid)
+        resident = memory_of(process.pid)[0]
         process.communicate(b"\n")
     return resident
 

@@ -11,6 +11,12 @@ from tests.support.api import Api
 from tests.support.waiting import wait_until
 
 
+def memory_of(pid):
+    """Resident bytes, and the private part of them: what no file backs."""
+    sizes = dict(re.findall(r"(\w+): +(\d+) kB", Path(f"/proc/{pid}/smaps_rollup").read_text()))
+    return int(sizes["Rss"]) * 1024, int(sizes["Anonymous"]) * 1024
+
+
 class Server:
     def __init__(self, box, command, env):
         self.box = box
@@ -42,9 +48,7 @@ class Server:
         return self._proc("cmdline").startswith(b"sh\0")
 
     def memory(self):
-        """Resident bytes, and the private part of them: what no file backs."""
-        sizes = dict(re.findall(r"(\w+): +(\d+) kB", self._proc("smaps_rollup").decode()))
-        return int(sizes["Rss"]) * 1024, int(sizes["Anonymous"]) * 1024
+        return memory_of(self.pid)
 
     def descriptors(self):
         return os.listdir(f"/proc/{self.pid}/fd")

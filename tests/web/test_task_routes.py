@@ -1,31 +1,9 @@
 import uuid
 
 from edgeconsole import ids
-from tests.support.api import cron_spec, task_body
+from tests.support.api import cron_spec, secret_body, task_body, trigger_body
 
 SUMMARY = {"taskId", "revision", "name", "kind", "specSchema", "enabled", "contentDigest", "createdAtMs"}
-
-
-def trigger_body(task, expression="0 4 * * *", **fields):
-    return {
-        "expectedRevision": None,
-        "mutationId": str(uuid.uuid4()),
-        "taskId": task["taskId"],
-        "taskRevision": task["revision"],
-        "taskContentDigest": task["contentDigest"],
-        "spec": cron_spec(expression, "utc"),
-        "enabled": True,
-        "occurredAtMs": 0,
-    } | fields
-
-
-def secret_body(name, value="hunter2", version=0):
-    return {
-        "name": name,
-        "plaintext": value,
-        "mutationId": str(uuid.uuid4()),
-        "expectedCurrentVersion": version,
-    }
 
 
 def test_a_token_alone_sees_no_definition(api):

@@ -1,0 +1,72 @@
+"""Every route and command, on a small store and on a large one."""
+
+import statistics
+from collections import defaultdict
+from contextlib import ExitStack
+
+from edgeconsole import clock
+from edgeconsole.authority import access
+from edgeconsole.orders import purchases
+from edgeconsole.orders.records import NewPurchase
+from edgeconsole.tasks import catalog, lifecycle
+from edgeconsole.web import areas
+from tests.bench import clients, report, tours
+from tests.bench.report import at_most
+from tests.orders.actors import WANTED
+from tests.support import measures
+
+SIZES = (100, 10_000)
+RUNS_PER_TASK = 10
+
+
+def measure(scratch):
+    with ExitStack() as stack:
+        boxes = [stack.enter_context(clients.new_box(scratch / str(size))) for size in SIZES]
+        for box, size in zip(boxes, SIZES, strict=True):
+            _fill(box, size)
+        servers = [box.serve() for box in boxes]
+        routes = _take_turns([tours.RouteTour(server) for server in servers], 21)
+        assert routes.keys() == {f"{route.method} {route.path}" for route in areas.all_routes()}
+        commands = _take_turns([tours.CommandTour(server) for server in servers], 3)
+    header = [
+        "Milliseconds",
+        *(f"{size:,} tasks and purchases, {size * RUNS_PER_TASK:,} runs" for size in SIZES),
+        "×",
+    ]
+    for title, timings in (("Routes", routes), ("Commands", commands)):
+        rows = [
+            (f"`{name}`", f"{small * 1000:.1f}", f"{large * 1000:.1f}", f"{large / small:.1f}")
+            for name, (small, large) in timings.items()
+        ]
+        report.print_table(title, header, rows)
+    for name, route in (("list", "GET /api/v1/tasks"), ("detail", "GET /api/v1/tasks/{taskId}")):
+        at_most(f"Purchase {name} among 10,000, against 100", routes[route][1] / routes[route][0], 1.5, "×")
+
+
+def _fill(box, size):
+    measures.add_tasks(box, size)
+    owner, now_ms = access.local_owner(), clock.now_ms()
+    with box.store() as store, store.write():
+        for item in catalog.page(store, owner.project):
+            task = catalog.get(store, owner.project, item.task_id)
+            for _ in range(RUNS_PER_TASK):
+                run = lifecycle.enqueue(
+                    store, owner.project, task, now_ms - 1_000_000 + store.db.last_insert_rowid()
+                )
+                lifecycle.begin(store, run, now_ms)
+                lifecycle.finish(store, run, lifecycle.Outcome(exit_code=0, finished_at_ms=now_ms))
+            purchases.file(store, owner, NewPurchase(**WANTED))
+        for (purchase_id,) in store.rows("SELECT id FROM purchases"):
+            purchases.cancel(store, owner, purchase_id)
+
+
+def _take_turns(both, rounds):
+    """For each thing timed, its median on each store."""
+    for number in range(rounds):
+        for tour in both:
+            tour.walk(f"bench-{number}")
+    timings = defaultdict(list)
+    for tour in both:
+        for name, samples in tour.samples.items():
+            timings[name].append(statistics.median(samples))
+    return timings

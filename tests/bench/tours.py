@@ -1,0 +1,140 @@
+"""Walks through every route and every command, which time each step."""
+
+import email
+from collections import defaultdict
+
+from edgeconsole import ids
+from edgeconsole.web import areas
+from tests.bench import clients
+from tests.orders.actors import Deal, ServedSite, new_id
+from tests.support.api import PRESENCE, Api, Response, cron_spec, secret_body, task_body, trigger_body
+
+
+class RouteTour(Api):
+    def __init__(self, server):
+        super().__init__(server, server.box.token())
+        self.samples = defaultdict(list)
+        site = ServedSite(server)
+        site.request = self.request
+        self._admin, self._robot = site.admin(), site.robot()
+
+    def send(self, method, path, content, headers):
+        request = clients.http_request(method, path, headers, content or b"")
+        seconds, head, body = clients.exchange(clients.port_of(self.server), request)
+        line, _, fields = head.partition(b"\r\n")
+        reply = Response(int(line.split()[1]), email.message_from_bytes(fields), body)
+        if reply.status != 428:
+            assert reply.status < 300, (path, reply)
+            route = areas.find(method, path.partition("?")[0].split("/"))[0]
+            self.samples[f"{method} {route.path}"].append(seconds)
+        return reply
+
+    def walk(self, name):
+        self._tasks(name)
+        self._orders()
+
+    def _tasks(self, name):
+        task = self.create_task(name)
+        self.proven("PUT", f"/triggers/{name}", trigger_body(task))
+        self.proven("PUT", "/secrets", secret_body(name))
+        run = self.finished(self.start(name)["runId"])
+        self.output(run)
+        self.post(
+            f"/runs/{run['id']}/cancellation", {"schema": "qinglong/run-cancellation@v1", "mutationId": "m"}
+        )
+        for path in (
+            *("/tasks", "/task-overview", "/triggers", f"/triggers/{name}", "/secrets", "/runs", "/audit"),
+            *(
+                f"/runs/{run['id']}/events",
+                f"/runs/{run['id']}/steps",
+                "/api/v3/me",
+                "/api/v3/status",
+                "/metrics",
+            ),
+        ):
+            self.get(path)
+        config = cron_spec("*/5 4 * * 1-5")["config"]
+        self.post("/api/v3/schedule-preview", {key: config[key] for key in ("expression", "timezone")})
+        challenge = self.post(f"/tasks/{name}/authoring")
+        self.delete(f"/presence/{challenge['authorizationId']}", {PRESENCE: challenge["ticket"]})
+        self.delete(f"/tasks/{name}/authoring", self.open_task(name))
+        self.proven("PUT", f"/tasks/{name}", task_body(expectedRevision=1), self.open_task(name))
+        self.proven("DELETE", f"/triggers/{name}?expected_revision=1")
+        self.proven("DELETE", f"/secrets?name={ids.to_base64url(name.encode())}&expected_version=1")
+        self.proven("POST", f"/tasks/{name}/enabled", {"enabled": False, "expectedRevision": 2})
+        self.proven("DELETE", f"/tasks/{name}?expected_revision=3")
+
+    def _orders(self):
+        admin = self._admin
+        ordered = Deal(admin, self._robot).reach("CONSUMED")
+        for path in ("", "/api/v1/reason-codes"):
+            admin.get(path)
+        admin.get(f"/{ordered.id}/evidence/{ordered.granted['fingerprints']['detail_evidence_sha256']}")
+        rejected = Deal(admin, self._robot).reach("WAITING")
+        form = {
+            "accept_reason_codes": ["SKU_MATCH"],
+            "reject_reason_code": "NOT_BEST_MATCH",
+        } | rejected.choice()
+        del form["items"]
+        rejected.authorize(form, new_id(), "/form")
+        rejected.revoke()
+        rejected.reject()
+        rejected.cancel()
+        stuck = Deal(admin, self._robot).reach("RUNNING")
+        stuck.on_execution("heartbeat")
+        stuck.on_execution("finish", {"outcome": "MANUAL_REQUIRED"})
+        admin.post(f"/{stuck.id}/resolve", {"order_reference": None, "note": "Nothing was ordered"})
+
+
+class CommandTour:
+    def __init__(self, server):
+        self.samples = defaultdict(list)
+        self._box, self._api = server.box, server.api()
+
+    def _time(self, command, *more, **options):
+        done = []
+        seconds = clients.seconds_of(lambda: done.append(self._box.cli(*command.split(), *more, **options)))
+        self.samples[command].append(seconds)
+        return done[0].stdout
+
+    def walk(self, name):
+        time, root = self._time, self._box.root
+        time("secret set", name, input="value")
+        time("task add", name, "--cron", "0 4 * * *", "--", "/bin/echo", "hello")
+        time("task edit", name, env={"EDITOR": "sed -i s/hello/again/", "VISUAL": ""})
+        time("task run --wait", name)
+        for command in ("show", "log", "runs", "history", "disable", "enable"):
+            time(f"task {command}", name)
+        time("task stop", name, check=False)
+        time("task rollback", name, 1)
+        time("task delete", name)
+        time("secret delete", name)
+        time("approve --yes", self._api.post("/tasks/job-00000/authoring")["approvalCode"])
+        time("token revoke", time("token create", name).split("_")[1])
+        time("device add", name)
+        time("device revoke", name)
+        purchase = self._box.json("order", "add", "Cable", "--sku", "blue", "--currency", "USD")["id"]
+        time("order show", purchase)
+        time("order cancel", purchase)
+        time("order add", "Cable", "--sku", "blue", "--currency", "USD")
+        time("schedule", "0 4 * * *")
+        time("emit", "wan.up")
+        time("import crontab --dialect busybox --apply", "-", input=f"0 4 1 1 * echo {name}\n")
+        for command in (
+            "task list",
+            "secret list",
+            "token list",
+            "device list",
+            "order list",
+            "status",
+            "audit",
+        ):
+            time(command)
+        time("audit --verify")
+        time("db migrate")
+        time("doctor", check=False)
+        (root / "fleet.json").write_text(time("export"))
+        time("apply", "fleet.json")
+        time("export kubernetes", "--image", "example/jobs", check=False)
+        time("backup --passphrase-stdin", f"{name}.backup", input="a long passphrase")
+        time("restore --passphrase-stdin", f"{name}.backup", "--data", root / name, input="a long passphrase")
