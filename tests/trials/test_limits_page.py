@@ -1,0 +1,181 @@
+"""Each figure in docs/limits.md is the code's: its constant, or the last value that its check accepts."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from edgeconsole import shapes
+from edgeconsole.authority import audit, idempotency, leases, presence
+from edgeconsole.cli import private_input, task_edit
+from edgeconsole.cli import schedule as schedule_command
+from edgeconsole.errors import Invalid
+from edgeconsole.importers.crontab import file, lines
+from edgeconsole.importers.qinglong import source
+from edgeconsole.orders import evidence, executions, inputs
+from edgeconsole.process import listeners
+from edgeconsole.profiles import PROFILES
+from edgeconsole.store import events
+from edgeconsole.tasks import (
+    commands,
+    definitions,
+    lifecycle,
+    log_writer,
+    revisions,
+    schedule,
+    secrets,
+    trigger_specs,
+    triggers,
+)
+from edgeconsole.upkeep import fleet_file
+from edgeconsole.web import (
+    areas,
+    channels,
+    connections,
+    dispatch,
+    log_routes,
+    order_routes,
+    routes,
+    signatures,
+)
+from tests.orders.actors import WANTED
+
+UNITS = {"KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30, "minutes": 60, "hours": 3600, "days": 86400}
+PLAIN_UNITS = dict.fromkeys(("", "s", "bytes", "characters"), 1)
+
+
+def page():
+    text = (Path(__file__).parents[2] / "docs" / "limits.md").read_text()
+    return {
+        label: [
+            int(number.replace(",", "")) * (UNITS | PLAIN_UNITS)[unit]
+            for number, _, unit in (figure.partition(" ") for figure in figures.split(" / "))
+        ]
+        for label, figures in re.findall(r"^\| (.+?) \| (.+?) \|", text, re.MULTILINE)
+        if label != "Limit"
+    }
+
+
+def by_profile(name, times=1):
+    return [getattr(profile, name) * times for profile in PROFILES.values()]
+
+
+def body_cap(*shape_names):
+    found = {route.body.__name__: route.body_cap for route in areas.all_routes() if route.body}
+    (cap,) = {found[name] for name in shape_names}
+    return cap
+
+
+def task(**fields):
+    plain = {"name": "a", "kind": "command", "labels": {}, "enabled": True}
+    spec = {"schema": commands.SCHEMA, "config": {}}
+    definitions.check_shape(shapes.convert(plain | {"spec": spec} | fields, revisions.Definition))
+
+
+def config(**fields):
+    commands.normalize({"command": {"kind": "shell", "command": "true"}} | fields, None)
+
+
+def purchase(**fields):
+    shapes.convert(WANTED | fields, inputs.NewPurchase).check()
+
+
+CONSTANTS = {
+    "URL": dispatch.MOST_URL_BYTES,
+    "Headers": channels.MOST_HEADER_BYTES,
+    "Body of a task": body_cap("TaskPut"),
+    "Body of a trigger or secret": body_cap("TriggerPut", "SecretPut"),
+    "Body of any other task request": body_cap("StartPost", "CancelPost", "EnabledPost", "PreviewPost"),
+    "Body of a purchase, review or batch of candidates": body_cap("NewPurchase", "Choice", "Batch"),
+    "Body of any other device request": body_cap("Finish", "Attempt", "Result"),
+    "JSON reply of the task API, except a whole definition": routes.MOST_REPLY_BYTES,
+    "Error of a device's clock": signatures.MOST_SKEW_SECONDS,
+    "Open connections": by_profile("connections"),
+    "Connections in that queue, for each listener": listeners._BACKLOG,
+    "Time to send a request, or to stay idle": channels.TIMEOUT_SECONDS,
+    "The same while others wait for a connection": connections.PATIENCE_SECONDS,
+    "Time to send a screenshot, or to take a large reply": channels.TRANSFER_SECONDS,
+    "Screenshots being received at once": connections.MOST_UPLOADS,
+    "Large replies that clients have yet to take": by_profile("connections", connections.HELD_BYTES_PER_SLOT),
+    "Requests waiting for approval": by_profile("pending_proofs"),
+    "Life of a request for approval": presence.LIFETIME_SECONDS,
+    "Open editors": by_profile("lease_slots"),
+    "Life of an editor's lease": leases.LIFETIME_SECONDS,
+    "Refusals audited in a burst": audit.REFUSAL_BURST,
+    "Pause between further audited refusals": audit.SECONDS_PER_REFUSAL,
+    "Spec, as compact JSON": definitions._BOUNDS.total_bytes,
+    "One string in a spec, such as a script": definitions._BOUNDS.string_bytes,
+    "Members of a list in a spec, such as arguments or variables": definitions._BOUNDS.members,
+    "Values in a spec": definitions._BOUNDS.values,
+    "Nesting in a spec": definitions._BOUNDS.depth,
+    "Triggers of a task": triggers.MOST_PER_TASK,
+    "Spec of a trigger": trigger_specs._BOUNDS.total_bytes,
+    "One field of a schedule": schedule._MAX_FIELD_LENGTH,
+    "Value of a secret": secrets.MOST_VALUE_BYTES,
+    "Secrets that a task names; a bundle counts as one": commands.MOST_REFS,
+    "Variable joined from a bundle, with its name": secrets.MOST_VARIABLE_BYTES,
+    "Runs at once": by_profile("parallel_runs"),
+    "Unfinished runs of one task": lifecycle.MOST_WAITING_PER_TASK,
+    "Attempts of a run that keeps trying": lifecycle.MOST_ATTEMPTS,
+    "Events that wait for the server": events.MOST_WAITING,
+    "Start of a log": by_profile("log_head_bytes"),
+    "End of a log": log_writer.TAIL_BYTES,
+    "All logs": by_profile("all_logs_bytes"),
+    "Runs kept of a task": by_profile("runs_kept_per_task"),
+    "Revisions kept of a task": revisions.REVISIONS_KEPT,
+    "Versions kept of a secret": secrets.VERSIONS_KEPT,
+    "Audit entries kept": audit.ENTRIES_KEPT,
+    "Replies kept for a repeated `mutationId`": idempotency.RECORDS_KEPT,
+    "Candidates in a batch": inputs.MOST_CANDIDATES,
+    "Screenshot": body_cap("bytes"),
+    "Screenshots of an execution": evidence.MOST_PER_EXECUTION,
+    "All screenshots, unless `--evidence-quota-mib` is set": by_profile("evidence_bytes"),
+    "A device's silence while it works": executions.WORKING_MS / 1000,
+    "Wait for a review and its order": executions.WAITING_MS / 1000,
+    "Crontab": file.MAX_BYTES,
+    "Variables in a crontab": lines._MOST_VARIABLES,
+    "QingLong archive, unpacked": source.MAX_BYTES,
+    "Files in a QingLong archive": source.MAX_FILES,
+    "Fleet file": fleet_file.MOST_BYTES,
+    "File saved by `task edit`": task_edit._MOST_BYTES,
+    "Passphrase or alert URL on standard input": private_input._MOST_BYTES,
+    "Times listed by `schedule -n`": schedule_command._MOST_TIMES,
+}
+CHECKS = {
+    "Items in a page": lambda n: shapes.convert(n, routes.Limit),
+    "Purchases in a page": lambda n: shapes.convert({"limit": n}, order_routes.PurchaseQuery),
+    "Bytes in one read of a log": lambda n: shapes.convert({"length": n}, log_routes.LogQuery),
+    "Id of a task, trigger, project or user": lambda n: shapes.check_id("id", "a" * n),
+    "Name": lambda n: task(name="a" * n),
+    "Description": lambda n: task(description="a" * n),
+    "Labels": lambda n: task(labels={str(number): "a" for number in range(n)}),
+    "Value of a label": lambda n: task(labels={"a": "a" * n}),
+    "Path of a program or working folder": lambda n: config(workingDirectory="/" * n),
+    "Name of a variable": lambda n: config(environment=[{"name": "A" * n, "kind": "public", "value": ""}]),
+    "Timeout": lambda n: config(timeoutMs=n * 1000),
+    "Retries": lambda n: config(retries=n),
+    "Name of an event": lambda n: events.check_name("event", "a" * n),
+    "Name of a secret": lambda n: secrets.check_shape("a" * n, ""),
+    "Title, SKU or order reference": lambda n: purchase(title="a" * n),
+    "Description, or a candidate's other text": lambda n: purchase(description="a" * n),
+    "Note": lambda n: shapes.convert("é" * n, inputs.Note),
+    "Quantity": lambda n: purchase(quantity=n),
+    "Unit price, in minor units": lambda n: shapes.convert(n, inputs.Price),
+}
+
+
+def test_a_figure_with_a_constant_equals_it():
+    stated = {label: figures for label, figures in page().items() if label not in CHECKS}
+
+    assert stated == {
+        label: value if isinstance(value, list) else [value] for label, value in CONSTANTS.items()
+    }
+
+
+@pytest.mark.parametrize("label", CHECKS)
+def test_the_stated_figure_is_accepted_and_one_more_is_refused(label):
+    (figure,) = page()[label]
+
+    CHECKS[label](figure)
+    with pytest.raises(Invalid):
+        CHECKS[label](figure + 1)
