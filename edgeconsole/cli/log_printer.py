@@ -95,7 +95,7 @@ class LogPrinter:
                 break
             self.end_output()
             if attempt.log_truncated and attempt.log_bytes <= self._store.profile.log_head_bytes:
-                output.hint("[some output is missing: the log's disk was full or read-only]")
+                output.hint("[some output is missing: the disk for logs was nearly full, or read-only]")
             self._attempts_done, self._position = self._attempts_done + 1, 0
             if attempt is not self.run.attempt or self.run.status == "retry_wait":
                 output.hint(f"[attempt {self._attempts_done} failed; the run is tried again]")

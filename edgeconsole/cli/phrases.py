@@ -14,7 +14,7 @@ def duration(milliseconds: float) -> str:
     for unit, length in (("days", 86400), ("h", 3600), ("min", 60)):
         if seconds >= 2 * length:
             return f"{seconds / length:.0f} {unit}"
-    return f"{seconds:.0f} s" if seconds >= 10 else f"{seconds:.1f} s"
+    return f"{seconds:.3g} s" if seconds >= 1 else f"{milliseconds:.0f} ms"
 
 
 def size(byte_count: int) -> str:

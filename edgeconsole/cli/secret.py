@@ -23,7 +23,7 @@ def register(parser: Parser) -> None:
     commands = options.subcommands(parser)
 
     store = commands.add_parser("set", help="store a secret, or its next version", epilog=_SET_HELP)
-    store.add_argument("name", metavar="NAME")
+    store.add_argument("name", metavar="NAME", help="what tasks call it, in --secret VAR=NAME")
     store.add_argument("stray", nargs="*", help=SUPPRESS)
     store.add_argument(
         "--exact", action="store_true", help="keep the input's last line break, and accept an empty value"

@@ -31,7 +31,7 @@ def _status(args: Args) -> None:
         "Evidence": f"{size(storage.evidence_bytes)} of {size(storage.evidence_limit_bytes)}",
         "Clock": f"{output.local_time(report.clock.now_ms)} (zone {report.clock.timezone})",
         "Tasks": f"{tasks.total:,} ({tasks.enabled:,} enabled), "
-        f"{counted(tasks.live_runs, 'run')} running or waiting{next_run}",
+        f"{counted(tasks.live_runs, 'live run')}{next_run}",
         "Orders": f"{report.orders.waiting:,} waiting for review",
     }
     output.say(*(f"{label:<10} {text}" for label, text in lines.items() if text))
@@ -67,7 +67,7 @@ def _concerns(report: status.Report, failing: list[str]) -> list[str]:
             f"The clock is {duration(report.clock.behind_ms)} behind the last thing recorded; check NTP."
         )
     if report.storage.free_bytes < 256 * 1024:
-        concerns.append("The disk that holds the data folder is nearly full; changes may be refused.")
+        concerns.append("The disk that holds the data folder is nearly full; once it is, no run can start.")
     if report.storage.evidence_full:
         concerns.append("Evidence storage is full, so devices get no new purchases.")
     return concerns

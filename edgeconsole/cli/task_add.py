@@ -4,6 +4,7 @@ import os
 import shutil
 from itertools import count
 
+from edgeconsole import shapes
 from edgeconsole.cli import options, output, task_change
 from edgeconsole.cli.options import Args
 from edgeconsole.errors import Invalid
@@ -45,8 +46,8 @@ def add(args: Args) -> None:
     except Invalid as invalid:
         raise Invalid(_flag_of(invalid.field, args), invalid.problem) from None
     task_change.report(store, owner.project, args.id, f"Added {args.id}")
-    if args.argv and not os.access(program := _program(args.argv[0]), os.X_OK):
-        problem = "is not executable (chmod +x)" if os.path.exists(program) else "does not exist"
+    if args.argv and not shutil.which(program := _program(args.argv[0])):
+        problem = "is not an executable file" if os.path.exists(program) else "does not exist"
         output.hint(f"{program} {problem}; runs will fail until that changes.")
     if args.workdir and not os.path.isdir(args.workdir):
         output.hint(f"{args.workdir} is not a folder; runs will fail until that changes.")
@@ -55,15 +56,16 @@ def add(args: Args) -> None:
 def _config(args: Args, project: str) -> dict[str, object]:
     if bool(args.argv) == (args.shell is not None):
         raise Invalid("", "give one command: either -- FILE ARG... at the end, or --shell TEXT")
-    if args.shell == "":
-        raise Invalid("--shell", "is empty; give the text to run")
+    for name in ("shell", "bundle", "workdir"):
+        if getattr(args, name) == "":
+            raise Invalid(f"--{name}", "is empty; give it a value")
     if args.timeout is not None and not 0.001 <= args.timeout <= 31_536_000:
         raise Invalid("--timeout", "must be 0.001 to 31536000 seconds")
     if args.retries is not None and not 0 <= args.retries <= 10:
         raise Invalid("--retries", "must be 0 to 10")
     public = [{"name": name, "kind": "public", "value": value} for name, value in _pairs("--env", args.env)]
     hidden = [
-        {"name": name, "kind": "secret", "secretRef": refs.spell(project, secret)}
+        {"name": name, "kind": "secret", "secretRef": _ref("--secret", project, secret)}
         for name, secret in _pairs("--secret", args.secret)
     ]
     config = {
@@ -71,7 +73,7 @@ def _config(args: Args, project: str) -> dict[str, object]:
         if args.argv
         else {"kind": "shell", "command": args.shell},
         "environment": public + hidden,
-        "environmentBundleRef": None if args.bundle is None else refs.spell(project, args.bundle),
+        "environmentBundleRef": None if args.bundle is None else _ref("--bundle", project, args.bundle),
         "workingDirectory": args.workdir and os.path.abspath(args.workdir),
         "timeoutMs": args.timeout and round(args.timeout * 1000),
         "retries": args.retries,
@@ -86,6 +88,11 @@ def _program(word: str) -> str:
     if found is None:
         raise Invalid(repr(word), "is not a program on your PATH; give its full path, or use --shell TEXT")
     return found if found.startswith("/") else os.path.abspath(found)
+
+
+def _ref(flag: str, project: str, name: str) -> str:
+    shapes.check_text(f"the name in {flag}", name, 128, allowed_controls="")
+    return refs.spell(project, name)
 
 
 def _pairs(flag: str, words: list[str]) -> list[tuple[str, str]]:

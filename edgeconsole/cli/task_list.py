@@ -1,17 +1,19 @@
 """`edgeconsole task list`. It is the command that people wait for most, so it imports little."""
 
-from edgeconsole.cli import options, output
+from edgeconsole.cli import options, output, phrases
 from edgeconsole.cli.options import Args
 from edgeconsole.tasks import catalog
 
 
 def list_tasks(args: Args) -> None:
-    project = options.project(args)
-    items = catalog.page(options.open_store(args), project)
+    project, store = options.project(args), options.open_store(args)
+    items = catalog.page(store, project)
     if args.json:
         output.print_json(items)
     elif items:
         output.table(("ID", "NEXT RUN", "LAST RUN", "ENDED", "NAME"), map(_row, items))
+        if any(item.next_run_at_ms for item in items) and not store.folder.is_served():
+            output.hint(phrases.NO_SERVER)
     else:
         output.hint(f"Project {project} has no tasks. See `edgeconsole task add --help`.")
 

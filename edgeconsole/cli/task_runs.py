@@ -87,7 +87,7 @@ def list_runs(args: Args) -> None:
     if args.json:
         output.print_json([run_views.item(run) for run in found])
     elif found:
-        output.table(("RUN", "TASK", "STARTED", "TOOK", "BY", "RESULT"), map(_row, found))
+        output.table(("RUN", "TASK", "STARTED", "TOOK", "CAUSE", "RESULT"), map(_row, found))
     else:
         output.hint("There are no runs yet.")
 
@@ -97,7 +97,7 @@ def _row(run: Run) -> tuple[str, ...]:
     took = "-"
     if started_at_ms is not None and run.finished_at_ms is not None:
         took = phrases.duration(max(0, run.finished_at_ms - started_at_ms))
-    cause = run.event.name if run.event else "hand" if run.trigger_id is None else "schedule"
+    cause = run.event.name if run.event else "manual" if run.trigger_id is None else "schedule"
     return run.id[:8], run.task_id, output.local_time(started_at_ms), took, cause, describe_result(run)
 
 

@@ -39,17 +39,19 @@ def replace_file(path: str, content: bytes, *, durable: bool = True) -> None:
     """Give `path` this content and mode 0600 in one step: readers see the old file or the new one."""
     folder, name = os.path.split(os.path.abspath(path))
     draft = os.path.join(folder, f".{name}.new")
-    remove(draft)
     try:
+        remove(draft)
         with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
             file.write(content)
             file.flush()
             if durable:
                 os.fsync(file.fileno())
         os.replace(draft, path)
-    except OSError:
-        remove(draft)
-        raise
+    except OSError as error:
+        with suppress(OSError):
+            os.unlink(draft)
+        # A failed write names no file, and the draft's name would mean nothing to the owner.
+        raise OSError(error.errno, error.strerror, path) from None
     if durable:
         sync_folder(folder)
 
@@ -70,7 +72,8 @@ def require_private_folder(path: str) -> None:
 
 def make_private_folder(path: str) -> None:
     """Create the folder, or close an empty one that the owner made for us. Any other is only checked."""
-    make_folder(path)
+    with suppress(FileExistsError):
+        make_folder(path)
     found = os.lstat(path)
     is_ours_and_open = found.st_uid == os.geteuid() and found.st_mode & 0o077
     if is_ours_and_open and stat.S_ISDIR(found.st_mode) and set(os.listdir(path)) <= {"lost+found"}:

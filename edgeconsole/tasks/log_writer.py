@@ -1,5 +1,6 @@
 """Writing an attempt's output: its start and its end are kept, and a full disk never stops it."""
 
+import errno
 import os
 import time
 from contextlib import suppress
@@ -11,17 +12,26 @@ from edgeconsole.tasks.masking import Masker
 TAIL_BYTES = 16384
 # Past the head, the end is rewritten in place. This spares the flash under a flood of output.
 TAIL_FLUSH_SECONDS = 2.0
+# The database may be on the same disk, and no run can start or end unless it can be written.
+RESERVE_BYTES = 256 * 1024
 
 
 class Budget:
-    """Keeps all logs together within the profile's limit."""
+    """Keeps all logs together within the profile's limit, and keeps them from filling their disk."""
 
     def __init__(self, folder: Folder) -> None:
         self.folder = folder
         self.live_paths: set[str] = set()
         self._used: int | None = None
 
-    def spend(self, size: int) -> None:
+    def spend(self, size: int, keep_free: int) -> None:
+        """Make room by dropping old logs. Raises OSError if less than `keep_free` would be left."""
+        if (lacking := size + keep_free - self._free_bytes()) > 0:
+            self._used = logs.drop_oldest(
+                self.folder, logs.used_bytes(self.folder) - lacking, self.live_paths
+            )
+            if size + keep_free > self._free_bytes():
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         limit = self.folder.profile.all_logs_bytes
         if self._used is None:
             self._used = logs.used_bytes(self.folder)
@@ -29,6 +39,12 @@ class Budget:
             # Going well below the limit means that the folder is not listed again for each run.
             self._used = logs.drop_oldest(self.folder, limit * 9 // 10 - size, self.live_paths)
         self._used += size
+
+    def _free_bytes(self) -> int:
+        disk = os.statvfs(self.folder.logs)
+        blocks = disk.f_bavail if os.geteuid() else disk.f_bfree
+        # ramfs has no size to report.
+        return blocks * disk.f_frsize if disk.f_blocks else 1 << 62
 
 
 class LogWriter:
@@ -52,11 +68,11 @@ class LogWriter:
         data = self._masker.feed(chunk, is_last=is_last)
         head = data[: self._head_limit - self._head_bytes]
         if head:
-            if self._put(head, self._head_bytes):
+            if self._put(head, self._head_bytes, RESERVE_BYTES + 2 * TAIL_BYTES):
                 self._head_bytes += len(head)
                 data = data[len(head) :]
             else:
-                # The disk is full. Keep the end in memory, in case there is room for it later.
+                # The disk is as good as full. The end stays in memory, as there may be room for that.
                 self._head_limit = self._head_bytes
         if data:
             joined = self._tail + data
@@ -67,7 +83,9 @@ class LogWriter:
     def flush(self) -> None:
         self.flush_at = None
         if self._tail:
-            self._has_failed = not self._put(logs.gap_note(self._left_out) + self._tail, self._head_bytes)
+            self._has_failed = not self._put(
+                logs.gap_note(self._left_out) + self._tail, self._head_bytes, RESERVE_BYTES
+            )
 
     def close(self) -> None:
         self.write(b"", is_last=True)
@@ -77,11 +95,13 @@ class LogWriter:
             with suppress(OSError):
                 os.close(self._descriptor)
 
-    def _put(self, data: bytes, offset: int) -> bool:
+    def _put(self, data: bytes, offset: int, keep_free: int) -> bool:
         try:
-            self._budget.spend(max(0, logs.in_blocks(offset + len(data)) - logs.in_blocks(self.size)))
             if self._descriptor is None:
                 logs.make_folder(self._budget.folder)
+            if (growth := logs.in_blocks(offset + len(data)) - logs.in_blocks(self.size)) > 0:
+                self._budget.spend(growth, keep_free)
+            if self._descriptor is None:
                 self._descriptor = os.open(self._path, os.O_WRONLY | os.O_CREAT, 0o600)
             written = os.pwrite(self._descriptor, data, offset)
             if offset + written < self.size:

@@ -13,7 +13,7 @@ from edgeconsole.profiles import MIB
 from edgeconsole.store import files
 from edgeconsole.store.folder import Note
 from edgeconsole.tasks import logs
-from edgeconsole.tasks.log_writer import TAIL_BYTES, Budget, LogWriter
+from edgeconsole.tasks.log_writer import RESERVE_BYTES, TAIL_BYTES, Budget, LogWriter
 from edgeconsole.tasks.masking import Masker
 from tests.tasks.rig import Rig
 
@@ -105,6 +105,23 @@ def test_a_run_goes_on_when_its_log_meets_a_full_disk_and_the_next_is_logged_aga
     assert (run.status, run.attempt.log_truncated) == ("succeeded", True)
     assert (rig.path / "finished").exists()
     assert rig.log(rig.run("job")).endswith(b"end\n")
+
+
+def test_logs_leave_room_for_the_database_on_a_small_disk_and_still_keep_their_ends(rig, monkeypatch):
+    rig.settle()
+    folder, disk_bytes = rig.store.folder, 600 * 1024
+
+    def small_disk(_path):
+        free = (disk_bytes - logs.used_bytes(folder)) // 4096
+        return os.statvfs_result((4096, 4096, disk_bytes // 4096, free, free, 0, 0, 0, 0, 255))
+
+    monkeypatch.setattr(os, "statvfs", small_disk)
+    rig.save("chatty", "seq 300000")
+    first, second = rig.run("chatty"), rig.run("chatty")
+
+    assert disk_bytes - logs.used_bytes(folder) >= RESERVE_BYTES
+    assert isinstance(logs.read(folder, first, first.attempt, 0, 1), logs.Retired)
+    assert rig.log(second).startswith(b"1\n2\n") and rig.log(second).endswith(b"\n300000\n")
 
 
 @contextmanager
