@@ -23,8 +23,8 @@ system-packages:
 bench: $(READY) system-packages
 	$(PYTHON) -m tests.bench $(ARGS)
 
-soak: $(READY) system-packages
-	EDGECONSOLE_TRIALS=full $(PYTHON) -m pytest -s tests/trials $(ARGS)
+soak: system-packages kits
+	EDGECONSOLE_TRIALS=full $(PYTHON) -m pytest -s tests/trials tests/kits/test_bad_requests.py $(ARGS)
 
 $(PYTHON):
 	python3 -m venv .venv

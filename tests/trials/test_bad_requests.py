@@ -70,6 +70,19 @@ def test_a_malformed_request_is_not_invited_to_send_its_body(server):
     assert [status for status, _ in exchange(server, wire)] == [400]
 
 
+def test_a_stranger_who_wakes_the_server_causes_no_write(box):
+    box.cli("task", "add", "job", "--cron", "7 3 29 2 *", "--", "/bin/true")
+    server = box.serve(doze_after=0)
+
+    def files_once_dozing():
+        wait_until(server.is_dozing)
+        return {path: path.stat().st_mtime_ns for path in (box.data, *box.data.rglob("*"))}
+
+    before = files_once_dozing()
+    assert exchange(server, on_the_wire(Request("GET", "/api/v3/me", None, {})))[0][0] == 401
+    assert files_once_dozing() == before
+
+
 def test_a_doze_does_not_renew_the_allowance_for_writing_refusals(box):
     server = box.serve(doze_after=0)
     viewer, before = server.api("viewer"), len(box.contents(without=())["audit"])

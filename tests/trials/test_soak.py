@@ -169,6 +169,6 @@ def test_nothing_piles_up_from_one_doze_to_the_next(box):
     assert after[0] == before[0] and after[1] <= before[1] and after[2] <= before[2] + 32, (before, after)
     assert server.process.poll() is None and "edgeconsole:" not in server.log()
     print(
-        f"\nsoak, {total:,} dozes: in the second half, the shell's private memory {before[2]} to {after[2]} KiB,"
+        f"\nsoak, {total:,} dozes: in the second half, private memory {before[2]} to {after[2]} KiB,"
         f" descriptors {before[0]} to {after[0]}, environment and arguments {before[1]} to {after[1]} bytes"
     )
