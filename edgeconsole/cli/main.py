@@ -99,7 +99,7 @@ def _explain(error: Exception) -> str:
     from edgeconsole.store.database import describe_failure
 
     if isinstance(error, apsw.Error):
-        return f"nothing was changed: {describe_failure(error)}"
+        return f"storage failed: {describe_failure(error)}"
     from edgeconsole.faults import describe_fault
 
     return describe_fault(error)

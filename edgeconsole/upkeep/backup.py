@@ -6,7 +6,7 @@ import socket
 import stat
 import tempfile
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import BinaryIO, Literal
 
 import msgspec
@@ -85,14 +85,14 @@ def write(store: Store, file: BinaryIO, passphrase: str) -> int:
 def _frames(store: Store) -> Iterator[Frame]:
     folder = store.folder
     # Writers wait while the database is read, so it is copied at once, and not at the pace of the target.
-    with tempfile.TemporaryFile(dir=folder.runtime if os.path.isdir(folder.runtime) else folder.data) as copy:
+    with ExitStack() as cleanup:
         # In this order, since closing any descriptor of a file drops this process's locks on it.
         with open(folder.database, "rb") as database, store.read():
             store.check_integrity()
             version = migrations.version_of(store.db)
             # By their records, since the owner may keep other things in the evidence folder.
             screenshots = store.rows("SELECT sha256 || '.' || extension FROM evidence")
-            shutil.copyfileobj(database, copy)
+            copy = cleanup.enter_context(_scratch_copy(database, folder))
         copy.seek(0)
         yield Origin(socket.gethostname(), clock.now_ms(), version, os.fsencode(folder.data))
         yield Member(DATABASE_NAME.encode(), "file")
@@ -104,6 +104,24 @@ def _frames(store: Store) -> Iterator[Frame]:
     for (name,) in screenshots:
         yield from _tree(os.path.join(folder.evidence, name), f"{EVIDENCE}/{name}")
     yield from _tree(_scripts_of(folder), SCRIPTS)
+
+
+def _scratch_copy(database: BinaryIO, folder: Folder) -> BinaryIO:
+    """A backup is wanted most when the box's own disk is full or has turned read-only."""
+    try:
+        return _copy_in(folder.runtime, database)
+    except OSError:
+        return _copy_in(tempfile.gettempdir(), database)
+
+
+def _copy_in(place: str, source: BinaryIO) -> BinaryIO:
+    with ExitStack() as on_failure:
+        copy = on_failure.enter_context(tempfile.TemporaryFile(dir=place))
+        source.seek(0)
+        shutil.copyfileobj(source, copy)
+        copy.flush()
+        on_failure.pop_all()
+    return copy
 
 
 def _scripts_of(folder: Folder) -> str:
