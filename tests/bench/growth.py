@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from edgeconsole import clock
 from edgeconsole.authority import access
 from edgeconsole.orders import purchases
-from edgeconsole.orders.records import NewPurchase
+from edgeconsole.orders.inputs import NewPurchase
 from edgeconsole.tasks import catalog, lifecycle
 from edgeconsole.web import areas
 from tests.bench import clients, report, tours
