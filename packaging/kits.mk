@@ -5,5 +5,6 @@ kits: $(READY)
 	$(PYTHON) packaging/make_kits.py dist/kits
 	$(PYTHON) packaging/audit.py dist/kits
 
+# Three workers for two cores, since the installer mostly waits.
 test-kits: system-packages kits
-	$(PYTHON) -m pytest tests/kits
+	$(PYTHON) -m pytest -n 3 --dist worksteal tests/kits

@@ -42,10 +42,9 @@ def _entry(name: str, mode: int) -> tarfile.TarInfo:
     return entry
 
 
-def zipped(stored: Files, deflated: Files) -> bytes:
+def zipped(files: Files) -> bytes:
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
-        for files, method in ((stored, zipfile.ZIP_STORED), (deflated, zipfile.ZIP_DEFLATED)):
-            for path in sorted(files):
-                archive.writestr(zipfile.ZipInfo(path), files[path], method, compresslevel=9)
+        for path in sorted(files):
+            archive.writestr(zipfile.ZipInfo(path), files[path], zipfile.ZIP_DEFLATED, compresslevel=9)
     return buffer.getvalue()

@@ -8,10 +8,8 @@ from builder.targets import OPENWRT_PACKAGES, Target
 # What only the console and the device routes use.
 WEB_PATHS = ("lib/bottle.pyc", "lib/waitress/", "lib/edgeconsole/web/", "lib/edgeconsole/static/")
 
-# What a waking server loads stays in loose files, which import quickest. The commands share one file,
-# in which the seldom used are compressed.
-STORED_PACKAGES = ("cli/",)
-DEFLATED_PACKAGES = ("importers/", "upkeep/")
+# What every wake loads stays in loose files, which import quickest. The rest share one compressed file.
+ZIPPED_PACKAGES = ("cli/", "importers/", "upkeep/")
 ZIP_NAME = "commands.zip"
 
 
@@ -32,11 +30,8 @@ def _own_files(target: Target) -> Files:
     source = moved(read_tree(PROJECT / "edgeconsole", "*.py"), into="edgeconsole/")
     source["edgeconsole/__init__.py"] += f"__path__.append(__path__[0] + '/{ZIP_NAME}')\n".encode()
     files = moved(bytecode.compiled(source, target.python), out_of="edgeconsole/")
-    stored, deflated = (
-        {path: files.pop(path) for path in list(files) if path.startswith(packages)}
-        for packages in (STORED_PACKAGES, DEFLATED_PACKAGES)
-    )
-    files[ZIP_NAME] = archives.zipped(stored, deflated)
+    zipped = {path: files.pop(path) for path in list(files) if path.startswith(ZIPPED_PACKAGES)}
+    files[ZIP_NAME] = archives.zipped(zipped)
     for folder in ("sql", "static"):
         files |= moved(read_tree(PROJECT / folder), into=f"{folder}/")
     return moved(files, into="edgeconsole/")
