@@ -5,6 +5,8 @@ from collections.abc import Iterable
 MASK = b"***"
 # Masking "1" or "on" everywhere would ruin a log, and give the value away by doing so.
 SHORTEST_MASKED = 3
+# So would these, which are common among imported variables, where every value is a secret.
+_SWITCHES = (b"true", b"false", b"yes", b"off", b"none", b"null")
 # A shell that echoes a value unquoted joins its lines, so long lines are masked one by one too.
 SHORTEST_MASKED_LINE = 8
 
@@ -19,7 +21,9 @@ class Masker:
                 for line in map(bytes.strip, value.encode().splitlines())
                 if len(line) >= SHORTEST_MASKED_LINE
             )
-        self._needles = [needle for needle in needles if len(needle) >= SHORTEST_MASKED]
+        self._needles = [
+            needle for needle in needles if len(needle) >= SHORTEST_MASKED and needle.lower() not in _SWITCHES
+        ]
         self._held = b""
         self._held_masked = 0
 

@@ -54,3 +54,7 @@ def test_the_lines_of_a_value_are_hidden_even_when_a_shell_has_joined_them():
 
 def test_a_value_too_short_to_hide_is_left_alone():
     assert masked(["", "1", "on"], [b"line 1 is on"]) == b"line 1 is on"
+
+
+def test_a_switch_is_left_alone_but_a_value_that_holds_one_is_not():
+    assert Masker(["True", "false-key"]).feed(b"True false-key", is_last=True) == b"True ***"
