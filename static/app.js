@@ -56,6 +56,7 @@ async function route() {
     if (turn !== visit || error === CANCELLED) return;
     swap(main, empty(t("This page could not be loaded"), el("p", { role: "alert" }, error.message),
       button(t("Try again"), route)));
+    main.querySelector("path").setAttribute("d", "M12 3a9 9 0 1 0 .01 0M12 8v5m0 3v.1");
   }
 }
 

@@ -15,8 +15,8 @@ expect.set_options(timeout=30_000)
 def browser():
     program = shutil.which("chromium")
     assert program, "install Debian's chromium"
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program) as launched:
+        yield launched
 
 
 @pytest.fixture

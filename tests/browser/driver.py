@@ -26,6 +26,9 @@ TOO_LOW = """() => [...document.querySelectorAll("a, button, input, select, text
     .map((control) => control.matches("[type=radio], [type=checkbox]") ? control.closest("label") : control)
     .filter((control) => control.checkVisibility() && control.getBoundingClientRect().height < 43.9)
     .map((control) => control.outerHTML)"""
+SERIOUS_FINDINGS = """async () => (await axe.run({ resultTypes: ["violations"] })).violations
+    .filter(({ impact }) => impact === "serious" || impact === "critical")
+    .flatMap(({ id, nodes }) => nodes.map(({ html, failureSummary }) => [id, html, failureSummary]))"""
 KEPT = """async () => [
     ...Object.keys(localStorage), ...Object.keys(sessionStorage), ...await indexedDB.databases(),
     ...await caches.keys(), ...await navigator.serviceWorker.getRegistrations(), history.state, window.name,
@@ -109,13 +112,9 @@ class Console:
             self.page.screenshot(path=path, full_page=not self.page.locator("dialog").count())
         assert self.page.evaluate(TOO_WIDE) == [], name
         assert self.page.evaluate(TOO_LOW) == [], name
-        findings = [
-            (violation["id"], node["html"], node["failureSummary"])
-            for violation in Axe().run(self.page).response["violations"]
-            for node in violation["nodes"]
-            if violation["impact"] in ("serious", "critical")
-        ]
-        assert findings == [], name
+        if not self.page.evaluate("'axe' in window"):
+            self.page.evaluate(Axe().axe_script)
+        assert self.page.evaluate(SERIOUS_FINDINGS) == [], name
 
     def check_the_whole_visit(self):
         assert self.errors == []

@@ -13,9 +13,10 @@ from tests.support.box import Box
 
 IMAGES = Path(__file__).parents[2] / "docs" / "images"
 SHOP = """<body style="margin: 0; font: 13px Inter, sans-serif; color: #333">
-<p style="margin: 0; padding: 6px 10px; font-weight: 600; color: #fff; background: #ee7b43">Example Shop</p>{}"""
-PRODUCT = """<svg viewBox="0 0 170 120" style="background: #e4e9f0" fill="none" stroke="{}" stroke-width="6">
-<path d="M28 96h58c46 0 46-76 0-76s-46 64 0 64h56"/><path d="M16 96h20m98-12h20" stroke="#6f9bd8" stroke-width="13"/>"""
+<p style="margin: 0; padding: 6px 10px; color: #fff; background: #ee7b43"><b>Example Shop</b></p>{}"""
+PRODUCT = """<svg viewBox="0 0 170 136" style="background: #e4e9f0" fill="none" stroke="{}" stroke-width="6">
+<path d="M28 100h58c46 0 46-76 0-76s-46 64 0 64h56"/>
+<path d="M16 100h20m98-12h20" stroke="#6f9bd8" stroke-width="13"/>"""
 SPECIFICATION = (
     """<p style="margin: 10px; line-height: 2"><b>Specification</b><br>{}<br>RJ45 plugs<br>In stock"""
 )
@@ -24,7 +25,7 @@ SPECIFICATION = (
 def main():
     with tempfile.TemporaryDirectory() as root, closing(Box(Path(root))) as box, sync_playwright() as run:
         browser = run.chromium.launch(executable_path=shutil.which("chromium"))
-        shop = browser.new_page(viewport={"width": 170, "height": 150})
+        shop = browser.new_page(viewport={"width": 160, "height": 156})
 
         def shop_picture(seed):
             index, kind = seed.split()

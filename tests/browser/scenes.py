@@ -8,7 +8,7 @@ import zlib
 from edgeconsole import clock
 from edgeconsole.authority.access import local_owner
 from edgeconsole.orders import delivery, devices, inputs, proposals, purchases, views, work
-from edgeconsole.tasks import definitions, lifecycle, trigger_specs
+from edgeconsole.tasks import definitions, lifecycle, schedule, trigger_specs
 from edgeconsole.tasks.revisions import Definition
 from edgeconsole.tasks.specs import Spec
 
@@ -31,11 +31,12 @@ def save_task(store, task_id, name, config=None, *, cron=None, zone="local", kin
     return definitions.save(store, OWNER, task_id, draft, stored and stored.summary.revision)
 
 
-def add_history(store, task, exit_codes, every_ms=HOUR_MS):
-    """Past runs, oldest first."""
+def add_history(store, task, exit_codes, cron="0 * * * *", every_ms=HOUR_MS):
+    """Runs at the last few due times, oldest first."""
+    at_ms = clock.now_ms() - len(exit_codes) * every_ms - 10_000
     with store.write():
         for age, exit_code in zip(range(len(exit_codes), 0, -1), exit_codes, strict=True):
-            at_ms = clock.now_ms() - age * every_ms + every_ms // 3
+            at_ms = schedule.next_due(cron, "UTC", at_ms)
             run = lifecycle.enqueue(store, "default", task, at_ms, "past")
             lifecycle.begin(store, run, at_ms)
             took_ms = 900 + age * 7919 % 1300 + 2000 * bool(exit_code)
@@ -53,7 +54,7 @@ def add_household(store):
         ("speed", "Measure line speed", "15 */6 * * *", [0, 0, 1] + [0] * 7, 6 * HOUR_MS),
     ]:
         task = save_task(store, task_id, name, shell(f"exit {exit_codes[-1]}"), cron=cron)
-        add_history(store, task, exit_codes, every_ms)
+        add_history(store, task, exit_codes, cron, every_ms)
     save_task(store, "wifi-off", "Guest Wi-Fi off at night", cron="0 23 * * 1-5", enabled=False)
 
 
@@ -94,7 +95,7 @@ CABLES = [
 
 
 class Purchase:
-    """A purchase that a device has claimed and sent `offers` for. Its methods are that device's next steps."""
+    """A purchase that a device has sent `offers` for. Its methods are that device's next steps."""
 
     def __init__(self, box, title="Network cable", offers=CABLES, picture=plain_picture, **fields):
         self.box = box

@@ -85,7 +85,9 @@ def test_any_arguments_survive_a_text_box_when_another_is_added(console):
         const snapshot = structuredClone(BLANK);
         snapshot.task.spec.config.command = { kind: "argv", file: "/bin/echo", args };
         const draft = draftOf(snapshot);
-        draft.args = Object.assign(document.createElement("textarea"), { value: `${draft.args}\\nnew` }).value;
+        const box = document.createElement("textarea");
+        box.value = `${draft.args}\\nnew`;
+        draft.args = box.value;
         return bodyOf(snapshot, draft).spec.config.command.args;
     }"""
 

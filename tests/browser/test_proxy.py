@@ -37,8 +37,8 @@ def is_listening(port):
 def proxy(box):
     folder = box.root / "nginx"
     folder.mkdir()
-    certify = f"openssl req -x509 -newkey ec -pkeyopt group:P-256 -nodes -subj /CN={NAME} -keyout key.pem -out cert.pem"
-    subprocess.run(certify.split(), cwd=folder, check=True, capture_output=True)
+    certify = f"openssl req -x509 -newkey ec -pkeyopt group:P-256 -nodes -subj /CN={NAME} -keyout key.pem"
+    subprocess.run([*certify.split(), "-out", "cert.pem"], cwd=folder, check=True, capture_output=True)
     server = box.serve("--allow-host", NAME)
     with socket.create_server(("127.0.0.1", 0)) as spare:
         port = spare.getsockname()[1]

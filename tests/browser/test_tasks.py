@@ -5,7 +5,7 @@ from pathlib import Path
 from playwright.sync_api import expect
 
 from edgeconsole.authority import access, credentials
-from edgeconsole.tasks import catalog, definitions, secrets
+from edgeconsole.tasks import catalog, definitions, logs, secrets
 from tests.browser.driver import PHONE
 from tests.browser.scenes import MARKUP, OWNER, add_history, add_many_tasks, save_task, shell
 
@@ -75,6 +75,25 @@ def test_a_long_log_opens_at_its_end_pages_without_gaps_and_downloads_whole(serv
     with console.page.expect_download() as download:
         console.button("Download").click()
     assert Path(download.value.path()).read_text() == whole
+
+
+def test_each_attempt_has_its_log_and_a_removed_log_says_so(console, box, store):
+    script = f"echo x >> {box.root}/tries; wc -l < {box.root}/tries; exit 1"
+    save_task(store, "flaky", "Flaky", shell(script, retries=1))
+    console.sign_in(box.token()).page.get_by_role("button", name="Run: Flaky").click()
+    expect(console.page.locator(".facts")).to_contain_text("Failed")
+    expect(console.page.locator(".log")).to_have_text("2")
+    console.field("Attempt").select_option(label="Attempt 1")
+    expect(console.page.locator(".log")).to_have_text("1")
+    console.check("attempts")
+    console.button("Close").click()
+
+    logs.drop_oldest(store.folder, 0, ())
+    console.expected_failures.add("410")
+    console.page.get_by_title("Open the log").click()
+
+    removed = "This log was removed to save space, or by a reboot."
+    expect(console.page.locator(".log:empty")).to_have_attribute("data-empty", removed)
 
 
 def test_hostile_names_and_output_stay_text(server, box, store, visit):

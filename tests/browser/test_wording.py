@@ -5,8 +5,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from playwright.sync_api import expect
 
+from edgeconsole import clock
 from edgeconsole.tasks import zones
-from tests.browser.scenes import save_task
+from tests.browser.scenes import HOUR_MS, save_task
 
 
 @pytest.mark.parametrize("zone", ["Asia/Shanghai", "CST-8"])
@@ -18,6 +19,17 @@ def test_times_are_in_the_servers_zone_and_say_so(box, store, visit, zone):
     schedule = console.page.locator("td").nth(1)
     expect(schedule.locator("div")).to_have_text("Every day at 07:00 (UTC)")
     expect(schedule.locator("small")).to_contain_text(", 15:00")
+
+
+def test_a_clock_that_is_behind_is_pointed_out(box, store, visit):
+    save_task(store, "hello", "Hello", cron="0 4 * * *")
+    with store.write():
+        store.execute("UPDATE scheduler SET planned_at_ms = ?", clock.now_ms() + 2 * HOUR_MS + 150_000)
+
+    console = visit(box.serve().url).sign_in(box.token())
+
+    console.shows("The server's clock is {0} behind its last record. Check its time sync.", "2 hr")
+    console.check("clock-behind")
 
 
 def test_posix_zones_change_their_clocks_when_the_server_does(console):
