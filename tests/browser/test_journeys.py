@@ -145,7 +145,7 @@ def test_every_other_screen_fits_and_is_accessible(any_console, box, store):
     console.button("Close").click()
 
     page.get_by_role("link", name="Back up settings").click()
-    expect(page.locator(".chart i")).to_have_count(10)
+    expect(page.locator(".chart i.good")).to_have_count(8)
     console.shows("Exit code {0}", 23)
     console.check("task")
     for screen, proof in [("Secrets", "ddns-token"), ("Audit", "run.start"), ("Status", "MiB")]:

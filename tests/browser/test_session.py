@@ -59,6 +59,7 @@ def test_each_role_is_shown_only_what_it_can_do(console, box, store):
         console.page.goto(f"{console.url}/#/order/{purchase.id}")
         console.shows("Candidates")
         assert {*found, *offered.evaluate_all(names)} == buttons, role
+        console.go("Status")
         console.button("Sign out").click()
 
 
