@@ -13,6 +13,8 @@ from edgeconsole.store.database import Store
 MOST_BYTES = MIB
 # Tiny images would fill the database and the folder long before the quota.
 MOST_PER_EXECUTION = 256
+# A router's disk is often smaller than the quota, and the database and the logs share it.
+RESERVE_BYTES = 512 * 1024
 MEDIA_TYPES = {"png": "image/png", "jpg": "image/jpeg", "webp": "image/webp"}
 
 _NEEDED = (
@@ -32,7 +34,7 @@ def used_bytes(store: Store) -> int:
 
 def is_full(store: Store) -> bool:
     """Whether one more screenshot might not fit, even with all dropped that may be."""
-    return not _can_fit(store, MOST_BYTES)
+    return not _can_drop(store, _excess(store, MOST_BYTES))
 
 
 def extension_of(image: bytes) -> str:
@@ -92,19 +94,28 @@ def read(store: Store, purchase_id: str, sha256: str) -> tuple[bytes, str]:
     return image, MEDIA_TYPES[extension]
 
 
-def _can_fit(store: Store, more_bytes: int) -> bool:
-    room = store.folder.evidence_quota_bytes - more_bytes
-    needed = f"SELECT coalesce(sum(bytes), 0) FROM evidence WHERE sha256 IN ({_NEEDED})"
-    return used_bytes(store) <= room or store.value(needed, clock.now_ms()) <= room
+def _excess(store: Store, more_bytes: int) -> int:
+    """How much must go before that many bytes fit both the quota and the disk."""
+    folder = os.path.abspath(store.folder.evidence)
+    while not os.path.isdir(folder):
+        folder = os.path.dirname(folder)
+    disk = os.statvfs(folder)
+    on_disk = disk.f_bavail * disk.f_frsize - RESERVE_BYTES
+    return more_bytes - min(store.folder.evidence_quota_bytes - used_bytes(store), on_disk)
+
+
+def _can_drop(store: Store, excess: int) -> bool:
+    droppable = f"SELECT coalesce(sum(bytes), 0) FROM evidence WHERE sha256 NOT IN ({_NEEDED})"
+    return excess <= 0 or excess <= store.value(droppable, clock.now_ms())
 
 
 def _make_room(store: Store, more_bytes: int) -> None:
     """Drop ended purchases' images, then those of open purchases' earlier searches; oldest first."""
-    excess = used_bytes(store) + more_bytes - store.folder.evidence_quota_bytes
+    excess = _excess(store, more_bytes)
     if excess <= 0:
         return
-    if not _can_fit(store, more_bytes):
-        raise _full("the quota is taken up by open purchases; review or cancel some, or raise the quota")
+    if not _can_drop(store, excess):
+        raise _full("the quota or the disk is full; review or cancel open purchases, or make more room")
     for sha256, extension, size in store.rows(
         f"SELECT sha256, extension, bytes FROM evidence WHERE sha256 NOT IN ({_NEEDED})"
         f" ORDER BY sha256 IN ({_OF_OPEN_PURCHASES}), sequence",

@@ -95,6 +95,25 @@ def test_the_screenshots_of_an_expired_search_do_not_block_the_next_one(site, de
     assert deal.on_execution("evidence", large("d")).status == 200
 
 
+def test_a_disk_smaller_than_the_quota_keeps_room_for_the_database(site, deal, monkeypatch):
+    def small_disk(path):
+        assert os.path.isdir(path)
+        free_kib = (3 - len(stored_files(site))) * 1024
+        return os.statvfs_result((1024, 1024, 3072, free_kib, free_kib, 0, 0, 0, 0, 255))
+
+    monkeypatch.setattr(os, "statvfs", small_disk)
+    deal.reach("RUNNING")
+    later = Deal(deal.admin, site.robot("tablet"))
+    assert [deal.on_execution("evidence", large(mark)).status for mark in "ab"] == [200, 200]
+
+    assert site.refusal(lambda: deal.on_execution("evidence", large("c"))) == (507, "evidence_full")
+    assert (evidence.is_full(site.store), later.robot.post("/claims").status) == (True, 204)
+
+    deal.on_execution("finish", {"outcome": "FAILED"})
+    assert later.reach("RUNNING").on_execution("evidence", large("c")).status == 200
+    assert stored_files(site) == {sha256(large(mark)) for mark in "bc"}
+
+
 def test_one_execution_cannot_pile_up_tiny_images(site, deal, monkeypatch):
     monkeypatch.setattr(evidence, "MOST_PER_EXECUTION", 2)
     deal.reach("RUNNING")

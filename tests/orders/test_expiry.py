@@ -91,6 +91,17 @@ def test_after_the_clock_is_set_back_a_heartbeat_restores_the_usual_lifetime(dea
     assert deal.status == "PENDING"
 
 
+def test_an_expiry_that_anyone_acted_on_outlasts_a_clock_that_is_set_back(site, admin, pass_time):
+    cancelled, refused = (Deal(admin, site.robot(name)).reach("ACKNOWLEDGED") for name in "ab")
+    pass_time(DAY)
+    cancelled.cancel()
+    refused.revoke()
+    pass_time(-DAY)
+
+    for deal, status in ((cancelled, "CANCELED"), (refused, "PENDING")):
+        assert (deal.status, site.refusal(deal.begin)) == (status, (409, "authorization_ended"))
+
+
 def test_a_claim_commits_every_expiry_and_the_old_execution_stays_dead(site, deal, pass_time):
     choice, old_id = deal.reach("WAITING").choice(), deal.execution_id
     batch = Deal(deal.admin, deal.robot).reach("RUNNING").batch() | {

@@ -62,7 +62,7 @@ class Disk:
     def __init__(self, path):
         self.path = path
         path.mkdir()
-        _mount("-t", "tmpfs", "-o", "size=2m,nr_inodes=200", "small", path)
+        _mount("-t", "tmpfs", "-o", "size=4m,nr_inodes=200", "small", path)
 
     @contextmanager
     def harmed(self, harm, spare_blocks=0):

@@ -78,7 +78,8 @@ class Site:
                 sample.add_task(store, name, "echo hello")
             sample.add_task(store, "listener", triggers=[sample.trigger_specs.on_event("wan.up")])
         self.run = self.api.finished(self.api.start("job")["runId"])
-        self.deals = {step: self.deal(step) for step in ("WAITING", "ACKNOWLEDGED", "RUNNING", "PENDING")}
+        steps = ("WAITING", "GRANTED", "ACKNOWLEDGED", "RUNNING", "PENDING")
+        self.deals = {step: self.deal(step) for step in steps}
         self.crontab = self.box.root / "etc/crontabs/root"
         self.crontab.parent.mkdir(parents=True)
         self.crontab.write_text(CRONTAB)
@@ -103,7 +104,7 @@ class Site:
             "store a secret": lambda: self.proven("PUT", "/secrets", secret),
             "start a run": lambda: api.start("job"),
             "file a purchase": lambda: deals["PENDING"].admin.post("", WANTED),
-            "claim work": lambda: deals["PENDING"].robot.post("/claims"),
+            "collect an authorization": deals["GRANTED"].collect,
             "upload a screenshot": lambda: deals["RUNNING"].on_execution("evidence", PNG + bytes(20_000)),
             "authorize": deals["WAITING"].authorize,
             "use an authorization": deals["ACKNOWLEDGED"].begin,
