@@ -142,6 +142,12 @@ def _sign(key: bytes, base: str) -> str:
     return f"sig1=:{base64.b64encode(hmac.digest(key, base.encode(), 'sha256')).decode()}:"
 
 
+def _acceptable(reference: object) -> str | None:
+    """An order's reference as the server takes it. A refused result would hold up all other work for good."""
+    text = "".join(c if c.isprintable() else " " for c in str("" if reference is None else reference))
+    return text.strip().encode()[:1024].decode(errors="ignore") or None
+
+
 class Client:
     """Signed calls. `pauses` are the seconds between tries; every device route is safe to repeat."""
 
@@ -245,6 +251,8 @@ class Device:
 
     def __init__(self, client: Client, state_folder: str | os.PathLike[str]) -> None:
         self._client, self._journal = client, Journal(state_folder)
+        # Kept until sent: searching again would add screenshots, and the first ones would still take room.
+        self._unsent: dict[str, Sequence[Candidate]] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -281,9 +289,13 @@ class Device:
             else:
                 self._use(shop, execution, work["authorization"]["id"])
         except Refused as refusal:
-            # An admin or the clock came first, and the next claim says how things stand.
+            if directive == "SEARCH" and refusal.status in (400, 413, 415):
+                # Or every claim would bring this purchase back, and no other would get its turn.
+                note = f"The device's candidates were refused: {refusal}"[:500]
+                self._client.post(f"{execution}/finish", {"outcome": "FAILED", "note": note})
             if refusal.status != 409:
                 raise
+            # An admin or the clock came first, and the next claim says how things stand.
             log.info("%s", refusal)
         return True
 
@@ -294,7 +306,8 @@ class Device:
         def upload(image: bytes | None) -> str | None:
             return self._client.post(f"{execution}/evidence", image).body["sha256"] if image else None
 
-        found = shop.search(purchase, keep_going)
+        found = self._unsent.get(execution) or shop.search(purchase, keep_going)
+        self._unsent = {execution: found}
         if not keep_going():
             return
         if not found:
@@ -318,6 +331,7 @@ class Device:
         ]
         batch = {"task_content_sha256": purchase["content_sha256"], "candidates": candidates}
         self._client.post(f"{execution}/candidates", batch)
+        self._unsent = {}
         log.info("%d candidates wait for review", len(candidates))
 
     def _use(self, shop: Shop, execution: str, authorization_id: str) -> None:
@@ -353,7 +367,7 @@ class Device:
             self._journal.write(entry)
         reference = entry["order_reference"]
         outcome = "FAILED" if reference is None else "ORDER_CREATED"
-        result = {"attempt_id": attempt_id, "outcome": outcome, "order_reference": reference or None}
+        result = {"attempt_id": attempt_id, "outcome": outcome, "order_reference": _acceptable(reference)}
         try:
             self._client.post(f"/authorizations/{authorization['id']}/result", result)
             log.info("%s %r", outcome, reference)

@@ -8,6 +8,8 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -15,8 +17,9 @@ import pytest
 
 from edgeconsole import device
 from edgeconsole.device import Client, Device, Refused, Unreachable
+from edgeconsole.profiles import MIB
 from examples.demo_device import MadeUpShop
-from tests.orders.actors import Deal
+from tests.orders.actors import PNG, Deal, ServedSite
 
 # Dies at the nth of the moments just before and after each request, journal entry and order.
 CRASHING_DEVICE = """
@@ -205,6 +208,65 @@ def test_a_search_ends_as_no_match_or_when_it_is_cancelled(bench):
     bench.shop.search = search
     bench.work()
     assert (empty.status, cancelled.status, told) == ("NO_MATCH", "CANCELED", [True, False])
+
+
+@pytest.mark.parametrize(
+    ("flaw", "cause"),
+    [
+        ({"title": "Cable\x1b"}, "candidates[0].title"),
+        ({"detail_screenshot": b"GIF89a"}, "PNG, JPEG or WebP"),
+        ({"detail_screenshot": PNG + bytes(MIB)}, "request_body_too_large"),
+    ],
+    ids=["text", "not an image", "too large"],
+)
+def test_a_candidate_that_is_refused_fails_its_purchase_and_does_not_hold_up_the_next(bench, flaw, cause):
+    spoiled, sound, search = Deal(bench.admin, None), Deal(bench.admin, None), bench.shop.search
+    bench.shop.search = lambda purchase, keep_going: [
+        replace(found, **flaw) if purchase["id"] == spoiled.id else found
+        for found in search(purchase, keep_going)
+    ]
+    with pytest.raises(Refused):
+        bench.work()
+    bench.work()
+
+    assert (spoiled.status, sound.status) == ("FAILED", "WAITING_CONFIRMATION")
+    assert cause in spoiled.detail["events"][-1]["data"]["note"]
+
+
+def test_a_search_that_met_a_full_quota_is_sent_later_and_not_made_again(box):
+    server = box.serve("--evidence-quota-mib", "3")
+    with closing((site := ServedSite(server)).store):
+        bench = Bench(box, server, site)
+    first, second, search = Deal(bench.admin, None), Deal(bench.admin, None), bench.shop.search
+
+    def search_with_new_pictures(purchase, keep_going):
+        # Two of the second purchase's fit beside the first's three. With three more, it would never fit.
+        size = MIB // 2 if purchase["id"] == first.id else MIB * 7 // 10
+        return [
+            replace(found, detail_screenshot=PNG + os.urandom(size)) for found in search(purchase, keep_going)
+        ]
+
+    bench.shop.search = search_with_new_pictures
+    with Device(bench.client(), bench.state) as running:
+        running.step(bench.shop)
+        with pytest.raises(Refused, match="evidence_full"):
+            running.step(bench.shop)
+        first.execution_id = first.detail["execution"]["id"]
+        first.reject(search_again=False)
+        running.step(bench.shop)
+
+    assert second.status == "WAITING_CONFIRMATION"
+
+
+@pytest.mark.parametrize(
+    ("given", "kept"),
+    [(20270104, "20270104"), ("A-1\0", "A-1"), (" ", None), ("单" * 400, "单" * 341)],
+    ids=["number", "control", "blank", "long"],
+)
+def test_an_order_is_reported_however_odd_its_reference(bench, given, kept):
+    deal, bench.shop.order = bench.authorized(), lambda *_: given
+    bench.work()
+    assert (deal.status, deal.detail["task"]["order_reference"]) == ("SUCCEEDED", kept)
 
 
 def test_errors_name_their_cause(bench):
