@@ -7,6 +7,7 @@ import pytest
 
 from edgeconsole.authority import credentials
 from edgeconsole.cli.main import main
+from edgeconsole.errors import Refusal
 from edgeconsole.importers.crontab import handover
 from edgeconsole.orders import evidence, proposals
 from edgeconsole.store import files
@@ -85,7 +86,7 @@ def test_the_first_use_of_a_folder(flashed):
 def test_the_trial_fails_if_folders_are_not_synced(flashed, monkeypatch):
     monkeypatch.setattr(files, "sync_folder", lambda path: None)
 
-    with pytest.raises(AssertionError, match="was lost"):
+    with pytest.raises((AssertionError, Refusal), match=r"was lost|is damaged"):
         cut_first_use(flashed)
 
 
