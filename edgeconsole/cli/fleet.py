@@ -5,6 +5,8 @@ import sys
 from collections import Counter
 from contextlib import closing
 
+import msgspec
+
 from edgeconsole.cli import options, output
 from edgeconsole.errors import Invalid
 from edgeconsole.upkeep import fleet, fleet_file
@@ -42,8 +44,12 @@ def _export(args: options.Args) -> None:
     elif args.image or args.tz:
         raise Invalid("--image and --tz", "are for `edgeconsole export kubernetes`")
     else:
-        with closing(options.open_store(args)) as store:
-            output.print_json(fleet_file.write(fleet.all_tasks(store, options.project(args))))
+        with closing(options.open_store(args)) as store, store.read():
+            found = fleet.all_tasks(store, options.project(args))
+            tasks = [msgspec.json.encode(fleet_file.written(task)) for task in found]
+        _print_document({"schema": fleet_file.SCHEMA}, "tasks", tasks)
+        if not tasks:
+            output.hint(f"Project {options.project(args)} has no tasks in {store.folder.data}.")
 
 
 def _export_kubernetes(args: options.Args) -> None:
@@ -56,7 +62,7 @@ def _export_kubernetes(args: options.Args) -> None:
         raise Invalid("--tz", "must be an IANA name such as Europe/Berlin")
     with closing(options.open_store(args)) as store:
         export = kubernetes.Export(store, options.project(args), args.image, args.tz)
-    output.print_json(export.manifest())
+    _print_document({"apiVersion": "v1", "kind": "List"}, "items", export.cron_jobs)
     output.hint(
         f"CronJobs written: {len(export.cron_jobs):,}. Their commands and files must be in the image."
     )
@@ -67,12 +73,21 @@ def _export_kubernetes(args: options.Args) -> None:
         output.hint("What does not translate:", *(f"  {note}" for note in export.notes))
 
 
+def _print_document(head: dict[str, str], key: str, items: list[bytes]) -> None:
+    """Item by item, to spare memory. All are read beforehand, or a slow pipe would hold up the server."""
+    opening, _, ending = output.json_text(head | {key: []}).rpartition("[]")
+    sys.stdout.write(f"{opening}[")
+    for index, item in enumerate(items):
+        text = f"{',' if index else ''}\n{output.json_text(msgspec.Raw(item))}"
+        sys.stdout.write(text.replace("\n", "\n    "))
+    sys.stdout.write("\n  " * bool(items) + f"]{ending}\n")
+
+
 def _apply(args: options.Args) -> None:
     caller = options.owner(args)
-    with open(sys.stdin.fileno() if args.file == "-" else args.file, "rb") as file:
-        content = file.read(fleet_file.MOST_BYTES + 1)
     try:
-        drafts = fleet_file.read(content, caller.project)
+        with open(sys.stdin.fileno() if args.file == "-" else args.file, "rb") as file:
+            drafts = fleet_file.read(file.read(fleet_file.MOST_BYTES + 1), caller.project)
         with closing(options.open_store(args)) as store:
             plan = (fleet.plan if args.dry_run else fleet.apply)(store, caller, drafts, prune=args.prune)
     except Invalid as invalid:

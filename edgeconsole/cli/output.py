@@ -21,11 +21,15 @@ def hint(*lines: str) -> None:
 
 
 def print_json(value: object) -> None:
+    sys.stdout.write(f"{json_text(value)}\n")
+
+
+def json_text(value: object) -> str:
     text = msgspec.json.format(msgspec.json.encode(value), indent=2).decode()
     if not text.replace("\n", "").isprintable():
         # JSON itself lets C1 controls and bidi marks through.
         text = "".join(c if c.isprintable() or c == "\n" else _escaped(c) for c in text)
-    sys.stdout.write(f"{text}\n")
+    return text
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

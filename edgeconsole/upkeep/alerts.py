@@ -6,9 +6,10 @@ from edgeconsole import clock, ids, shapes
 from edgeconsole.authority.access import Caller
 from edgeconsole.errors import Refusal
 from edgeconsole.store.database import Store
-from edgeconsole.tasks import catalog, commands, definitions, launch, refs, runs, secrets, trigger_specs
+from edgeconsole.tasks import commands, definitions, launch, refs, runs, secrets, trigger_specs
 from edgeconsole.tasks.revisions import Definition
 from edgeconsole.tasks.specs import Spec
+from edgeconsole.upkeep import fleet
 from edgeconsole.upkeep.alert_delivery import URL_VARIABLE
 
 EVENTS = ("run.failed", "run.recovered", "order.waiting")
@@ -35,8 +36,7 @@ def add(store: Store, caller: Caller, task_id: str, service: str, url: str) -> b
 
 def find_all(store: Store, project: str) -> list[definitions.Task]:
     with store.read():
-        tasks = (definitions.get(store, project, item.task_id) for item in catalog.page(store, project))
-        return [task for task in tasks if _config_of(task) is not None]
+        return [task for task in fleet.all_tasks(store, project) if _config_of(task) is not None]
 
 
 def test(store: Store, project: str, task: definitions.Task) -> tuple[bool, str]:

@@ -1,6 +1,7 @@
 """Making a project's tasks match a file: the plan, and carrying it out in one transaction."""
 
 import shlex
+from collections.abc import Iterable, Iterator
 
 import msgspec
 
@@ -8,7 +9,7 @@ from edgeconsole import shapes
 from edgeconsole.authority.access import Caller
 from edgeconsole.errors import Invalid, Refusal
 from edgeconsole.store.database import Store
-from edgeconsole.tasks import catalog, commands, definitions, secrets, summaries, triggers
+from edgeconsole.tasks import commands, definitions, secrets, summaries, triggers
 from edgeconsole.tasks.definitions import Draft, Task
 from edgeconsole.upkeep.fleet_file import about
 
@@ -38,41 +39,54 @@ class Plan(msgspec.Struct):
     kept: list[str] = []
 
 
-def all_tasks(store: Store, project: str) -> list[Task]:
-    with store.read():
-        return [definitions.get(store, project, item.task_id) for item in catalog.page(store, project)]
+def all_tasks(store: Store, project: str) -> Iterator[Task]:
+    """One at a time, so that few are in memory. Use it inside a read."""
+    return (definitions.get(store, project, task_id) for task_id in _task_ids(store, project))
 
 
-def plan(store: Store, caller: Caller, drafts: dict[str, Draft], *, prune: bool) -> Plan:
+def plan(store: Store, caller: Caller, drafts: Iterable[tuple[str, Draft]], *, prune: bool) -> Plan:
     """Refuses whatever `apply` would refuse, and writes nothing."""
     project, result = caller.project, Plan()
+    owners: dict[str, str] = {}
+    missing: set[str] = set()
     with store.read():
-        _require_secrets(store, project, drafts)
-        for item in catalog.page(store, project):
-            if item.task_id not in drafts and prune:
-                result.steps.append(Step(item.task_id, definitions.get(store, project, item.task_id), None))
-            elif item.task_id not in drafts:
-                result.kept.append(item.task_id)
-        owners = {
-            entry.trigger_id: task_id
-            for task_id in result.kept
-            for entry in triggers.of_task(store, project, task_id)
-        }
-        for task_id, draft in sorted(drafts.items()):
+        others = set(_task_ids(store, project))
+        for task_id, draft in drafts:
+            others.discard(task_id)
             stored = definitions.find(store, project, task_id)
             try:
-                wanted = _checked(store, caller, task_id, draft, stored, owners)
+                # What is stored has been checked already, and that is most of a repeated apply.
+                if not _is_same(stored, draft):
+                    missing |= _missing_secrets(store, project, draft)
+                    if missing:
+                        continue
+                    draft = _checked(store, caller, task_id, draft, stored)
             except (Invalid, Refusal) as error:
                 raise about(f"task {task_id}", error) from None
-            current = stored and Draft(stored.definition, stored.triggers)
-            if shapes.canonical_json(current) == shapes.canonical_json(wanted):
+            for entry in draft.triggers or ():
+                if (owner := owners.setdefault(entry.trigger_id, task_id)) != task_id:
+                    raise _trigger_taken(task_id, entry.trigger_id, owner)
+            if _is_same(stored, draft):
                 result.unchanged.append(task_id)
             else:
-                result.steps.append(Step(task_id, stored, wanted))
+                result.steps.append(Step(task_id, stored, draft))
+        if missing:
+            raise _secrets_lacking(sorted(missing))
+        for task_id in sorted(others):
+            if prune:
+                result.steps.append(Step(task_id, definitions.get(store, project, task_id), None))
+                continue
+            result.kept.append(task_id)
+            for entry in triggers.of_task(store, project, task_id):
+                if entry.trigger_id in owners:
+                    raise _trigger_taken(owners[entry.trigger_id], entry.trigger_id, task_id)
+    # Deletions go first, so that a task is retired with the triggers that a rollback should bring back.
+    result.steps.sort(key=lambda step: (step.wanted is not None, step.task_id))
+    result.unchanged.sort()
     return result
 
 
-def apply(store: Store, caller: Caller, drafts: dict[str, Draft], *, prune: bool) -> Plan:
+def apply(store: Store, caller: Caller, drafts: Iterable[tuple[str, Draft]], *, prune: bool) -> Plan:
     with store.write():
         result = plan(store, caller, drafts, prune=prune)
         for step in result.steps:
@@ -89,33 +103,38 @@ def apply(store: Store, caller: Caller, drafts: dict[str, Draft], *, prune: bool
     return result
 
 
-def _checked(
-    store: Store, caller: Caller, task_id: str, draft: Draft, stored: Task | None, owners: dict[str, str]
-) -> Draft:
-    """The draft as it would be stored. Trigger ids are checked against `owners`, not the box as it is."""
+def _task_ids(store: Store, project: str) -> list[str]:
+    return [found for (found,) in store.rows("SELECT id FROM tasks WHERE project = ? ORDER BY id", project)]
+
+
+def _is_same(stored: Task | None, draft: Draft) -> bool:
+    """As JSON, since Python takes 1, 1.0 and true to be equal."""
+    current = stored and Draft(stored.definition, stored.triggers)
+    return shapes.canonical_json(current) == shapes.canonical_json(draft)
+
+
+def _checked(store: Store, caller: Caller, task_id: str, draft: Draft, stored: Task | None) -> Draft:
+    """The draft as it would be stored. Its trigger ids may still belong to other tasks on the box."""
     revision = stored.summary.revision if stored else None
     definition = definitions.check_save(store, caller, task_id, Draft(draft.definition), revision).definition
-    entries = triggers.normalize_all(draft.triggers or [])
-    for entry in entries:
-        owner = owners.setdefault(entry.trigger_id, task_id)
-        if owner != task_id:
-            raise Invalid(f"trigger {entry.trigger_id}", f"belongs to task {owner}; use another id")
-    return Draft(definition, entries)
+    return Draft(definition, triggers.normalize_all(draft.triggers or []))
 
 
-def _require_secrets(store: Store, project: str, drafts: dict[str, Draft]) -> None:
-    """Name the missing ones together: a new box lacks them all."""
-    needed = set()
-    for task_id, draft in drafts.items():
-        if commands.is_runnable(draft.definition.kind, draft.definition.spec.schema):
-            try:
-                uses = commands.secret_uses(commands.parse(draft.definition.spec.config))
-            except Invalid as invalid:
-                raise about(f"task {task_id}", invalid) from None
-            needed |= {use.ref.name for use in uses if not use.is_bundle}
-    missing = sorted(name for name in needed if not secrets.current_version(store, project, name))
-    if missing:
-        more = f" and {len(missing) - _MOST_NAMED} more" if len(missing) > _MOST_NAMED else ""
-        names = ", ".join(map(shlex.quote, missing[:_MOST_NAMED]))
-        advice = "store each with `edgeconsole secret set NAME` first"
-        raise Invalid("", f"it uses secrets that this box lacks: {names}{more}; {advice}")
+def _trigger_taken(task_id: str, trigger_id: str, owner: str) -> Invalid:
+    return Invalid("", f"task {task_id}: trigger {trigger_id} belongs to task {owner}; use another id")
+
+
+def _missing_secrets(store: Store, project: str, draft: Draft) -> set[str]:
+    if not commands.is_runnable(draft.definition.kind, draft.definition.spec.schema):
+        return set()
+    uses = commands.secret_uses(commands.parse(draft.definition.spec.config))
+    names = {use.ref.name for use in uses if not use.is_bundle}
+    return {name for name in names if not secrets.current_version(store, project, name)}
+
+
+def _secrets_lacking(missing: list[str]) -> Invalid:
+    """They are named together: a new box lacks them all."""
+    more = f" and {len(missing) - _MOST_NAMED} more" if len(missing) > _MOST_NAMED else ""
+    names = ", ".join(map(shlex.quote, missing[:_MOST_NAMED]))
+    advice = "store each with `edgeconsole secret set NAME` first"
+    return Invalid("", f"it uses secrets that this box lacks: {names}{more}; {advice}")

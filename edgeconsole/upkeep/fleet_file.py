@@ -46,31 +46,16 @@ class _SecretName(shapes.Request):
     version: shapes.Version = 0
 
 
-def write(tasks: list[definitions.Task]) -> dict[str, Any]:
-    return {"schema": SCHEMA, "tasks": [_written(task) for task in tasks]}
-
-
-def read(content: bytes, project: str) -> dict[str, definitions.Draft]:
-    """Each task's draft by its id, with only its shape checked."""
-    drafts = {}
-    for index, found in enumerate(shapes.convert(_parse(content), _File).tasks):
-        task_id = found.get("taskId") if isinstance(found, dict) else None
-        try:
-            task = shapes.convert(found, _Task)
-            if task.task_id in drafts:
-                raise Invalid("taskId", "is repeated; give each task once")
-            drafts[task.task_id] = _draft(task, project)
-        except Invalid as invalid:
-            is_named = isinstance(task_id, str) and shapes.is_id(task_id)
-            raise about(f"task {task_id}" if is_named else f"tasks[{index}]", invalid) from None
-    return drafts
+def read(content: bytes, project: str) -> Iterator[tuple[str, definitions.Draft]]:
+    """Each task's id and draft, with only its shape checked. A bad task is refused when its turn comes."""
+    return _drafts(shapes.convert(_unpacked(_parse(content)), _File).tasks, project)
 
 
 def about(subject: str, error: Exception) -> Invalid:
     return Invalid("", f"{subject}: {error}")
 
 
-def _written(task: definitions.Task) -> dict[str, Any]:
+def written(task: definitions.Task) -> dict[str, Any]:
     definition = task.definition
     spec = _spelled(definition.spec)
     for _, holder, key in _references(definition.kind, Spec(**spec)):
@@ -94,6 +79,21 @@ def _written(task: definitions.Task) -> dict[str, Any]:
 def _spelled(spec: Spec) -> dict[str, Any]:
     """A copy with its keys in order, however they were typed."""
     return {"schema": spec.schema, "config": msgspec.to_builtins(spec.config, order="sorted")}
+
+
+def _drafts(tasks: list[Any], project: str) -> Iterator[tuple[str, definitions.Draft]]:
+    seen = set()
+    for index, found in enumerate(map(_unpacked, tasks)):
+        task_id = found.get("taskId") if isinstance(found, dict) else None
+        try:
+            task = shapes.convert(found, _Task)
+            if task.task_id in seen:
+                raise Invalid("taskId", "is repeated; give each task once")
+            seen.add(task.task_id)
+            yield task.task_id, _draft(task, project)
+        except Invalid as invalid:
+            is_named = isinstance(task_id, str) and shapes.is_id(task_id)
+            raise about(f"task {task_id}" if is_named else f"tasks[{index}]", invalid) from None
 
 
 def _draft(task: _Task, project: str) -> definitions.Draft:
@@ -124,7 +124,7 @@ def _parse(content: bytes) -> Any:
     if not content.strip():
         raise Invalid("", "it is empty; `edgeconsole export` writes what is expected")
     try:
-        return json.loads(content, object_pairs_hook=_without_repeats, parse_constant=_refuse_constant)
+        return json.loads(content, object_pairs_hook=_object, parse_constant=_refuse_constant)
     except json.JSONDecodeError as error:
         raise Invalid("", f"line {error.lineno}, column {error.colno} is not JSON: {error.msg}") from None
     except UnicodeError:
@@ -133,13 +133,18 @@ def _parse(content: bytes) -> Any:
         raise Invalid("", "it is nested too deeply, or holds a number that is too long") from None
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any] | msgspec.Raw:
+    """A task is packed as JSON again until its turn, since objects take several times the memory."""
     found: dict[str, Any] = {}
     for key, value in pairs:
         if key in found:
             raise Invalid("", f"the key {key[:128]!r} stands twice in one object; keep one")
         found[key] = value
-    return found
+    return msgspec.Raw(msgspec.json.encode(found)) if "taskId" in found else found
+
+
+def _unpacked(value: Any) -> Any:
+    return shapes.parse_json(bytes(value)) if isinstance(value, msgspec.Raw) else value
 
 
 def _refuse_constant(word: str) -> None:

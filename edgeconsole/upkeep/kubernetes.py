@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+import msgspec
 from blake3 import blake3
 
 from edgeconsole.store.database import Store
@@ -21,7 +22,8 @@ Json = dict[str, Any]
 
 class Export:
     def __init__(self, store: Store, project: str, image: str, stand_in_zone: str | None) -> None:
-        self.cron_jobs: list[Json] = []
+        # As JSON, which takes a fraction of the memory.
+        self.cron_jobs: list[bytes] = []
         self.notes: list[str] = []
         # The Secrets that the owner must create: for each key, the secrets here that give its value.
         self.secrets: dict[str, dict[str, list[str]]] = {}
@@ -31,9 +33,6 @@ class Export:
             self._local_zone = timetable.local_zone(store)
             for task in fleet.all_tasks(store, project):
                 self.notes += [f"{task.summary.task_id}: {note}" for note in self._add(task)]
-
-    def manifest(self) -> Json:
-        return {"apiVersion": "v1", "kind": "List", "items": self.cron_jobs}
 
     def _add(self, task: Task) -> list[str]:
         definition, task_id = task.definition, task.summary.task_id
@@ -58,14 +57,13 @@ class Export:
             # No id holds a slash, so this cannot be the name of another task's job.
             name = self._prefix + (task_id if len(timings) == 1 else f"{task_id}/{trigger_id}")
             overlap = "Allow" if config.overlap == "allow" else "Forbid"
-            self.cron_jobs.append(
-                {
-                    "apiVersion": "batch/v1",
-                    "kind": "CronJob",
-                    "metadata": {"name": _object_name(name), "labels": labels, "annotations": described},
-                    "spec": timing | {"concurrencyPolicy": overlap, "jobTemplate": {"spec": job}},
-                }
-            )
+            cron_job = {
+                "apiVersion": "batch/v1",
+                "kind": "CronJob",
+                "metadata": {"name": _object_name(name), "labels": labels, "annotations": described},
+                "spec": timing | {"concurrencyPolicy": overlap, "jobTemplate": {"spec": job}},
+            }
+            self.cron_jobs.append(msgspec.json.encode(cron_job))
         if len(timings) > 1 and config.overlap != "allow":
             notes.append(f"its {len(timings)} schedules are separate CronJobs, which may overlap each other")
         notes += [f"label {key} is not valid there" for key in sorted(definition.labels.keys() - labels)]

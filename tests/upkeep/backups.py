@@ -1,6 +1,7 @@
 """What the tests of backup and restore share."""
 
 import os
+import subprocess
 
 from edgeconsole.store.folder import Folder
 from edgeconsole.upkeep import backup, restore, sealed
@@ -34,3 +35,12 @@ def tree(root):
         )
         for path in root.rglob("*")
     }
+
+
+def peak_kib(box, *args):
+    """The most memory that a command takes. Its standard input is a passphrase."""
+    # Read from inside, since a forked child's figure starts at this process's own size.
+    probe = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True, stdout=s.DEVNULL); "
+    probe += "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
+    command = [box.command[0], "-c", probe, *box.command, *map(str, args)]
+    return int(subprocess.check_output(command, input=b"x", env=box.env))

@@ -1,4 +1,5 @@
 import json
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -7,7 +8,9 @@ from edgeconsole.authority.access import local_owner
 from edgeconsole.tasks import definitions, secrets
 from edgeconsole.upkeep import fleet, fleet_file
 from tests.support.api import cron_spec
+from tests.support.measures import add_tasks
 from tests.upkeep import sample
+from tests.upkeep.backups import peak_kib
 
 
 def task(task_id, script="true", *, config=None, **fields):
@@ -149,6 +152,7 @@ BAD_FILES = {
     "line 3, column 3 is not JSON": file_of().replace(",", ""),
     "not UTF-8": file_of(task("a", "echo 测试")).encode("gbk"),
     "schema is missing": '{"tasks": []}',
+    "taskId is not a known key": json.dumps(task("a")),
     "tasks is missing": '{"schema": "edgeconsole/fleet@v1"}',
     "'enabled' stands twice": file_of(task("a", enabled=True)).replace("true\n", 'true, "enabled": false'),
     "NaN is not JSON": file_of(task("a", config={"x-n": float("nan")})),
@@ -178,6 +182,38 @@ def test_a_bad_file_is_refused_by_its_cause_and_changes_nothing(box, problem):
 
     assert done.returncode == 1 and "tasks.json was not applied" in done.stderr and problem in done.stderr
     assert box.contents(without=()) == before
+
+
+def test_a_tasks_own_data_may_look_like_a_task(box):
+    own = {"x-after": [{"taskId": "b", "of": {"taskId": "c"}}]}
+    apply(box, file_of(task("a", config=own)))
+
+    assert json.loads(box.cli("export").stdout)["tasks"][0]["spec"]["config"]["x-after"] == own["x-after"]
+
+
+@pytest.mark.parametrize("count", [0, 2])
+def test_an_export_is_indented_like_any_json_and_says_if_it_is_empty(box, count):
+    add_tasks(box, count)
+
+    done = box.cli("export")
+
+    assert done.stdout == json.dumps(json.loads(done.stdout), indent=2) + "\n"
+    assert ("has no tasks" in done.stderr) == (count == 0)
+
+
+def test_many_tasks_take_little_more_memory_than_their_file_and_hold_up_no_writer(box):
+    commands = [("export",), ("export", "kubernetes", "--image", "jobs"), ("apply", box.root / "tasks.json")]
+    apply(box, file_of(task("first", triggers=[trigger("t")])))
+    few = [peak_kib(box, *command) for command in commands]
+    add_tasks(box, 3000)
+    file_kib = (box.root / "tasks.json").write_text(box.cli("export").stdout) // 1024
+
+    for command, before in zip(commands, few, strict=True):
+        assert peak_kib(box, *command) - before < 4 * file_kib, command
+
+    with subprocess.Popen([*box.command, "export"], stdout=subprocess.PIPE, env=box.env) as stalled:
+        stalled.stdout.read(1)
+        box.cli("task", "disable", "first")
 
 
 def test_the_manuals_example_applies(box):
