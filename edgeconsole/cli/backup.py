@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import signal
 import sys
 from contextlib import closing, suppress
 
@@ -52,11 +53,17 @@ def _backup(args: options.Args) -> None:
         raise Refusal(400, "invalid_target", "a backup is not text; send standard output to a file or a pipe")
     with closing(options.open_store(args)) as store:
         passphrase = _passphrase(args, is_new=True)
+        # A task's timeout or a shutdown must not leave half a file behind each night.
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) == signal.SIG_DFL:
+                signal.signal(number, signal.default_int_handler)
         if args.file == "-":
             backup.write(store, sys.stdout.buffer, passphrase)
         else:
             size = backup.save(store, args.file, passphrase)
             output.hint(f"Wrote {args.file} ({size:,} bytes). Keep it and its passphrase off this box.")
+        if missing := backup.count_missing_screenshots(store):
+            output.hint(f"warning: screenshots that {folder.evidence} lacks, and so the backup: {missing:,}")
 
 
 def _restore(args: options.Args) -> None:

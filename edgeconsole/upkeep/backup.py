@@ -52,6 +52,9 @@ def check_target(folder: Folder, path: str) -> None:
         raise Refusal(400, "invalid_target", f"{path} is a folder; name a file in it")
     if not os.path.isdir(os.path.dirname(real)):
         raise Refusal(400, "invalid_target", f"the folder of {path} does not exist; is its disk mounted?")
+    if os.path.exists(path) and not os.path.isfile(path):
+        message = f"{path} is a device or a pipe; name a file on a mounted disk, or - for standard output"
+        raise Refusal(400, "invalid_target", message)
     if os.path.isfile(real):
         with open(real, "rb") as file:
             if file.read(len(sealed.MAGIC)) not in (sealed.MAGIC, b""):
@@ -60,9 +63,6 @@ def check_target(folder: Folder, path: str) -> None:
 
 def save(store: Store, path: str, passphrase: str) -> int:
     """Give the size. An earlier backup at `path` stays until the new one is whole and on the disk."""
-    if os.path.exists(path) and not os.path.isfile(path):
-        with open(path, "wb") as device:
-            return write(store, device, passphrase)
     real = os.path.realpath(path)
     parent, name = os.path.split(real)
     descriptor, draft = tempfile.mkstemp(prefix=f".{name}.", dir=parent)
@@ -82,6 +82,16 @@ def write(store: Store, file: BinaryIO, passphrase: str) -> int:
     return sealed.seal(file, passphrase, map(msgspec.msgpack.encode, _frames(store)))
 
 
+def count_missing_screenshots(store: Store) -> int:
+    """Those that a backup must do without, as when their disk is not mounted."""
+    return sum(not os.path.exists(os.path.join(store.folder.evidence, name)) for name in _screenshots(store))
+
+
+def _screenshots(store: Store) -> list[str]:
+    """By their records, since the owner may keep other things in the evidence folder."""
+    return [name for (name,) in store.rows("SELECT sha256 || '.' || extension FROM evidence")]
+
+
 def _frames(store: Store) -> Iterator[Frame]:
     folder = store.folder
     # Writers wait while the database is read, so it is copied at once, and not at the pace of the target.
@@ -90,8 +100,7 @@ def _frames(store: Store) -> Iterator[Frame]:
         with open(folder.database, "rb") as database, store.read():
             store.check_integrity()
             version = migrations.version_of(store.db)
-            # By their records, since the owner may keep other things in the evidence folder.
-            screenshots = store.rows("SELECT sha256 || '.' || extension FROM evidence")
+            screenshots = _screenshots(store)
             copy = cleanup.enter_context(_scratch_copy(database, folder))
         copy.seek(0)
         yield Origin(socket.gethostname(), clock.now_ms(), version, os.fsencode(folder.data))
@@ -101,7 +110,7 @@ def _frames(store: Store) -> Iterator[Frame]:
     yield files.read_bytes(folder.key)
     if screenshots:
         yield Member(EVIDENCE.encode(), "folder", 0o700)
-    for (name,) in screenshots:
+    for name in screenshots:
         yield from _tree(os.path.join(folder.evidence, name), f"{EVIDENCE}/{name}")
     yield from _tree(_scripts_of(folder), SCRIPTS)
 

@@ -9,8 +9,9 @@ from edgeconsole.authority import audit
 from edgeconsole.store.folder import Folder, Note
 from edgeconsole.upkeep import sealed
 from tests.support.api import Api
+from tests.support.waiting import wait_until
 from tests.upkeep import sample
-from tests.upkeep.backups import bring_back, take, tree, with_passphrase
+from tests.upkeep.backups import bring_back, peak_kib, take, tree, with_passphrase
 
 
 def test_a_backup_taken_beside_a_server_restores_whole_onto_a_fresh_folder(box, known, other_box):
@@ -82,21 +83,14 @@ def test_a_slow_reader_of_the_backup_does_not_hold_up_writers(box, known):
 
 
 def test_memory_stays_flat_however_large_the_backup(box, other_box):
-    def peak_kib(box, *args):
-        command = [*box.command, *map(str, args), "--passphrase-stdin"]
-        # Read from inside, since a forked child's figure starts at this process's own size.
-        probe = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True, stdout=2); "
-        probe += "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
-        return int(subprocess.check_output([command[0], "-c", probe, *command], input=b"x", env=box.env))
-
     box.cli("task", "list")
-    small = peak_kib(box, "backup", box.root / "small")
+    small = peak_kib(box, "backup", box.root / "small", "--passphrase-stdin")
     (box.data / "qinglong").mkdir()
     with open(box.data / "qinglong/big", "wb") as file:
         file.truncate(128 << 20)
 
-    assert peak_kib(box, "backup", box.root / "big") < small + 8192
-    assert peak_kib(other_box, "restore", box.root / "big") < small + 8192
+    assert peak_kib(box, "backup", box.root / "big", "--passphrase-stdin") < small + 8192
+    assert peak_kib(other_box, "restore", box.root / "big", "--passphrase-stdin") < small + 8192
     assert (other_box.data / "qinglong/big").stat().st_size == 128 << 20
 
 
@@ -160,10 +154,43 @@ def test_a_mistyped_or_damaged_data_folder_never_replaces_a_good_backup(box, kno
     assert sorted(os.listdir(box.root)) == ["data", path.name]
 
 
-def test_a_full_disk_is_reported(box, known):
-    done = with_passphrase(box, "backup", "/dev/full", check=False)
+def test_a_device_is_never_written_over(box, known):
+    done = with_passphrase(box, "backup", os.devnull, check=False)
 
-    assert done.returncode == 1 and "No space left" in done.stderr
+    assert done.returncode == 1 and "is a device" in done.stderr
+
+
+def test_a_full_disk_is_reported(box, known):
+    with open("/dev/full", "wb") as full:
+        command = [*box.command, "backup", "-", "--passphrase-stdin"]
+        done = subprocess.run(command, input=b"x", stdout=full, stderr=subprocess.PIPE, env=box.env)
+
+    assert done.returncode != 0 and b"No space left" in done.stderr
+
+
+def test_a_backup_that_is_told_to_stop_leaves_only_the_earlier_one(box, known, quick_keys):
+    path = take(box)
+    good = path.read_bytes()
+    with open(box.data / "qinglong/endless", "wb") as file:
+        file.truncate(1 << 36)
+    command = [*box.command, "backup", path, "--passphrase-stdin"]
+
+    with subprocess.Popen(command, stdin=subprocess.PIPE, env=box.env) as process:
+        try:
+            process.stdin.write(b"x\n")
+            process.stdin.flush()
+            wait_until(lambda: any(draft.stat().st_size for draft in box.root.glob(f".{path.name}.*")))
+        finally:
+            process.terminate()
+
+    assert process.returncode != 0 and path.read_bytes() == good
+    assert sorted(os.listdir(box.root)) == ["data", path.name]
+
+
+def test_screenshots_that_are_gone_from_the_disk_are_counted(box, known):
+    (box.data / "evidence").rename(box.root / "unmounted")
+
+    assert "lacks, and so the backup: 1" in with_passphrase(box, "backup", "saved").stderr
 
 
 @pytest.mark.parametrize("typed", ["caf\xe9 x", "\ufeffcafe\u0301 x\r\n"])
