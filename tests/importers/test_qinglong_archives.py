@@ -1,5 +1,6 @@
 import os
 import tarfile
+import tracemalloc
 
 import pytest
 
@@ -117,6 +118,19 @@ def test_a_folder_that_is_not_qinglong_2s_is_refused_by_its_cause(owner, panel, 
     panel.write(name, content)
 
     assert complaint in owner.refusal("import", "qinglong", panel.folder, "--apply")
+
+
+def test_a_backups_many_logs_take_no_memory(panel):
+    def peak_bytes(logs):
+        backup = panel.backup(*(member(f"data/log/job/{number}.log") for number in range(logs)))
+        tracemalloc.start()
+        try:
+            assert source.DATABASE in [each.name for each in source.members(str(backup))]
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    assert peak_bytes(3000) < peak_bytes(30) + 200_000
 
 
 def test_a_source_past_the_size_limit_is_refused_without_being_read(owner, panel):

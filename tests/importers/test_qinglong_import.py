@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 from edgeconsole.importers.qinglong.config import read_config
@@ -25,6 +27,8 @@ def busy_panel(panel):
     panel.write("config/config.sh", "export KEY=hunter2-key\nsource /etc/hunter2\n")
     panel.write("config/task_before.js", "// Runs before each script")
     panel.write("config/task_before.py", "import proxy")
+    panel.write("config/crontab.list", "0 9 * * * task api.py")
+    panel.write("config/accounts.toml", "key = 'hunter2'")
     return panel
 
 
@@ -45,6 +49,7 @@ def test_the_preview_says_what_each_task_lacks_and_what_is_left_behind(owner, bu
         "application phone",
         "config.sh, line 2",
         "config/task_before.py",
+        "file config/accounts.toml",
     ]
     assert not owner.data.exists()
 
@@ -77,6 +82,23 @@ def test_apply_stores_everything_once_and_leaves_the_source_alone(owner, busy_pa
     again = owner.json("import", "qinglong", source, "--apply")
     assert {each["status"] for each in again["tasks"] + again["variables"]} == {"unchanged"}
     assert (owner.stored(), files_under(busy_panel.folder.parent)) == (stored, before)
+
+
+def test_a_backup_without_the_configuration_is_pointed_out_and_strips_no_imported_task(owner, panel):
+    panel.write("config/config.sh", "CommandTimeoutTime=1h")
+    panel.job("job", "task job.py")
+    assert "no configuration" not in owner.run("import", "qinglong", panel.folder, "--apply").err
+    shutil.rmtree(panel.folder / "config")
+
+    assert "would lose their hooks" in owner.refusal("import", "qinglong", panel.backup(), "--apply")
+    assert "no configuration" in owner.run("--project", "new", "import", "qinglong", panel.backup()).err
+
+
+def test_a_data_folder_that_a_script_would_split_is_refused(owner, panel, tmp_path):
+    panel.write("scripts/tidy.sh", "ls $dir_scripts/*.tmp")
+    owner.data = tmp_path / "my data"
+
+    assert "needs quoting" in owner.refusal("import", "qinglong", panel.folder, "--apply")
 
 
 def test_a_job_keeps_its_name_labels_overlap_and_disabled_state(owner, busy_panel):

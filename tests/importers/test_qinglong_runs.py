@@ -76,12 +76,12 @@ def test_accounts_are_chosen_the_same_way_in_busybox(form, lines):
 
 def test_node_and_shell_scripts_get_their_variables_and_zone(run, panel):
     panel.variable("PADDED", " wide ")
-    panel.write("config/config.sh", 'export FROM_CONFIG="set here"\nexport PADDED=loses\nPRIVATE=no\n')
+    panel.write("config/config.sh", 'export FROM_CONFIG="set here"\nexport PADDED=loses\nPLAIN=seen\n')
     panel.write("scripts/a.js", "console.log(process.env.FROM_CONFIG, new Date().getTimezoneOffset())")
-    panel.write("scripts/b.sh", 'words=(a b); echo "[$PADDED] [$PRIVATE] ${words[1]} $1"')
+    panel.write("scripts/b.sh", 'words=(a b); echo "[$PADDED] [$PLAIN] ${words[1]} $1"')
     printed = panel.folder.parent / "printed"
 
-    assert run(f"task a.js > {printed}; task b.sh -- one") == ["set here -480", "[wide] [] b one"]
+    assert run(f"task a.js > {printed}; task b.sh -- one") == ["set here -480", "[wide] [seen] b one"]
 
 
 def test_a_working_folder_replaces_the_scripts_own(run, panel):
@@ -129,3 +129,22 @@ def test_one_account_is_renewed_alone_and_a_second_import_keeps_it(run, owner, p
 
     assert (panel.folder.parent / "printed").read_text().endswith("'pin=ana; key=1&pin=renewed'\n")
     assert [each["item"] for each in report["skipped"]] == ["variable COOKIE"]
+
+
+def test_shell_jobs_keep_the_panels_folder_variables_and_unexported_settings(owner, panel):
+    printed = panel.folder.parent / "printed"
+    panel.write("config/config.sh", "Keep=week\nUnused=1\n")
+    panel.write("scripts/tidy.sh", f'echo "$dir_log/* ${{Keep}} $dir_scripts" > {printed}\n')
+    panel.write("scripts/own.sh", '# not $dir_db\nls "$dir_scripts"\n')
+    panel.job("tidy", "task tidy.sh")
+    panel.job("own", "task own.sh")
+    panel.job("hooked", "task own.sh", task_after=f"echo ${{QL_DIR}}/x >> {printed}")
+
+    report = owner.json("import", "qinglong", panel.folder, "--apply")
+    owner.run("task", "enable", "--all")
+    for task_id in ("tidy", "hooked"):
+        owner.run("task", "run", task_id, "--wait")
+
+    assert printed.read_text() == f"/ql/data/log/* week {owner.data}/qinglong/default/scripts\n/ql/x\n"
+    assert [task["taskId"] for task in report["tasks"] if task["ready"]] == ["own"]
+    assert [variable["name"] for variable in report["variables"]] == ["Keep"]

@@ -12,7 +12,14 @@ from msgspec import Struct
 from edgeconsole.importers.plan import BOOT, Draft, one_line, public_variables, shell_command, slug
 from edgeconsole.importers.qinglong.commands import Call, Context, translate
 from edgeconsole.importers.qinglong.config import has_code
-from edgeconsole.importers.qinglong.panel import Panel, Row, json_column
+from edgeconsole.importers.qinglong.panel import (
+    PANEL_FOLDER,
+    Panel,
+    Row,
+    expanded_in,
+    json_column,
+    leads_to_panel,
+)
 from edgeconsole.importers.timing import busybox_schedule
 from edgeconsole.tasks.launch import DEFAULT_PATH
 from edgeconsole.tasks.schedule import normalize
@@ -97,11 +104,9 @@ def draft_job(row: Row, setting: Setting) -> Draft:
     lacks = [lack for call in calls for lack in _lacks(call, setting)]
     if config["command"]["shell"] == "/bin/bash" and not os.path.exists("/bin/bash"):
         lacks.append("the program bash")
-    hook_text = "\n".join(
-        setting.panel.config_files.get(f"{moment}.sh", "") for moment in ("task_before", "task_after")
-    )
-    if re.search(r"^[^#\n]*(?<![\w./-])/ql/", f"{command}\n{hook_text}", re.MULTILINE):
-        lacks.append("the panel's /ql folder, which it names")
+    shell = f"{command}\n{setting.panel.hook_text}"
+    if re.search(r"^[^#\n]*(?<![\w./-])/ql/", shell, re.MULTILINE) or leads_to_panel(expanded_in(shell)):
+        lacks.append(PANEL_FOLDER)
     return Draft(
         key=job_key(row),
         stem=(slug(name) if name.isascii() else "") or slug(script) or f"job-{row['id']}",

@@ -1,6 +1,7 @@
 """A whole QingLong panel: planning its import, and carrying it out."""
 
 import os
+import shlex
 from collections.abc import Callable, Iterator
 
 from msgspec import Struct
@@ -10,7 +11,7 @@ from edgeconsole.importers import storing
 from edgeconsole.importers.plan import Plan, Skipped
 from edgeconsole.importers.qinglong.config import Config, has_code, read_config
 from edgeconsole.importers.qinglong.jobs import Setting, draft_job, job_key
-from edgeconsole.importers.qinglong.panel import Panel, json_column, read_panel
+from edgeconsole.importers.qinglong.panel import FOLDER_VARIABLES, Panel, json_column, read_panel
 from edgeconsole.importers.qinglong.scripts import copy_scripts
 from edgeconsole.importers.qinglong.variables import BUNDLE, Variable, plan_variables
 from edgeconsole.store.database import Store
@@ -45,11 +46,19 @@ def plan_migration(
             )
     panel = read_panel(path, progress)
     config = read_config(panel.config_files.get("config.sh", ""))
-    variables, unusable = plan_variables(panel.tables["Envs"], config.exported)
+    if not panel.config_files and os.path.isdir(os.path.join(target, "config")):
+        raise ValueError(
+            f"{path} holds no configuration, so the tasks of the last import would lose their hooks "
+            "and time limits: tick it when you make the backup"
+        )
+    # The panel runs shell jobs in the shell that read config.sh, so they see what it does not export too.
+    unexported = {name: value for name, value in config.settings.items() if name in panel.expanded}
+    variables, unusable = plan_variables(panel.tables["Envs"], unexported | config.exported)
     values = {variable.name: variable.value for variable in variables if variable.bundle == BUNDLE}
     plan = Plan("qinglong", canonical_zone(zone) if zone else _zone_of(panel))
 
     given = {"PYTHONUNBUFFERED": "1"} | ({} if plan.zone == LOCAL else {"TZ": plan.zone})
+    given |= _folder_variables(panel, os.path.join(target, "scripts"))
     environment = {name: value for name, value in given.items() if name not in values}
     bundle_ref = refs.spell(project, BUNDLE) if values else None
     setting = Setting(panel, target, config.settings, values, environment, bundle_ref)
@@ -63,6 +72,11 @@ def plan_migration(
     plan.skipped += [_skipped(item, reason) for item, reason in _left_behind(panel, config)]
     if not panel.scripts:
         plan.warnings.append("the source holds no scripts: a backup has them only if they were ticked for it")
+    if not panel.config_files:
+        plan.warnings.append(
+            "the source holds no configuration, so config.sh's variables, time limit and the shared hooks "
+            "are missing: a backup has it only if it was ticked"
+        )
     return Migration(path, target, plan, variables)
 
 
@@ -83,6 +97,16 @@ def migrate(migration: Migration, store: Store, caller: Caller, progress: Callab
                 for name, value in variable.parts.items():
                     secrets.put(store, caller, name, value)
         storing.store_drafts(migration.plan, store, caller, progress)
+
+
+def _folder_variables(panel: Panel, scripts: str) -> dict[str, str]:
+    """Unset, one of these would turn `rm -r $dir_log/*` into `rm -r /*`."""
+    folders = FOLDER_VARIABLES | {"dir_scripts": scripts}
+    if "dir_scripts" in panel.expanded and shlex.quote(scripts) != scripts:
+        raise ValueError(
+            f"its jobs use $dir_scripts, and {scripts} needs quoting in a shell: choose another --data"
+        )
+    return {name: folder for name, folder in folders.items() if name in panel.expanded}
 
 
 def _compare_variables(migration: Migration, store: Store, project: str) -> None:

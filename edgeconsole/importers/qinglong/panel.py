@@ -9,17 +9,30 @@ from typing import Any
 import apsw
 import msgspec
 
-from edgeconsole.importers.qinglong.source import DATABASE, members, read_all
+from edgeconsole.importers.qinglong.source import DATABASE, Member, members, read_all
 
 Row = dict[str, Any]
 
 _TABLES = ("Crontabs", "Envs", "Subscriptions", "Apps", "Dependences", "Auths")
 _CONFIG_FILE = re.compile(r"config/(config\.sh|extra\.sh|task_after\.sh|task_before\.(sh|js|py))")
 _SCRIPT = re.compile(r"scripts/(?!(.*/)?node_modules/).*\.(py|js|mjs|ts|sh)")
-_PANEL_ONLY = {
-    b"QLAPI": "QLAPI, which only the panel provides",
-    b"/ql/": "the panel's /ql folder, which it names",
+# What the panel keeps in config/ for itself. It writes crontab.list and the env files from its database.
+_OWN_CONFIG = re.compile(r"config/((bak|grpc)(/.*)?|crontab\.list|env\.(sh|js|py)|(auth|token)\.json)")
+# The panel gives these to every job.
+FOLDER_VARIABLES = {
+    "QL_DIR": "/ql",
+    "QL_DATA_DIR": "/ql/data",
+    "dir_root": "/ql",
+    "dir_tmp": "/ql/.tmp",
+    "dir_dep": "/ql/data/deps",
+    "dir_list_tmp": "/ql/data/log/.tmp",
+    "dir_update_log": "/ql/data/log/update",
+    "dir_preload": "/ql/shell/preload",
+    **{f"dir_{name}": f"/ql/{name}" for name in ("data", "sample", "shell", "static")},
+    **{f"dir_{name}": f"/ql/data/{name}" for name in ("config", "db", "log", "raw", "repo", "scripts")},
 }
+PANEL_FOLDER = "the panel's /ql folder, which it names"
+_PANEL_ONLY = {b"QLAPI": "QLAPI, which only the panel provides", b"/ql/": PANEL_FOLDER}
 
 
 class Panel(msgspec.Struct):
@@ -28,6 +41,12 @@ class Panel(msgspec.Struct):
     # Each name under scripts/, with what the script there needs that only the panel has.
     scripts: dict[str, list[str]] = {}
     refused: dict[str, str] = {}
+    # The names that any shell script, hook or command expands.
+    expanded: set[str] = set()
+
+    @property
+    def hook_text(self) -> str:
+        return "\n".join(self.config_files.get(name, "") for name in ("task_before.sh", "task_after.sh"))
 
 
 def read_panel(path: str, progress: Callable[[str], None]) -> Panel:
@@ -46,9 +65,11 @@ def read_panel(path: str, progress: Callable[[str], None]) -> Panel:
             elif member.open and _CONFIG_FILE.fullmatch(member.name):
                 text = b"".join(read_all(member)).decode("utf-8-sig", "replace")
                 panel.config_files[os.path.basename(member.name)] = text.replace("\r\n", "\n")
+            elif member.open and member.name.startswith("config/"):
+                if not _OWN_CONFIG.fullmatch(member.name):
+                    panel.refused[member.name] = "only scripts/ is copied: copy it too if a script reads it"
             elif member.name.startswith("scripts/"):
-                chunks = read_all(member) if member.open and _SCRIPT.fullmatch(member.name) else ()
-                needs = {need for chunk in chunks for sign, need in _PANEL_ONLY.items() if sign in chunk}
+                needs = _needs_of(member, panel) if member.open and _SCRIPT.fullmatch(member.name) else ()
                 name = member.name.removeprefix("scripts/")
                 twin = (member.twin or "").removeprefix("scripts/")
                 panel.scripts[name] = panel.scripts.get(twin) or sorted(needs)
@@ -65,7 +86,21 @@ def read_panel(path: str, progress: Callable[[str], None]) -> Panel:
             )
             raise ValueError(f"{path} holds no {DATABASE}: {fix}")
         panel.tables = _read_tables(database)
+    for row in panel.tables["Crontabs"]:
+        panel.expanded |= expanded_in(
+            f"{row.get('command')} {row.get('task_before')} {row.get('task_after')}"
+        )
+    panel.expanded |= expanded_in(panel.hook_text)
     return panel
+
+
+def expanded_in(shell: str) -> set[str]:
+    return set(re.findall(r"\$\{?(\w+)", re.sub(r"(?m)^[ \t]*#.*", "", shell), re.ASCII))
+
+
+def leads_to_panel(names: set[str]) -> bool:
+    """Of the panel's folders, only the scripts move here."""
+    return any(name in FOLDER_VARIABLES and name != "dir_scripts" for name in names)
 
 
 def link_fault(name: str, link: str | None) -> str | None:
@@ -80,6 +115,18 @@ def json_column(row: Row, column: str, shape: Any) -> Any:
         return msgspec.json.decode(str(row.get(column) or "null"), type=shape | None)
     except (msgspec.DecodeError, RecursionError):
         raise ValueError(f"its {column} column is damaged") from None
+
+
+def _needs_of(script: Member, panel: Panel) -> set[str]:
+    needs = set()
+    for chunk in read_all(script):
+        needs |= {need for sign, need in _PANEL_ONLY.items() if sign in chunk}
+        if script.name.endswith(".sh"):
+            names = expanded_in(chunk.decode(errors="replace"))
+            panel.expanded |= names
+            if leads_to_panel(names):
+                needs.add(PANEL_FOLDER)
+    return needs
 
 
 def _read_tables(path: str) -> dict[str, list[Row]]:

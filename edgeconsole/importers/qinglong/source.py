@@ -74,7 +74,9 @@ def _in_folder(path: str) -> Iterator[Member]:
 def _in_archive(path: str) -> Iterator[Member]:
     try:
         with tarfile.open(path) as archive:
-            for info in archive:
+            while info := archive.next():
+                # tarfile remembers each member, and a backup may list a panel's every log.
+                archive.members.clear()  # type: ignore[attr-defined]
                 name = _name_in_data(info.name)
                 if name is None:
                     yield Member(info.name, fault="its name leads out of the data folder")
