@@ -54,6 +54,10 @@ def build_parser(names: list[str]) -> options.Parser:
 
 def main(argv: list[str] | None = None) -> int:
     words = sys.argv[1:] if argv is None else argv
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            # It was closed, and a lock or a socket would otherwise get its number.
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):
         # An ASCII locale must not make a listing fail at its first Chinese name.
         sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)

@@ -17,8 +17,9 @@ _UNWANTED = ("LANG", "LC_", "SHLVL", "ENV", "BASH", "SHELLOPTS", "EPOCHSECONDS",
 class Handover(msgspec.Struct, kw_only=True):
     data: str
     note: Note
-    locks: list[int]
-    poke: int
+    # The data and runtime folders, which are locked, and the poke pipe, each with its descriptor.
+    held: dict[str, int] = {}
+    poke: int = -1
     # Each descriptor, and whether it serves the device routes only.
     listeners: dict[int, bool]
     connections: dict[int, bool] = {}
@@ -35,7 +36,14 @@ class Handover(msgspec.Struct, kw_only=True):
 
     @property
     def descriptors(self) -> list[int]:
-        return [*self.locks, self.poke, *self.listeners, *self.connections]
+        return [*self.held.values(), *self.listeners, *self.connections]
+
+    def holds(self, path: str) -> bool:
+        """Not if it was deleted, replaced or mounted over since."""
+        try:
+            return os.path.samestat(os.fstat(self.held[path]), os.stat(path))
+        except (KeyError, OSError):
+            return False
 
 
 def received() -> Handover:

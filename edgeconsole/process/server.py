@@ -3,16 +3,19 @@
 import gc
 import os
 import select
+import sys
 import time
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from edgeconsole import clock, footprint
+from edgeconsole.errors import Refusal
 from edgeconsole.process import doze, handover, loop
 from edgeconsole.process.signals import Signals, empty_pipe
 from edgeconsole.process.take_over import settle_take_over
 from edgeconsole.store.database import Store
 from edgeconsole.store.folder import Folder
-from edgeconsole.tasks.scheduler import Scheduler
+from edgeconsole.tasks.scheduler import CLOCK_CHECK_SECONDS, Scheduler
 from edgeconsole.text import warn
 
 if TYPE_CHECKING:
@@ -26,8 +29,16 @@ _SHORTEST_DOZE_MS = 2000
 class Server:
     def __init__(self, began: float) -> None:
         self._state = state = handover.received()
+        self._zone = doze.zone_signs()
+        self._is_cut_off = self._is_stopping = False
         try:
-            self._store = Store(Folder(state.data, state.note))
+            folder = Folder(state.data, state.note)
+            # Opening a store would make an empty one, say on the mount point of a disk that is unplugged.
+            if not os.path.exists(folder.database):
+                raise FileNotFoundError(f"{folder.database} is gone; bring back its disk or a backup")
+            self._hold_folders(folder)
+            self._database_file = os.stat(folder.database)
+            self._store = Store(folder)
             settle_take_over(self._store)
             self._scheduler = Scheduler(self._store, is_first_start=state.is_first_start)
             self._store.after_commit = self._scheduler.notice_change
@@ -36,7 +47,7 @@ class Server:
                 self._open_web()
         except Exception:
             # The next try needs the descriptors.
-            handover.environment(state)
+            os.environ[handover.VARIABLE] = handover.environment(state)[handover.VARIABLE]
             raise
         self._signals = Signals()
         # A slow box wakes earlier. Loading this far is about a quarter of what a run needs.
@@ -48,7 +59,11 @@ class Server:
     def run(self) -> None:
         scheduler = self._scheduler
         scheduler.reap()
+        check_at = time.monotonic() + CLOCK_CHECK_SECONDS
         while not self._signals.stop_requested:
+            if time.monotonic() >= check_at:
+                self._follow_folders()
+                check_at = time.monotonic() + CLOCK_CHECK_SECONDS
             seconds = scheduler.advance()
             if scheduler.executions:
                 self._busy_until = max(self._busy_until, time.monotonic() + self._state.run_linger_seconds)
@@ -74,8 +89,41 @@ class Server:
         if self._web is None and not state.listeners.keys().isdisjoint(ready):
             self._open_web()
         if self._web is not None:
+            if self._is_stopping:
+                self._web.drain()
             self._web.advance(ready)
         return bool(ready)
+
+    def _hold_folders(self, folder: Folder) -> None:
+        """Raises without the data folder's lock. Without the runtime folder, runs go on."""
+        state, was_cut_off = self._state, self._is_cut_off
+        self._is_cut_off = False
+        if not all(map(state.holds, state.held)):
+            from edgeconsole.process.start import take_again
+
+            try:
+                take_again(folder, state)
+            except (OSError, Refusal) as error:
+                if not state.holds(folder.data):
+                    raise
+                if not was_cut_off:
+                    warn(f"staying in memory, since the command line cannot reach this server: {error}")
+                self._is_cut_off = True
+
+    def _follow_folders(self) -> None:
+        """A database that is no longer the folder's must not go on saying who may do what."""
+        folder = self._store.folder
+        with suppress(OSError, Refusal):
+            if os.path.samestat(self._database_file, os.stat(folder.database)):
+                self._hold_folders(folder)
+                self._scheduler.notice_change()
+                return
+        warn(f"{folder.database} was deleted or replaced; starting again")
+        self._stop()
+        self._state.is_first_start, self._state.connections = True, {}
+        self._signals.hand_back()
+        if not self._signals.stop_requested:
+            os.execve(sys.executable, handover.python_command(), handover.environment(self._state))
 
     def _open_web(self) -> None:
         gc.disable()
@@ -91,7 +139,7 @@ class Server:
 
     def _seconds_until_doze(self) -> float:
         scheduler, web = self._scheduler, self._web
-        if not self._state.shells or not scheduler.is_idle:
+        if not self._state.shells or self._is_cut_off or not scheduler.is_idle:
             return float("inf")
         until = self._busy_until
         if web is not None:
@@ -113,7 +161,7 @@ class Server:
             return
         wake_at_ms = None if scheduler.due_ms is None else scheduler.due_ms - self._lead_ms
         try:
-            doze.become_shell(state, wake_at_ms, scheduler.earliest_clock_ms)
+            doze.become_shell(state, wake_at_ms, scheduler.earliest_clock_ms, self._zone)
         except OSError as error:
             for descriptor in state.descriptors:
                 os.set_inheritable(descriptor, False)
@@ -131,14 +179,13 @@ class Server:
             announce(self._store.folder, state)
 
     def _stop(self) -> None:
-        scheduler, web = self._scheduler, self._web
+        scheduler, self._is_stopping = self._scheduler, True
         scheduler.stop_all(loop.STOP_GRACE_SECONDS)
-        if web is not None:
-            web.drain()
-            web.forget()
+        if self._web is not None:
+            self._web.forget()
         deadline = time.monotonic() + _STOP_SECONDS
         while (left := deadline - time.monotonic()) > 0:
             seconds = scheduler.advance()
-            if not scheduler.executions and (web is None or web.is_idle):
+            if not scheduler.executions and (self._web is None or self._web.is_idle):
                 break
             self._turn(min(seconds, left))

@@ -24,21 +24,9 @@ def prepare(data: str, settings: Settings) -> tuple[Store, Handover]:
     sockets = _sockets(settings)
     runtime, evidence = (path and os.path.realpath(path) for path in (settings.runtime, settings.evidence))
     folder = Folder(data, Note(settings.profile, runtime, evidence, settings.evidence_quota_mib))
-    files.make_private_folder(folder.data)
-    locks = [folder.lock()]
-    if folder.runtime != folder.data:
-        files.make_private_folder(folder.runtime)
-        locks.append(Folder(folder.runtime, Note()).lock())
-    store = Store(folder)
-    store.check_integrity()
-    folder.save_note()
-    with suppress(OSError):
-        approvals.remove_all(folder)
     state = Handover(
         data=folder.data,
         note=folder.note,
-        locks=locks,
-        poke=-1,
         listeners={},
         addresses=[],
         own_names=[],
@@ -48,12 +36,23 @@ def prepare(data: str, settings: Settings) -> tuple[Store, Handover]:
         shells=[],
         dozing="off",
     )
+    _lock(folder, state)
+    store = Store(folder)
+    store.check_integrity()
+    with suppress(OSError):
+        approvals.remove_all(folder)
     _plan_dozing(state, settings)
     if sockets:
         _add_listeners(state, settings, sockets)
-    announce(folder, state)
-    state.poke = folder.open_poke_pipe()
+    _become_reachable(folder, state)
     return store, state
+
+
+def take_again(folder: Folder, state: Handover) -> None:
+    """After a folder was wiped, replaced or mounted anew, our lock guards nothing and no poke reaches us."""
+    state.is_first_start = True
+    _lock(folder, state)
+    _become_reachable(folder, state)
 
 
 def launch(store: Store, state: Handover) -> None:
@@ -71,6 +70,26 @@ def launch(store: Store, state: Handover) -> None:
 def announce(folder: Folder, state: Handover) -> None:
     linger = state.request_linger_seconds if state.dozing == "on" else None
     server_note.write(folder, server_note.ServerNote(os.getpid(), state.dozing, linger, state.addresses))
+
+
+def _lock(folder: Folder, state: Handover) -> None:
+    for path in (folder.data, folder.runtime):
+        if not state.holds(path):
+            files.make_private_folder(path)
+            _hold(state, path, Folder(path, Note()).lock())
+
+
+def _become_reachable(folder: Folder, state: Handover) -> None:
+    folder.save_note()
+    announce(folder, state)
+    state.poke = folder.open_poke_pipe()
+    _hold(state, folder.poke_pipe, state.poke)
+
+
+def _hold(state: Handover, path: str, descriptor: int) -> None:
+    if path in state.held:
+        os.close(state.held[path])
+    state.held[path] = descriptor
 
 
 def _plan_dozing(state: Handover, settings: Settings) -> None:

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import signal
 import sys
 import time
 
@@ -18,6 +19,8 @@ def main() -> None:
     # Loading makes no garbage worth looking for.
     gc.disable()
     footprint.refuse_optional_modules()
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
     # The shell waited on this descriptor.
     null = os.open(os.devnull, os.O_RDONLY)
     os.dup2(null, 0)

@@ -128,9 +128,12 @@ class Scheduler:
                 starting = self._claim(store.profile.parallel_runs - len(running), now_ms)
                 waiting = runs.live_with_status(store, "retry_wait")
                 due_times = [run.retry_at_ms for run in waiting if not lifecycle.is_ready(run, now_ms)]
+                # A retry is due at once if the clock goes back by more than any delay.
+                earliest_clock_ms = max(filter(None, due_times), default=0) - lifecycle.LONGEST_RETRY_DELAY_MS
                 if self._only_run is None:
                     due_times.append(timetable.next_due_ms(store))
-                    earliest_clock_ms = timetable.planned_at_ms(store) - timetable.CORRECTION_MS
+                    corrected_ms = timetable.planned_at_ms(store) - timetable.CORRECTION_MS
+                    earliest_clock_ms = max(earliest_clock_ms, corrected_ms)
         self.due_ms = min(filter(None, due_times), default=None)
         self.earliest_clock_ms = earliest_clock_ms
         self._is_stale = self._must_recover = False

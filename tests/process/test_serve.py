@@ -150,11 +150,12 @@ def test_a_stop_ends_running_commands_and_records_why(box):
     assert not os.path.exists(f"/proc/{pid}")
 
 
-def test_while_stopping_requests_are_told_so(box):
+@pytest.mark.parametrize("has_answered_before", [True, False])
+def test_while_stopping_requests_are_told_so(box, has_answered_before):
     box.cli("task", "add", "a", "--shell", "trap 'echo stopping' TERM; echo ready; while :; do sleep 1; done")
     server = box.serve()
     api = server.api()
-    assert api.start("a").status == 202
+    assert api.start("a").status == 202 if has_answered_before else box.cli("task", "run", "a")
     wait_until(lambda: box.cli("task", "log", "a", check=False).stdout)
 
     server.process.terminate()

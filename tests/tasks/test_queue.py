@@ -181,3 +181,12 @@ def test_a_retry_is_not_put_off_for_months_by_a_clock_that_went_back(rig):
     rig.go_to("2025-06-01T00:00:00")
 
     assert rig.statuses("flaky") == ["failed"]
+
+
+def test_a_doze_is_told_which_step_back_makes_a_retry_due(rig):
+    rig.save("flaky", "false", retries=1)
+    run = rig.run("flaky")
+
+    earliest_ms = rig.scheduler.earliest_clock_ms
+
+    assert (lifecycle.is_ready(run, earliest_ms), lifecycle.is_ready(run, earliest_ms - 1)) == (False, True)

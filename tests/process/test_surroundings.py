@@ -1,0 +1,182 @@
+"""What may change around a server that runs for months: its folders, its zone, its streams."""
+
+import os
+import shutil
+import signal
+import subprocess
+import time
+
+import pytest
+
+from edgeconsole.tasks import zones
+from tests.support.waiting import wait_until
+
+SHELLS = pytest.mark.parametrize("shell", ["busybox", "bash"])
+
+
+def watchful_server(box, shell, *flags, **options):
+    """Its shell looks around each second, which the sixth argument sets."""
+    wrapper = box.root / "wrapper"
+    wrapper.write_text(f'#!/bin/bash\nexec -a sh {shutil.which(shell)} "${{@:1:5}}" 1 "${{@:7}}"\n')
+    wrapper.chmod(0o700)
+    server = box.serve("--doze-shell", wrapper, *flags, doze_after=0, **options)
+    wait_until(server.is_dozing)
+    return server
+
+
+def patched(box, code):
+    """Have the server's Python, which reads no variable or site file, run this code at each wake."""
+    stub = (
+        "import sys; sys.path[:] = sys.argv[1:]; from edgeconsole.process import handover, wake;"
+        f"handover._STUB = sys.orig_argv[sys.orig_argv.index('-c') + 1]; {code}; wake.main()"
+    )
+    start = f"from edgeconsole.process import handover; handover._STUB = {stub!r}"
+    return [box.command[0], "-c", f"{start}; import sys; del sys.argv[1:4]; import edgeconsole.__main__"]
+
+
+def await_a_scheduled_run(box):
+    box.cli("task", "add", "later", "--cron", "* * * * * *", "--", "/bin/true")
+    wait_until(lambda: "succeeded" in [run["status"] for run in box.json("task", "runs", "later")], pause=0.2)
+
+
+def replace_by_a_copy(folder):
+    subprocess.run(["cp", "-a", folder, f"{folder}.copy"], check=True)
+    folder.rename(f"{folder}.old")
+    os.rename(f"{folder}.copy", folder)
+
+
+@SHELLS
+def test_a_runtime_folder_that_is_wiped_during_a_doze_is_made_again(box, shell):
+    server = watchful_server(box, shell, "--runtime", box.root / "runtime", console=False)
+
+    shutil.rmtree(box.root / "runtime")
+
+    await_a_scheduled_run(box)
+    assert box.json("status")["server"]["pid"] == server.pid
+
+
+def test_runs_go_on_if_the_runtime_folder_cannot_be_made_again(box):
+    box.cli("task", "add", "a", "--cron", "*/8 * * * * *", "--", "/bin/true")
+    server = watchful_server(box, "busybox", "--runtime", box.root / "runtime", console=False)
+
+    (box.root / "runtime").rename(box.root / "gone")
+    (box.root / "runtime").touch()
+    wait_until(lambda: "cannot reach this server" in server.log())
+
+    earlier = box.json("task", "runs", "a")
+    wait_until(lambda: len(box.json("task", "runs", "a")) > len(earlier), pause=0.5)
+    assert not server.is_dozing() and server.log().count("\n") == 2
+
+
+@SHELLS
+def test_a_data_folder_that_is_replaced_during_a_doze_is_locked_and_served(box, shell):
+    watchful_server(box, shell, "--runtime", box.root / "runtime", console=False)
+
+    replace_by_a_copy(box.data)
+
+    def is_locked():
+        with box.store() as store:
+            lock = store.folder.try_lock()
+        return lock is None or os.close(lock)
+
+    wait_until(is_locked, pause=0.5)
+    await_a_scheduled_run(box)
+
+
+def test_a_data_folder_that_is_gone_is_waited_for_and_never_started_afresh(box):
+    box.cli("task", "add", "kept", "--", "/bin/echo", "still here")
+    server = watchful_server(box, "busybox", console=False)
+
+    box.data.rename(box.root / "unplugged")
+    wait_until(lambda: "edgeconsole.db is gone" in server.log())
+    assert not box.data.exists()
+    (box.root / "unplugged").rename(box.data)
+
+    assert box.cli("task", "run", "kept", "--wait").stdout == "still here\n"
+
+
+def test_ctrl_c_ends_a_wake_that_keeps_failing(box):
+    server = box.serve(console=False, doze_after=0)
+    wait_until(server.is_dozing)
+    with box.store() as store:
+        (box.data / "master.key").unlink()
+        store.folder.poke()
+    wait_until(lambda: "cannot wake" in server.log())
+
+    server.process.send_signal(signal.SIGINT)
+
+    assert server.process.wait(30) == -signal.SIGINT and "Traceback" not in server.log()
+
+
+@pytest.mark.parametrize("name", ["data", "runtime"])
+def test_a_server_that_stays_awake_follows_a_replaced_folder_too(box, name):
+    quick = patched(box, "import edgeconsole.tasks.scheduler as s; s.CLOCK_CHECK_SECONDS = 0.2")
+    server = box.serve("--runtime", box.root / "runtime", prefix=quick)
+    api = server.api()
+    assert api.get("/tasks").status == 200
+
+    replace_by_a_copy(box.root / name)
+
+    await_a_scheduled_run(box)
+    wait_until(lambda: box.json("status")["server"].get("pid") == server.pid)
+    assert api.get("/tasks/later").status == 200
+
+
+def test_a_zone_that_changes_just_before_a_doze_moves_the_due_times(box):
+    zone_file = box.root / "TZ"
+    zone_file.write_text("UTC0\n")
+    box.cli("task", "add", "a", "--cron", f"0 {(time.gmtime().tm_hour + 12) % 24} * * *", "--", "/bin/true")
+    [before] = box.json("task", "list")
+    own_file = patched(box, f"import {zones.__name__} as z; z.TZ_FILE = {str(zone_file)!r}")
+    server = box.serve(console=False, doze_after=3, prefix=["env", "-u", "TZ", *own_file])
+
+    zone_file.write_text("CET-1\n")
+
+    wait_until(lambda: box.json("task", "list")[0]["nextRunAtMs"] == before["nextRunAtMs"] - 3_600_000)
+    wait_until(server.is_dozing)
+
+
+def test_a_shell_without_a_clock_of_its_own_dozes_whatever_the_path_is(box):
+    wrapper = box.root / "wrapper"
+    wrapper.write_text(
+        f'#!/bin/bash\necho >>{box.root}/dozes\nexec -a sh /bin/bash -c "unset EPOCHSECONDS; $2" "${{@:3}}"\n'
+    )
+    wrapper.chmod(0o700)
+
+    server = box.serve("--doze-shell", wrapper, console=False, doze_after=0, env={"PATH": "/absent"})
+    wait_until(server.is_dozing)
+    time.sleep(1.5)
+
+    assert (box.root / "dozes").read_text() == "\n"
+
+
+@pytest.mark.parametrize("closing", ["<&-", "<&- >&- 2>&-"])
+def test_streams_that_are_closed_at_the_start_do_no_harm(box, closing):
+    closed = ["sh", "-c", f'exec "$@" {closing}', "sh", *box.command]
+    add = ["task", "add", "a", "--", "/bin/echo", "hello"]
+    assert subprocess.run([*closed, *add], env=box.env, capture_output=True, check=False).returncode == 0
+
+    with subprocess.Popen([*closed, "serve"], env=box.env, stdout=subprocess.DEVNULL) as process:
+        try:
+            wait_until(lambda: box.json("status")["server"]["state"] == "dozing", pause=0.2)
+            assert box.cli("task", "run", "a", "--wait").stdout == "hello\n"
+            with box.store() as store:
+                assert store.folder.try_lock() is None
+        finally:
+            process.terminate()
+
+
+def test_a_full_poke_pipe_blocks_nobody_and_loses_nothing(box):
+    box.cli("task", "add", "a", "--", "/bin/true")
+    server = box.serve(console=False, doze_after=0)
+    wait_until(server.is_dozing)
+    server.process.send_signal(signal.SIGSTOP)
+    try:
+        with open(os.open(box.data / "poke", os.O_WRONLY | os.O_NONBLOCK), "wb", buffering=0) as pipe:
+            while pipe.write(b"." * 4096):
+                pass
+        box.cli("task", "run", "a")
+    finally:
+        server.process.send_signal(signal.SIGCONT)
+
+    wait_until(lambda: box.json("task", "runs", "a")[0]["status"] == "succeeded" and server.is_dozing())
