@@ -120,12 +120,14 @@ def test_a_folder_that_is_not_qinglong_2s_is_refused_by_its_cause(owner, panel, 
     assert complaint in owner.refusal("import", "qinglong", panel.folder, "--apply")
 
 
-def test_a_backups_many_logs_take_no_memory(panel):
+def test_a_backups_many_logs_show_progress_but_take_no_memory_and_none_of_the_limit(panel, monkeypatch):
+    monkeypatch.setattr(source, "MAX_FILES", 20)
+
     def peak_bytes(logs):
         backup = panel.backup(*(member(f"data/log/job/{number}.log") for number in range(logs)))
         tracemalloc.start()
         try:
-            assert source.DATABASE in [each.name for each in source.members(str(backup))]
+            assert sum(1 for _ in source.members(str(backup))) > logs
             return tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()

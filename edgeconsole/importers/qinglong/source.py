@@ -28,12 +28,17 @@ class Member(NamedTuple):
     fault: str | None = None
 
 
+# Stands for a file of no interest, such as a log, so that progress shows while an archive's are skipped.
+_PASSED_OVER = Member("")
+
+
 def members(path: str) -> Iterator[Member]:
     """Names are relative to the data folder. Raises ValueError for what is no such folder or archive."""
-    total = 0
-    for count, member in enumerate(_in_folder(path) if os.path.isdir(path) else _in_archive(path)):
+    total = count = 0
+    for member in _in_folder(path) if os.path.isdir(path) else _in_archive(path):
         total += member.size
-        if total > MAX_BYTES or count >= MAX_FILES:
+        count += member is not _PASSED_OVER
+        if total > MAX_BYTES or count > MAX_FILES:
             raise ValueError(
                 f"{path} holds over {MAX_BYTES >> 30} GiB or {MAX_FILES:,} files: "
                 "import a copy without node_modules and downloads"
@@ -82,6 +87,8 @@ def _in_archive(path: str) -> Iterator[Member]:
                     yield Member(info.name, fault="its name leads out of the data folder")
                 elif name.partition("/")[0] in _FOLDERS:
                     yield _archived(name, archive, info)
+                else:
+                    yield _PASSED_OVER
             # The checksum comes after the last member.
             while archive.fileobj.read(1 << 18):
                 pass
