@@ -1,6 +1,7 @@
 """Bringing a backup back: verify all of it, unpack it beside the old data, settle it, and swap."""
 
 import os
+import re
 import shlex
 import shutil
 from collections.abc import Iterator
@@ -165,13 +166,16 @@ def _repoint(store: Store, old_data: str, new_data: str, restored: Restored) -> 
     old, new = (os.path.join(data, SCRIPTS, "") for data in (old_data, new_data))
     # A path that needs quotes cannot be put into a shell command without parsing that command.
     is_plain = shlex.quote(old) == old and shlex.quote(new) == new
+    # Not the end of a longer path. In JSON, a line break or a tab before it ends in a letter.
+    whole_path = re.compile(rf"(?:(?<![\w./-])|(?<=\\[nt])){re.escape(old)}")
     for project, task_id in store.rows("SELECT project, id FROM tasks ORDER BY project, id"):
         task = definitions.get(store, project, task_id)
         config = shapes.canonical_json(task.definition.spec.config).decode()
-        if old in config and not is_plain:
+        moved, count = whole_path.subn(lambda _: new, config)
+        if count and not is_plain:
             restored.misdirected.append(task_id)
-        elif old in config:
-            task.definition.spec.config = msgspec.json.decode(config.replace(old, new))
+        elif count:
+            task.definition.spec.config = msgspec.json.decode(moved)
             draft = definitions.Draft(task.definition)
             definitions.save(store, local_owner(project), task_id, draft, task.summary.revision)
             restored.repointed += 1

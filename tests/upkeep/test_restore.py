@@ -1,4 +1,5 @@
 import io
+import json
 import os
 import shutil
 from itertools import count
@@ -108,6 +109,17 @@ def test_logs_of_the_replaced_runs_do_not_linger_in_a_runtime_folder(path, used_
     bring_back(used_box.data, path)
 
     assert os.listdir(used_box.root / "run/logs") == ["notes.txt"]
+
+
+def test_only_whole_paths_into_the_old_data_folder_are_repointed(box, other_box, quick_keys):
+    script = "{0}/qinglong/a\n{0}/qinglong/b >/mnt{1}/qinglong/c"
+    with box.store() as store:
+        sample.add_task(store, "job", script.format(box.data, box.data))
+
+    bring_back(other_box.data, take(box))
+
+    (task,) = json.loads(other_box.cli("export").stdout)["tasks"]
+    assert task["spec"]["config"]["command"]["command"] == script.format(other_box.data, box.data)
 
 
 def test_tasks_whose_scripts_cannot_be_followed_are_named(path, box):
