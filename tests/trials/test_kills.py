@@ -37,6 +37,12 @@ def kill_while_starting(box, chance):
         starting.kill()
 
 
+def await_replies(load, count):
+    """By work and not by time, or a slow machine would be killed before it had done anything."""
+    wanted = load.api.counts["replies"] + count
+    wait_until(lambda: load.faults or load.api.counts["replies"] >= wanted, 120, pause=0.002)
+
+
 def await_write(box):
     """Chance alone would seldom hit a transaction."""
     deadline = time.monotonic() + 1
@@ -49,7 +55,8 @@ def test_no_promise_is_broken_and_nothing_happens_twice(box, load):
     load.start()
     for number in range(kills):
         server = serve_and_check(box, load, thoroughly=number % 10 == 0)
-        time.sleep(chance.uniform(0.05, 0.6))
+        await_replies(load, chance.randrange(40))
+        time.sleep(chance.uniform(0, 0.02))
         if number % 2:
             await_write(box)
         load.api.is_open.clear()
