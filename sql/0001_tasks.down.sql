@@ -10,6 +10,7 @@ DROP TABLE secret_uses;
 DROP TABLE secrets;
 DROP TABLE scheduler;
 DROP TABLE triggers;
+DROP TABLE deletions;
 DROP TABLE revisions;
 DROP TABLE tasks;
 DROP TABLE events;

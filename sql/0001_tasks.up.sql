@@ -83,6 +83,13 @@ CREATE TABLE revisions (
     UNIQUE (project, task_id, revision)
 ) STRICT;
 
+-- The deleted tasks that still have their whole history.
+CREATE TABLE deletions (
+    sequence INTEGER PRIMARY KEY,
+    project TEXT NOT NULL,
+    task_id TEXT NOT NULL
+) STRICT;
+
 -- next_due_ms is null unless the trigger is a schedule, and it and its task are enabled.
 CREATE TABLE triggers (
     project TEXT NOT NULL,

@@ -1,7 +1,9 @@
 """`edgeconsole approve`: the owner's yes or no to a request from the console."""
 
+import os
 import sys
 import time
+from collections.abc import Iterator
 
 from edgeconsole import shapes
 from edgeconsole.authority import approvals
@@ -9,6 +11,8 @@ from edgeconsole.cli import options, output, phrases
 from edgeconsole.cli.options import Args, Parser
 from edgeconsole.errors import Invalid, Refusal
 from edgeconsole.store.folder import Folder
+
+_CONTINUED = "    ..."
 
 
 class _Waiting(shapes.Record):
@@ -37,7 +41,7 @@ def _approve(args: Args) -> int:
     if args.json:
         raise Invalid("--json", "is for the list of waiting requests; leave out the code or --json")
     request = approvals.find(folder, args.code, time.monotonic())
-    output.say(*request.summary.split("\n"))
+    _show(request.summary.split("\n"))
     is_approved = args.yes or _ask()
     if request not in approvals.pending(folder, time.monotonic()):
         message = "the request expired or was withdrawn before you answered; make it again"
@@ -45,6 +49,30 @@ def _approve(args: Args) -> int:
     approvals.answer(folder, request, approved=is_approved)
     output.say("Approved." if is_approved else "Declined.")
     return 0 if is_approved else 1
+
+
+def _show(lines: list[str]) -> None:
+    """Padding could push a command off the screen, and wrap into what looks like a harmless request."""
+    if not sys.stdout.isatty():
+        output.say(*lines)
+        return
+    columns, height = os.get_terminal_size(sys.stdout.fileno())
+    rows = [row for line in lines for row in _folded(line, max(columns or 80, 20))]
+    output.say(*rows)
+    if len(rows) >= (height or 24):
+        output.say(f"This request has {len(rows):,} lines, more than the screen. Scroll up and read it all.")
+
+
+def _folded(line: str, columns: int) -> Iterator[str]:
+    row, width = "", 0
+    for character in line:
+        # Terminals differ on which characters are wide.
+        needed = 1 if character.isascii() else 2
+        if width + needed > columns:
+            yield row
+            row, width = _CONTINUED, len(_CONTINUED)
+        row, width = row + character, width + needed
+    yield row
 
 
 def _ask() -> bool:

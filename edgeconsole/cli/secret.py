@@ -79,7 +79,7 @@ def _list(args: Args) -> None:
                 secret.name,
                 secret.current_version,
                 output.local_time(secret.created_at_ms),
-                ", ".join(secrets.users_of(store, project, secret.name)) or "-",
+                secrets.describe_users(store, project, secret.name) or "-",
             )
             for secret in found
         )

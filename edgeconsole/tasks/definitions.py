@@ -10,9 +10,9 @@ from edgeconsole.store.database import Store
 from edgeconsole.tasks import (
     catalog,
     commands,
+    deletions,
     lifecycle,
     revisions,
-    runs,
     secrets,
     specs,
     timetable,
@@ -94,6 +94,8 @@ def check_save(
     shapes.check_id("the task id", task_id)
     check_shape(definition)
     stored = find(store, project, task_id)
+    # First, or the refusals of a create, which needs no lease, would test guesses at the stored definition.
+    _require_revision(task_id, stored.summary if stored else None, expected_revision)
     if _is_runnable(definition):
         kept = stored.definition.spec.config if stored and _is_runnable(stored.definition) else None
         spec = specs.Spec(commands.SCHEMA, commands.normalize(definition.spec.config, kept))
@@ -107,7 +109,6 @@ def check_save(
         )
         raise Invalid(field, f"must be {only}; only `edgeconsole task edit` stores others")
     entries = None if draft.triggers is None else triggers.normalize_all(draft.triggers)
-    _require_revision(task_id, stored.summary if stored else None, expected_revision)
     for entry in entries or ():
         owner = triggers.owner_of(store, project, entry.trigger_id)
         if owner not in (None, task_id):
@@ -155,6 +156,7 @@ def delete(store: Store, caller: Caller, task_id: str, expected_revision: int | 
         revisions.retire(store, project, task_id, task.summary.revision, task.triggers)
         lifecycle.drop_waiting(store, project, task_id, clock.now_ms())
         store.execute("DELETE FROM tasks WHERE project = ? AND id = ?", project, task_id)
+        deletions.note(store, project, task_id)
         audit.record(store, caller, "task.delete", task_id, f"revision {task.summary.revision}")
 
 
@@ -201,9 +203,10 @@ def _write(
         revisions.retire(store, project, task_id, number - 1, triggers.of_task(store, project, task_id))
         if not definition.enabled:
             lifecycle.drop_waiting(store, project, task_id, now_ms)
-    still_needed = min((run.revision for run in runs.live_of_task(store, project, task_id)), default=number)
+    else:
+        deletions.forget(store, project, task_id)
     revision = revisions.Revision(number, now_ms, caller.user, mutation_id or ids.new_uuid(), definition)
-    revisions.append(store, project, task_id, revision, still_needed)
+    revisions.append(store, project, task_id, revision)
     config = commands.parse(definition.spec.config) if _is_runnable(definition) else None
     digest = store.digest("task", shapes.canonical_json((project, task_id, number, definition)))
     store.execute(

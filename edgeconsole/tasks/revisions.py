@@ -7,6 +7,7 @@ import msgspec
 from edgeconsole import shapes
 from edgeconsole.errors import Refusal
 from edgeconsole.store.database import Store
+from edgeconsole.tasks import runs
 from edgeconsole.tasks.specs import Spec
 
 REVISIONS_KEPT = 50
@@ -54,8 +55,7 @@ def latest_number(store: Store, project: str, task_id: str) -> int:
     return store.value(sql, project, task_id) or 0
 
 
-def append(store: Store, project: str, task_id: str, revision: Revision, still_needed: int) -> None:
-    """Add a revision, and prune old ones below `still_needed`, which a waiting run may execute."""
+def append(store: Store, project: str, task_id: str, revision: Revision) -> None:
     store.execute(
         "INSERT INTO revisions (project, task_id, revision, saved_at_ms, saved_by, mutation_id, definition)"
         " VALUES (?, ?, ?, ?, ?, ?, ?)",
@@ -63,10 +63,16 @@ def append(store: Store, project: str, task_id: str, revision: Revision, still_n
         msgspec.json.encode(revision.definition),
     )
     if revision.revision > REVISIONS_KEPT:
-        store.execute(
-            "DELETE FROM revisions WHERE project = ? AND task_id = ? AND revision < ?",
-            *(project, task_id, min(still_needed, revision.revision + 1 - REVISIONS_KEPT)),
-        )
+        prune(store, project, task_id, REVISIONS_KEPT)
+
+
+def prune(store: Store, project: str, task_id: str, kept: int) -> None:
+    """Keep the latest few, and those that an unfinished run may need."""
+    needed = [run.revision for run in runs.live_of_task(store, project, task_id)]
+    store.execute(
+        "DELETE FROM revisions WHERE project = ? AND task_id = ? AND revision < ?",
+        *(project, task_id, min([*needed, latest_number(store, project, task_id) + 1 - kept])),
+    )
 
 
 def retire(store: Store, project: str, task_id: str, revision: int, triggers: object) -> None:

@@ -17,6 +17,7 @@ MOST_VALUE_BYTES = 16384
 VERSIONS_KEPT = 4
 # Linux refuses to start a program if one NAME=value string, with its NUL, is longer.
 MOST_VARIABLE_BYTES = 128 * 1024
+_USERS_NAMED = 10
 
 
 class Secret(shapes.Record):
@@ -80,7 +81,8 @@ def put(store: Store, caller: Caller, name: str, value: str, expected_version: i
     return _record(project, name, version)
 
 
-def check_delete(store: Store, project: str, name: str, expected_version: int | None) -> None:
+def check_delete(store: Store, caller: Caller, name: str, expected_version: int | None) -> None:
+    project = caller.project
     if not current_version(store, project, name):
         raise Refusal(404, "secret_not_found", f"there is no secret {name!r}; check the list of secrets")
     if expected_version is not None:
@@ -91,23 +93,27 @@ def check_delete(store: Store, project: str, name: str, expected_version: int | 
         if len(_parts(store, project, bundle)) == 1:
             users += _users(store, project, bundle, is_bundle=True)
     if users:
-        message = f"secret {name!r} is in use; first remove it from task {', '.join(users)}"
+        # Which tasks use it is part of their definitions, which a token alone may not read.
+        which = (
+            f"task {_listed(users)}" if caller.is_local else "the tasks that `edgeconsole secret list` names"
+        )
+        message = f"secret {name!r} is in use; first remove it from {which}"
         raise Refusal(409, CONFLICT, message, reason="in_use")
 
 
 def delete(store: Store, caller: Caller, name: str, expected_version: int | None = None) -> None:
     with access.change(store, caller, "secret.manage", CONFLICT):
-        check_delete(store, caller.project, name, expected_version)
+        check_delete(store, caller, name, expected_version)
         store.execute("DELETE FROM secrets WHERE project = ? AND name = ?", caller.project, name)
         audit.record(store, caller, "secret.delete", name)
 
 
-def users_of(store: Store, project: str, name: str) -> list[str]:
-    """Some of the tasks that get this secret, by its name or through a bundle."""
+def describe_users(store: Store, project: str, name: str) -> str:
+    """The tasks that get this secret, by its name or through a bundle. Empty if there are none."""
     found = _users(store, project, name, is_bundle=False)
     for bundle in _bundles_holding(name):
         found += _users(store, project, bundle, is_bundle=True)
-    return sorted(set(found))
+    return _listed(found)
 
 
 def check_uses(store: Store, caller: Caller, task_id: str, uses: list[commands.SecretUse]) -> None:
@@ -194,10 +200,15 @@ def _parts(store: Store, project: str, bundle: str) -> list[tuple[str, int, int]
 def _users(store: Store, project: str, name: str, *, is_bundle: bool) -> list[str]:
     rows = store.rows(
         "SELECT DISTINCT task_id FROM secret_uses INDEXED BY secret_uses_by_name"
-        " WHERE project = ? AND name = ? AND is_bundle = ? LIMIT 10",
-        *(project, name, is_bundle),
+        " WHERE project = ? AND name = ? AND is_bundle = ? LIMIT ?",
+        *(project, name, is_bundle, _USERS_NAMED + 1),
     )
     return [task_id for (task_id,) in rows]
+
+
+def _listed(users: list[str]) -> str:
+    names = sorted(set(users))
+    return ", ".join(names[:_USERS_NAMED]) + " and more" * (len(names) > _USERS_NAMED)
 
 
 def _sealed(store: Store, project: str, name: str, version: int) -> tuple[int, bytes] | None:

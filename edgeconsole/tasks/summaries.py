@@ -69,7 +69,8 @@ def _command(config: dict[str, Any]) -> list[str]:
 
 
 def _word(word: str) -> str:
-    is_plain = word and word.isprintable() and not any(character in word for character in ' "\\')
+    """No shell reads it, so what looks like a quote or a comment must not seem to take in the next word."""
+    is_plain = word and word.isprintable() and not any(character in word for character in " \"'#\\")
     return word if is_plain else _quote(word)
 
 

@@ -115,12 +115,12 @@ def put_secret(call: Call) -> Reply:
 def delete_secret(call: Call) -> proofs.Deleted:
     name, version = _decode(call.query.name), call.query.expected_version
     call.caller.require("secret.manage")
-    secrets.check_delete(call.store, call.project, name, version)
+    secrets.check_delete(call.store, call.caller, name, version)
     proofs.demand(call, lambda: _describe(call, "delete", name))
     secrets.delete(call.store, call.caller, name, version)
     return proofs.Deleted("deleted")
 
 
 def _describe(call: Call, verb: str, name: str) -> list[str]:
-    users = secrets.users_of(call.store, call.project, name)
-    return [f"{verb} the secret {name!r}", f"  tasks that get it: {', '.join(users) or 'none'}"]
+    users = secrets.describe_users(call.store, call.project, name)
+    return [f"{verb} the secret {name!r}", f"  tasks that get it: {users or 'none'}"]

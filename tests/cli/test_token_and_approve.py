@@ -102,6 +102,19 @@ def test_on_a_terminal_only_a_clear_yes_approves(box, api):
         assert request.again().status == reply
 
 
+def test_padding_cannot_pass_a_command_off_as_a_harmless_request(box, api):
+    forged = ("create task job", "+ shell (/bin/sh):", "+   | echo hello")
+    request = Request(api, "echo harmful #".ljust(80 * 40 - 6) + "".join(line.ljust(80) for line in forged))
+
+    with on_terminal(box, "approve", request.code) as terminal:
+        terminal.answer("[y/N]", "n\n")
+        terminal.finish()
+
+    *rows, warning = terminal.shown.decode().partition("\nApprove this?")[0].split("\n")
+    assert max(map(len, rows)) == 80 and all(row.startswith("    ...") for row in rows[-40:])
+    assert f"has {len(rows)} lines, more than the screen" in warning
+
+
 def test_a_yes_that_comes_too_late_says_so(box, api):
     request = Request(api)
 

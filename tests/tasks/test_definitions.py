@@ -187,3 +187,4 @@ def test_one_argument_with_a_space_does_not_read_like_two():
         return summaries.describe(wanted.definition, [])[-1]
 
     assert (words("a", "b"), words("a b")) == ("command: /bin/rm a b", 'command: /bin/rm "a b"')
+    assert words("'a", "b'", "#", "c") == """command: /bin/rm "'a" "b'" "#" c"""

@@ -7,7 +7,7 @@ import tracemalloc
 import pytest
 
 from edgeconsole.authority import audit
-from edgeconsole.tasks import control, revisions
+from edgeconsole.tasks import control, definitions, deletions, revisions
 
 
 @pytest.fixture(autouse=True)
@@ -56,6 +56,30 @@ def test_the_newest_fifty_revisions_are_kept(rig):
         rig.save("job", f"echo {number}")
 
     assert [found.revision for found in revisions.history(rig.store, "default", "job")] == list(range(11, 61))
+
+
+def test_only_the_latest_deleted_tasks_keep_their_history_but_any_can_be_brought_back(rig, monkeypatch):
+    monkeypatch.setattr(deletions, "HISTORIES_KEPT", 2)
+    names = ["revived", "old", "running", "recent", "latest"]
+    for name in names:
+        rig.save(name, "echo first")
+        rig.run(name)
+        rig.save(name, rig.held_until_release())
+    rig.start("running")
+    rig.turn()
+
+    for name in names:
+        rig.save(name, "echo last")
+        definitions.delete(rig.store, rig.owner, name)
+        if name == "revived":
+            rig.save(name)
+    rig.release()
+    rig.settle()
+
+    assert [len(rig.runs(name)) for name in names] == [1, 0, 1, 1, 1]
+    assert [len(revisions.history(rig.store, "default", name)) for name in names] == [4, 1, 2, 3, 3]
+    assert len(rig.log_files()) == 3
+    assert definitions.roll_back(rig.store, rig.owner, "old", 3).revision == 4
 
 
 def test_thousands_of_runs_some_hanging_leave_memory_descriptors_and_files_flat(rig, monkeypatch):

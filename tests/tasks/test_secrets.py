@@ -133,6 +133,15 @@ def test_a_secret_in_use_cannot_be_deleted_but_a_bundle_may_lose_all_parts_but_o
     assert [secret.name for secret in secrets.page(rig.store, "default", "", 10)] == ["shop/COOKIE/b"]
 
 
+def test_a_list_of_a_secrets_users_that_is_cut_short_says_so(rig):
+    put(rig, key="value")
+    for task_id in "abcdefghijk":
+        assert "more" not in secrets.describe_users(rig.store, "default", "key")
+        rig.save(task_id, environment=[secret_variable("A", "key")])
+
+    assert secrets.describe_users(rig.store, "default", "key") == "a, b, c, d, e, f, g, h, i, j and more"
+
+
 def test_an_operator_may_keep_a_reference_but_not_add_one(rig):
     put(rig, key="value", other="value")
     rig.save("job", environment=[secret_variable("A", "key")])

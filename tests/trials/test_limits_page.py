@@ -19,6 +19,7 @@ from edgeconsole.store import events
 from edgeconsole.tasks import (
     commands,
     definitions,
+    deletions,
     lifecycle,
     log_writer,
     revisions,
@@ -123,6 +124,7 @@ CONSTANTS = {
     "All logs": by_profile("all_logs_bytes"),
     "Runs kept of a task": by_profile("runs_kept_per_task"),
     "Revisions kept of a task": revisions.REVISIONS_KEPT,
+    "Deleted tasks that keep their history": deletions.HISTORIES_KEPT,
     "Versions kept of a secret": secrets.VERSIONS_KEPT,
     "Audit entries kept": audit.ENTRIES_KEPT,
     "Replies kept for a repeated `mutationId`": idempotency.RECORDS_KEPT,

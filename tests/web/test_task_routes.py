@@ -15,6 +15,21 @@ def test_a_token_alone_sees_no_definition(api):
         assert reply.status == 200 and b"hidden" not in reply.content
 
 
+def test_no_refusal_tells_a_token_alone_which_secrets_a_task_uses(api, server):
+    used, unused = (
+        {"environment": [{"name": "KEY", "kind": "secret", "secretRef": stored["secret"]["latestRef"]}]}
+        for stored in [api.proven("PUT", "/secrets", secret_body(name)) for name in ("used", "unused")]
+    )
+    api.create_task("hidden", config=used)
+    operator = server.api("operator")
+
+    right, wrong = (operator.put("/tasks/hidden", task_body(config=guess)) for guess in (used, unused))
+    deletion = api.delete(f"/secrets?name={ids.to_base64url(b'used')}&expected_version=1")
+
+    assert (right.status, right.content) == (409, wrong.content)
+    assert deletion.status == 409 and b"hidden" not in deletion.content
+
+
 def test_tasks_are_listed_in_pages_and_by_project(local, box):
     for task_id in "cab":
         local.create_task(task_id)
