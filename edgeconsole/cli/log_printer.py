@@ -83,9 +83,6 @@ class LogPrinter:
         # How much of the attempt's output has been printed or passed over.
         self._position = 0
 
-    def print_quietly(self) -> None:
-        self.print_news()
-
     def print_news(self) -> Run:
         """Print what the logs have gained, and give the run as it stood just before."""
         self.run = runs.get(self._store, self.run.project, self.run.id)

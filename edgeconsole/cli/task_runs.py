@@ -49,7 +49,7 @@ def _see_through(store: Store, printer: LogPrinter) -> None:
             from edgeconsole.process.loop import run_alone
 
             try:
-                return run_alone(store, printer.run.id, printer.print_quietly)
+                return run_alone(store, printer.run.id, printer.print_news)
             finally:
                 os.close(lock)
         time.sleep(_POLL_SECONDS)

@@ -30,7 +30,7 @@ def wait(poller: "select.poll", seconds: float, scheduler: Scheduler, signals: S
     return ready
 
 
-def run_alone(store: Store, run_id: str, on_output: Callable[[], None]) -> None:
+def run_alone(store: Store, run_id: str, on_output: Callable[[], object]) -> None:
     """Execute one queued run where no server does. The caller holds the folder's lock."""
     files.make_private_folder(store.folder.runtime)
     signals = Signals()

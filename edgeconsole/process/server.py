@@ -62,8 +62,8 @@ class Server:
         check_at = time.monotonic() + CLOCK_CHECK_SECONDS
         while not self._signals.stop_requested:
             if time.monotonic() >= check_at:
-                self._follow_folders()
                 check_at = time.monotonic() + CLOCK_CHECK_SECONDS
+                self._follow_folders()
             seconds = scheduler.advance()
             if scheduler.executions:
                 self._busy_until = max(self._busy_until, time.monotonic() + self._state.run_linger_seconds)
@@ -122,8 +122,9 @@ class Server:
         self._stop()
         self._state.is_first_start, self._state.connections = True, {}
         self._signals.hand_back()
-        if not self._signals.stop_requested:
-            os.execve(sys.executable, handover.python_command(), handover.environment(self._state))
+        if self._signals.stop_requested:
+            sys.exit()
+        os.execve(sys.executable, handover.python_command(), handover.environment(self._state))
 
     def _open_web(self) -> None:
         gc.disable()
