@@ -141,10 +141,8 @@ install_kit() {
 	service_stop
 	if [ -n "$old" ] && [ -f "$database" ]; then cp -p "$database" "$snapshot"; fi
 	switch_to "$new"
-	if [ -z "$old" ]; then
-		service_enable
-		if take_again "$data"; then tell_cron; fi
-	fi
+	if [ -z "$old" ]; then service_enable; fi
+	if [ "$should_run" = yes ] && take_again "$data"; then tell_cron; fi
 	if [ "$init" != none ] && [ "$should_run" = yes ]; then
 		service_start
 		service_stays_up || fail "version $KIT_VERSION did not start; see: $log_command"

@@ -1,4 +1,4 @@
-"""What only OpenWrt has: UCI, hotplug, firmware upgrades and the .ipk."""
+"""Handing crontab lines back, and what only OpenWrt has: UCI, hotplug, firmware upgrades and the .ipk."""
 
 import json
 import shutil
@@ -60,6 +60,16 @@ def test_a_crontab_outside_the_usual_folder_is_handed_back_too(debian):
     assert crontab.read_bytes().count(b"#edgeconsole# ") == 2
     debian.run(UNINSTALL)
     assert crontab.read_bytes() == LINES
+
+
+def test_when_debian_loses_the_kits_python_cron_runs_the_lines_until_a_kit_is_installed(debian):
+    debian.run(f"{INSTALL} && mkdir -p /etc/crontabs")
+    take_over(debian)
+    debian.stop_service()
+    debian.run("mv /usr/bin/python3.11 /tmp && systemctl start edgeconsole.service")
+    assert (debian / CRONTAB).read_bytes() == LINES
+    debian.run(f"mv /tmp/python3.11 /usr/bin && {INSTALL}")
+    assert (debian / CRONTAB).read_bytes() == TAKEN
 
 
 def test_after_a_firmware_upgrade_cron_runs_the_lines_until_edgeconsole_is_back(router):

@@ -1,6 +1,6 @@
 # shellcheck shell=sh
 # Moves taken-over crontab lines between edgeconsole and cron, in shell alone: it is needed most when
-# Python is gone. Both functions take the data folder, and succeed only if a crontab changed.
+# Python is gone. hand_back and take_again take the data folder, and succeed only if a crontab changed.
 
 TAKEN_OVER_MARK='#edgeconsole# '
 
@@ -50,6 +50,17 @@ take_again() {
 		' || exit 1
 		echo "edgeconsole runs its lines from $crontab again."
 	done && rm "$1/handed-back"
+}
+
+# For boot: the lines belong to edgeconsole if it can run, and else to cron.
+follow_the_install() {
+	. /usr/lib/edgeconsole/settings.sh
+	[ -f "$EDGECONSOLE_DATA/handed-back" ] || [ -n "$(taken_over_crontabs "$EDGECONSOLE_DATA")" ] || return 0
+	if /usr/bin/edgeconsole --version >/dev/null 2>&1; then
+		take_again "$EDGECONSOLE_DATA"
+	else
+		hand_back "$EDGECONSOLE_DATA"
+	fi
 }
 
 # Debian's cron notices by itself.
