@@ -154,4 +154,4 @@ def test_the_trial_fails_if_every_step_back_or_none_is_a_correction(
     monkeypatch.setattr(timetable, "CORRECTION_MS", correction_ms)
 
     with pytest.raises(AssertionError, match=finding):
-        simulate(tmp_path / "data", monkeypatch, "UTC", NEW_YEAR, NEW_YEAR + 15 * DAY)
+        simulate(tmp_path / "data", monkeypatch, "UTC", NEW_YEAR, NEW_YEAR + size(15, 90) * DAY)
