@@ -58,7 +58,8 @@ def environment(handover: Handover) -> dict[str, str]:
     for descriptor in handover.descriptors:
         os.set_inheritable(descriptor, True)
     kept = {name: value for name, value in os.environ.items() if not name.startswith(_UNWANTED)}
-    return kept | {VARIABLE: msgspec.json.encode(handover).decode()}
+    # With any other locale, Python loads locale files.
+    return kept | {"LC_ALL": "C", VARIABLE: msgspec.json.encode(handover).decode()}
 
 
 def python_command() -> list[str]:

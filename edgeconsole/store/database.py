@@ -151,6 +151,8 @@ def connect(path: str) -> apsw.Connection:
     db = apsw.Connection(path, flags=apsw.SQLITE_OPEN_READWRITE)
     db.transaction_mode = "IMMEDIATE"
     db.set_busy_timeout(BUSY_TIMEOUT_MS)
+    # Otherwise SQLite plans by the bound values, and so prepares a query with a LIMIT anew each time.
+    db.config(apsw.SQLITE_DBCONFIG_ENABLE_QPSG, 1)
     # Setting the mode could rewrite another program's file, which must be left untouched.
     if db.execute("PRAGMA application_id").get == APPLICATION_ID:
         # WAL needs shared memory maps, which jffs2 lacks; DELETE can lose the last commit in a power cut.

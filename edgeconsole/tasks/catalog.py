@@ -66,16 +66,23 @@ def page(
     failing: int | None = None,
 ) -> list[Item]:
     """`search` is part of an id or a name, in any letter case. A disabled task is not `failing`."""
-    rows = store.rows(
+    pattern = search and f"*{''.join(map(_any_case, search))}*"
+    filters = (
+        ("t.id = :only_id", only_id),
+        ("(t.enabled AND t.failing) = :failing", failing),
+        ("(t.id GLOB :pattern OR t.name GLOB :pattern)", pattern),
+    )
+    rows = store.db.execute(
         "SELECT t.id, t.revision, t.name, t.kind, t.spec_schema, t.enabled, t.updated_at_ms,"
         " (SELECT min(next_due_ms) FROM triggers WHERE project = t.project AND task_id = t.id),"
         " r.id, r.status, r.exit_code, r.finished_at_ms"
         " FROM tasks t LEFT JOIN runs r"
         " ON r.sequence = (SELECT max(sequence) FROM runs WHERE project = t.project AND task_id = t.id)"
-        " WHERE t.project = ?1 AND t.id > ?2 AND (?4 IS NULL OR t.id = ?4)"
-        " AND (?5 IS NULL OR (t.enabled AND t.failing) = ?5)"
-        " AND (?6 IS NULL OR t.id GLOB ?6 OR t.name GLOB ?6) ORDER BY t.id LIMIT ?3",
-        *(project, after, limit, only_id, failing, search and f"*{''.join(map(_any_case, search))}*"),
+        " WHERE t.project = :project AND t.id > :after"
+        + "".join(f" AND {condition}" for condition, value in filters if value is not None)
+        + " ORDER BY t.id LIMIT :limit",
+        {"project": project, "after": after, "limit": limit}
+        | {"only_id": only_id, "failing": failing, "pattern": pattern},
     )
     return [
         Item(task_id, revision, name, kind, schema, on == 1, at, due, run and LastRun(run, status, code, end))

@@ -4,11 +4,9 @@ import statistics
 from collections import defaultdict
 from contextlib import ExitStack
 
-from edgeconsole import clock
 from edgeconsole.authority import access
 from edgeconsole.orders import purchases
 from edgeconsole.orders.inputs import NewPurchase
-from edgeconsole.tasks import catalog, lifecycle
 from edgeconsole.web import areas
 from tests.bench import clients, report, tours
 from tests.bench.report import at_most
@@ -45,16 +43,10 @@ def measure(scratch):
 
 def _fill(box, size):
     measures.add_tasks(box, size)
-    owner, now_ms = access.local_owner(), clock.now_ms()
+    measures.add_runs(box, RUNS_PER_TASK)
+    owner = access.local_owner()
     with box.store() as store, store.write():
-        for item in catalog.page(store, owner.project):
-            task = catalog.get(store, owner.project, item.task_id)
-            for _ in range(RUNS_PER_TASK):
-                run = lifecycle.enqueue(
-                    store, owner.project, task, now_ms - 1_000_000 + store.db.last_insert_rowid()
-                )
-                lifecycle.begin(store, run, now_ms)
-                lifecycle.finish(store, run, lifecycle.Outcome(exit_code=0, finished_at_ms=now_ms))
+        for _ in range(size):
             purchases.file(store, owner, NewPurchase(**WANTED))
         for (purchase_id,) in store.rows("SELECT id FROM purchases"):
             purchases.cancel(store, owner, purchase_id)

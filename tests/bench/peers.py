@@ -23,6 +23,7 @@ def measure(scratch):
     budgets = measures.budgets()
     with clients.new_box(scratch / "box") as box:
         measures.add_tasks(box, JOBS)
+        measures.add_runs(box, 10)
         crond = _crond(scratch)
         supervisor = _supervisor(scratch)
         ours = _console(scratch, box, budgets["memory"])

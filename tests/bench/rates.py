@@ -30,6 +30,7 @@ def measure(scratch):
         loads = {}
         for count, box in boxes.items():
             measures.add_tasks(box, count)
+            measures.add_runs(box, 1)
             server = box.serve()
             loads[f"A page of tasks among {count:,}"] = clients.port_of(server), clients.listing(server.api())
         site = ServedSite(server)

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import edgeconsole
 from edgeconsole.authority import access
-from edgeconsole.tasks import control, definitions, specs, trigger_specs
+from edgeconsole.tasks import catalog, control, definitions, lifecycle, specs, trigger_specs
 from edgeconsole.tasks.revisions import Definition
 from tests.support.server import memory_of
 from tests.support.waiting import wait_until
@@ -40,6 +40,19 @@ def add_tasks(box, count):
             )
             draft = definitions.Draft(definition, [daily])
             definitions.save(store, access.local_owner(), f"job-{number:05}", draft, None)
+
+
+def add_runs(box, per_task):
+    """A history of successes for each task, recorded without running anything."""
+    at_ms = int(time.time() * 1000) - 86_400_000
+    with box.store() as store, store.write():
+        for item in catalog.page(store, "default"):
+            task = catalog.get(store, "default", item.task_id)
+            for _ in range(per_task):
+                at_ms += 100
+                run = lifecycle.enqueue(store, "default", task, at_ms)
+                lifecycle.begin(store, run, at_ms)
+                lifecycle.finish(store, run, lifecycle.Outcome(exit_code=0, finished_at_ms=at_ms + 50))
 
 
 def budgets():
