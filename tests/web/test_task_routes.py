@@ -205,3 +205,12 @@ def test_me_gives_the_roles_and_the_servers_zone(box):
         480,
     )
     assert [(item["projectId"], item["role"]) for item in me["projects"]] == [("default", "operator")]
+
+
+def test_the_status_counts_only_what_the_token_may_read(api, server):
+    api.create_task("a")
+    api.create_task("b")
+    server.api(project="lab").create_task("c")
+    callers = [api, server.api("viewer", "lab-only", "lab"), server.api("reviewer")]
+
+    assert [caller.get("/api/v3/status")["tasks"]["total"] for caller in callers] == [2, 1, 0]
