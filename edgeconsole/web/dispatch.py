@@ -1,7 +1,7 @@
 """The checks that every API request passes, in the contract's order, and turning failures into replies."""
 
 from typing import Any
-from urllib.parse import unquote
+from urllib.parse import unquote_plus
 
 import apsw
 import msgspec
@@ -96,7 +96,7 @@ def _read_query(call: Call) -> None:
     given: dict[str, str] = {}
     try:
         for pair in call.query_text.split("&") if call.query_mark else ():
-            name, _, value = map(unquote, pair.partition("="))
+            name, _, value = map(unquote_plus, pair.partition("="))
             if not value or name in given:
                 raise Invalid(name or "the query", "must be given once, with a value")
             given[name] = value

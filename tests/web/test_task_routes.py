@@ -214,3 +214,11 @@ def test_the_status_counts_only_what_the_token_may_read(api, server):
     callers = [api, server.api("viewer", "lab-only", "lab"), server.api("reviewer")]
 
     assert [caller.get("/api/v3/status")["tasks"]["total"] for caller in callers] == [2, 1, 0]
+
+
+def test_a_space_in_a_search_may_be_sent_either_way(local):
+    local.create_task("a", name="Renew the certificate")
+    local.create_task("b", name="the+certificate")
+
+    for search, found in (("the+cert", "a"), ("the%20cert", "a"), ("the%2Bcert", "b")):
+        assert [task["taskId"] for task in local.get(f"/task-overview?search={search}")["tasks"]] == [found]
