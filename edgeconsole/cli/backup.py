@@ -98,7 +98,7 @@ def _restore(args: options.Args) -> None:
 
 def _mention_crontabs(data: str) -> None:
     """A line that was taken over after the backup is now run by neither cron nor a task."""
-    from edgeconsole.importers.crontab.handover import LIST_NAME
+    from edgeconsole.importers.crontab.moves import LIST_NAME
 
     with suppress(FileNotFoundError), open(os.path.join(data, LIST_NAME), "rb") as listed:
         for path in map(os.fsdecode, listed.read().splitlines()):

@@ -12,7 +12,7 @@ from edgeconsole.cli import import_report, options, output
 from edgeconsole.cli.phrases import counted
 from edgeconsole.errors import Invalid
 from edgeconsole.importers import storing
-from edgeconsole.importers.crontab import handover
+from edgeconsole.importers.crontab import moves
 from edgeconsole.importers.crontab.drafts import plan_crontab
 from edgeconsole.importers.crontab.file import Crontab, open_crontab
 from edgeconsole.importers.crontab.lines import DIALECTS
@@ -77,13 +77,13 @@ def _import_crontab(args: options.Args) -> None:
     with _importing() as progress:
         crontab, skip = open_crontab(args.file, args.dialect), _line_numbers(args.skip)
         if args.take_over:
-            handover.require_rewritable(crontab)
+            moves.require_rewritable(crontab)
         plan = plan_crontab(crontab, zones.canonical_zone(args.tz), skip)
         if args.take_over:
-            handover.take_over(options.open_store(args), options.owner(args), crontab, plan, progress)
+            moves.take_over(options.open_store(args), options.owner(args), crontab, plan, progress)
         elif args.apply:
             store = options.open_store(args)
-            handover.recover(store)
+            moves.recover(store)
             storing.store_drafts(plan, store, options.owner(args), progress)
         else:
             storing.compare(plan, _existing_store(args), options.project(args), progress)
@@ -127,8 +127,8 @@ def _after_crontab(args: options.Args, plan: Plan, crontab: Crontab) -> list[str
 def _undo(args: options.Args) -> None:
     with _importing() as progress:
         crontab, skip = open_crontab(args.file, args.dialect), _line_numbers(args.skip)
-        handover.require_rewritable(crontab)
-        undone = handover.undo(options.open_store(args), crontab, skip, progress)
+        moves.require_rewritable(crontab)
+        undone = moves.undo(options.open_store(args), crontab, skip, progress)
     if args.json:
         output.print_json(undone)
     elif undone.lines or undone.disabled:

@@ -16,7 +16,7 @@ _ALONE_CHECK_SECONDS = 0.5
 
 def wait(poller: "select.poll", seconds: float, scheduler: Scheduler, signals: Signals) -> list[int]:
     """Give the descriptors that are ready."""
-    outputs = {item.output: item for item in scheduler.executions if item.output is not None}
+    outputs = {item.output: item for item in scheduler.live_attempts if item.output is not None}
     for descriptor in (signals.descriptor, *outputs):
         poller.register(descriptor, select.POLLIN)
     # Linux may stretch a wait by a thousandth, so a long one ends early and is followed by a short one.
@@ -46,7 +46,7 @@ def run_alone(store: Store, run_id: str, on_output: Callable[[], object]) -> Non
         seconds = scheduler.advance()
         on_output()
         if store.value("SELECT finished_at_ms IS NULL FROM runs WHERE id = ?", run_id) != 1 or (
-            signals.stop_requested and all(item.outcome is not None for item in scheduler.executions)
+            signals.stop_requested and all(item.outcome is not None for item in scheduler.live_attempts)
         ):
             signals.hand_back()
             return

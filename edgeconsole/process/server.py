@@ -65,7 +65,7 @@ class Server:
                 check_at = time.monotonic() + CLOCK_CHECK_SECONDS
                 self._follow_folders()
             seconds = scheduler.advance()
-            if scheduler.executions:
+            if scheduler.live_attempts:
                 self._busy_until = max(self._busy_until, time.monotonic() + self._state.run_linger_seconds)
             until_doze = self._seconds_until_doze()
             if not self._turn(min(seconds, until_doze)) and until_doze <= 0:
@@ -187,6 +187,6 @@ class Server:
         deadline = time.monotonic() + _STOP_SECONDS
         while (left := deadline - time.monotonic()) > 0:
             seconds = scheduler.advance()
-            if not scheduler.executions and (self._web is None or self._web.is_idle):
+            if not scheduler.live_attempts and (self._web is None or self._web.is_idle):
                 break
             self._turn(min(seconds, left))

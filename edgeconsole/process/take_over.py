@@ -12,7 +12,7 @@ from edgeconsole.text import warn
 
 def settle_take_over(store: Store) -> None:
     if os.path.exists(os.path.join(store.folder.data, TAKE_OVER_NAME)):
-        from edgeconsole.importers.crontab.handover import recover
+        from edgeconsole.importers.crontab.moves import recover
 
         try:
             recover(store)

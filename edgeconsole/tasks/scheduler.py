@@ -14,7 +14,7 @@ from edgeconsole.tasks import leftovers, lifecycle, logs, runs, timetable
 from edgeconsole.text import warn
 
 if TYPE_CHECKING:
-    from edgeconsole.tasks.execution import Execution
+    from edgeconsole.tasks.live_attempt import LiveAttempt
     from edgeconsole.tasks.log_writer import Budget
 
 # The longest that a step of the clock, or a change of the system's zone, goes unnoticed.
@@ -27,7 +27,7 @@ class Scheduler:
     """With `only_run`, it executes that one run and leaves schedules and events alone."""
 
     def __init__(self, store: Store, *, is_first_start: bool, only_run: str | None = None) -> None:
-        self.executions: list[Execution] = []
+        self.live_attempts: list[LiveAttempt] = []
         self.due_ms: int | None = None
         self.earliest_clock_ms = 0
         self._store, self._only_run = store, only_run
@@ -41,14 +41,14 @@ class Scheduler:
 
     @property
     def is_idle(self) -> bool:
-        return not (self.executions or self._is_stale or self._backoff_seconds)
+        return not (self.live_attempts or self._is_stale or self._backoff_seconds)
 
     def notice_change(self) -> None:
         self._is_stale = True
 
     def reap(self) -> None:
         """Collect every child that has ended, also those handed down from before a doze."""
-        by_pid = {item.process.pid: item.process for item in self.executions if item.process is not None}
+        by_pid = {item.process.pid: item.process for item in self.live_attempts if item.process is not None}
         with suppress(ChildProcessError):
             while (ended := os.waitpid(-1, os.WNOHANG))[0]:
                 if ended[0] in by_pid:
@@ -56,17 +56,17 @@ class Scheduler:
 
     def stop_all(self, grace_seconds: float) -> None:
         self._is_stopping = True
-        for execution in self.executions:
-            execution.stop("shutdown", grace_seconds)
+        for attempt in self.live_attempts:
+            attempt.stop("shutdown", grace_seconds)
 
     def advance(self) -> float:
         """Do what is due, and give the seconds until it should be called again."""
-        for execution in self.executions:
-            execution.advance()
+        for attempt in self.live_attempts:
+            attempt.advance()
         if time.monotonic() >= self._check_at or (not self._backoff_seconds and self._has_work()):
             self._try_sync()
         now = time.monotonic()
-        deadlines = [self._check_at, *filter(None, (item.next_deadline() for item in self.executions))]
+        deadlines = [self._check_at, *filter(None, (item.next_deadline() for item in self.live_attempts))]
         if not self._backoff_seconds:
             if self._has_work():
                 return 0.0
@@ -80,7 +80,7 @@ class Scheduler:
             self._is_stale
             or (self.due_ms is not None and now_ms >= self.due_ms)
             or now_ms < self.earliest_clock_ms
-            or any(execution.outcome is not None for execution in self.executions)
+            or any(attempt.outcome is not None for attempt in self.live_attempts)
         )
 
     def _ms_until_needed(self, due_ms: int) -> float:
@@ -88,7 +88,7 @@ class Scheduler:
             if due_ms - clock.now_ms() > WARM_UP_MS:
                 return due_ms - clock.now_ms() - WARM_UP_MS
             self._is_warm = True
-            __import__("edgeconsole.tasks.execution")
+            __import__("edgeconsole.tasks.live_attempt")
             with suppress(apsw.Error):
                 timetable.warm_up(self._store)
         return due_ms - time.time() * 1000
@@ -114,13 +114,13 @@ class Scheduler:
             now_ms = clock.now_ms()
             if self._must_recover:
                 self._recover(now_ms)
-            for execution in self.executions:
-                run = runs.get(store, execution.run.project, execution.run.id)
-                if execution.outcome is not None:
-                    lifecycle.finish(store, run, execution.outcome)
+            for attempt in self.live_attempts:
+                run = runs.get(store, attempt.run.project, attempt.run.id)
+                if attempt.outcome is not None:
+                    lifecycle.finish(store, run, attempt.outcome)
                 elif run.cancel_reason is not None:
-                    execution.stop(run.cancel_reason)
-            running = [execution for execution in self.executions if execution.outcome is None]
+                    attempt.stop(run.cancel_reason)
+            running = [attempt for attempt in self.live_attempts if attempt.outcome is None]
             due_times = []
             starting = []
             earliest_clock_ms = 0
@@ -137,7 +137,7 @@ class Scheduler:
         self.due_ms = min(filter(None, due_times), default=None)
         self.earliest_clock_ms = earliest_clock_ms
         self._is_stale = self._must_recover = False
-        self.executions = running
+        self.live_attempts = running
         for run in starting:
             self._execute(run)
 
@@ -158,11 +158,11 @@ class Scheduler:
 
     def _execute(self, run: runs.Run) -> None:
         # A wake that only answers a request never needs these.
-        from edgeconsole.tasks.execution import Execution
+        from edgeconsole.tasks.live_attempt import LiveAttempt
         from edgeconsole.tasks.log_writer import Budget
 
         self._budget = self._budget or Budget(self._store.folder)
-        self.executions.append(Execution(self._store, run, self._budget))
+        self.live_attempts.append(LiveAttempt(self._store, run, self._budget))
 
     def _recover(self, now_ms: int) -> None:
         """Settle what the last server left. An interrupted run is never retried: it may be a reboot."""

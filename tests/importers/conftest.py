@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from edgeconsole.cli.main import main
-from edgeconsole.importers.crontab import handover
+from edgeconsole.importers.crontab import moves
 from edgeconsole.store.database import Store
 from edgeconsole.store.folder import Folder
 from tests.importers.qinglong_folder import QingLong
@@ -52,7 +52,7 @@ def files_under(folder):
 
 @pytest.fixture
 def owner(tmp_path, capfd, monkeypatch):
-    monkeypatch.setattr(handover, "quiet_wait", lambda now, tasks: 0)
+    monkeypatch.setattr(moves, "quiet_wait", lambda now, tasks: 0)
     return Owner(tmp_path / "edgeconsole", capfd)
 
 

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from edgeconsole.importers.crontab import handover
-from edgeconsole.importers.crontab.handover import quiet_wait
+from edgeconsole.importers.crontab import moves
+from edgeconsole.importers.crontab.moves import quiet_wait
 from edgeconsole.store.database import Store
 
 TAKEN_OVER = (
@@ -116,7 +116,7 @@ def test_a_linked_crontab_stays_a_link(owner, crontab, tmp_path):
 
 def test_an_edit_made_during_the_take_over_is_not_overwritten(owner, crontab, monkeypatch):
     edited = crontab.read_text() + "@daily /srv/new.sh\n"
-    monkeypatch.setattr(handover, "quiet_wait", lambda now, tasks: crontab.write_text(edited) * 0)
+    monkeypatch.setattr(moves, "quiet_wait", lambda now, tasks: crontab.write_text(edited) * 0)
 
     assert "changed meanwhile" in owner.attempt("import", "crontab", crontab, "--take-over").err
     assert (crontab.read_text(), running_here(owner), listed(owner)) == (edited, set(), [])
@@ -188,7 +188,7 @@ def test_a_move_that_is_cut_at_any_step_leaves_the_old_state_or_the_new(owner, c
 
         assert running_here(owner) <= states[text], "a job would run twice"
         assert listed(owner) or text != TAKEN_OVER, "an uninstall would miss the lines"
-        handover.recover(owner.store())
+        moves.recover(owner.store())
         assert (crontab.read_text(), running_here(owner)) == (text, states[text]), step
 
     assert seen == set(states)

@@ -10,10 +10,10 @@ from tests.support.waiting import wait_until
 KILLED_AFTER_THE_REWRITE = """
 import os, sys
 from edgeconsole.cli.main import main
-from edgeconsole.importers.crontab import handover
-rewrite = handover.rewrite
-handover.rewrite = lambda *arguments: (rewrite(*arguments), os.kill(os.getpid(), 9))
-handover.quiet_wait = lambda now, tasks: 0
+from edgeconsole.importers.crontab import moves
+rewrite = moves.rewrite
+moves.rewrite = lambda *arguments: (rewrite(*arguments), os.kill(os.getpid(), 9))
+moves.quiet_wait = lambda now, tasks: 0
 main(["import", "crontab", sys.argv[1], "--dialect", "debian", "--take-over"])
 """
 

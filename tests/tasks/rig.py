@@ -78,7 +78,7 @@ class Rig:
 
     def close(self):
         self.scheduler.stop_all(0)
-        self.until(lambda: not self.scheduler.executions)
+        self.until(lambda: not self.scheduler.live_attempts)
         self.store.close()
 
     def save(self, task_id, script="true", *, caller=None, **settings):
@@ -92,7 +92,7 @@ class Rig:
 
     def turn(self, wait_seconds=0.0):
         """One turn of a server's main loop. Gives how long the scheduler would like to sleep."""
-        pipes = {item.output: item for item in self.scheduler.executions if item.output is not None}
+        pipes = {item.output: item for item in self.scheduler.live_attempts if item.output is not None}
         for pipe in select.select(list(pipes), [], [], wait_seconds)[0]:
             pipes[pipe].read_output()
         self.scheduler.reap()
@@ -109,7 +109,9 @@ class Rig:
 
     def settle(self):
         """Run until nothing runs and nothing is due."""
-        self.until(lambda: not self.scheduler.executions and (self.scheduler.due_ms or 2**62) > self.now_ms)
+        self.until(
+            lambda: not self.scheduler.live_attempts and (self.scheduler.due_ms or 2**62) > self.now_ms
+        )
 
     def go_to(self, text):
         self.now_ms = at(text)

@@ -24,11 +24,11 @@ def test_a_gigabyte_of_output_keeps_its_start_and_end_in_flat_memory(rig):
     rig.save("flood", "echo first; head -c 1000000000 /dev/zero; echo last")
     run = rig.start("flood")
     rig.turn()
-    [execution] = rig.scheduler.executions
-    os.set_blocking(execution.output, True)
+    [attempt] = rig.scheduler.live_attempts
+    os.set_blocking(attempt.output, True)
 
     tracemalloc.start()
-    while execution.read_output():
+    while attempt.read_output():
         pass
     peak_bytes = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()

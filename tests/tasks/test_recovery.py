@@ -68,7 +68,7 @@ def test_nothing_starts_unclaimed_and_no_result_is_lost_while_the_database_refus
     rig.store.db.execute("PRAGMA query_only = ON")
     rig.now_ms = at("2027-03-01T13:00:00")
     rig.release()
-    rig.until(lambda: rig.scheduler.executions[0].outcome)
+    rig.until(lambda: rig.scheduler.live_attempts[0].outcome)
     assert not (rig.path / "ran").exists()
     assert not rig.scheduler.is_idle
     assert capsys.readouterr().err.count("read-only") == 1

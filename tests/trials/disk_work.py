@@ -7,7 +7,7 @@ from unittest import mock
 
 from edgeconsole.authority.access import local_owner
 from edgeconsole.cli.main import main
-from edgeconsole.importers.crontab import handover
+from edgeconsole.importers.crontab import moves
 from edgeconsole.orders import devices
 from edgeconsole.upkeep import sealed
 from tests.importers.qinglong_folder import QingLong
@@ -34,7 +34,7 @@ class Site:
         self.flags = ["--runtime", root / "ram/run"] if is_split else []
         self.api, self.server = Api(None, box.token()), None
         # This process ends with the test.
-        handover.quiet_wait, sealed.MEMORY_BYTES, sealed.PASSES = lambda now, tasks: 0, 8192, 1
+        moves.quiet_wait, sealed.MEMORY_BYTES, sealed.PASSES = lambda now, tasks: 0, 8192, 1
 
     def __enter__(self):
         return self

@@ -57,7 +57,7 @@ class Router:
         self.scheduler = scheduler.Scheduler(self.store, is_first_start=True)
         self._is_booting = True
 
-    def execution(self, _store, run, _budget):
+    def live_attempt(self, _store, run, _budget):
         """Stands in for a command, which ends at once."""
         self._runs[run.task_id].append(self.reading)
         self.counts["runs"] += 1
@@ -119,7 +119,7 @@ def simulate(folder, monkeypatch, name, start, end):
         store.db.execute("PRAGMA synchronous = OFF")
         router = Router(store, start, random.Random(f"{name} {start}"))
         monkeypatch.setattr(clock, "now_ms", lambda: router.reading)
-        monkeypatch.setattr("edgeconsole.tasks.execution.Execution", router.execution)
+        monkeypatch.setattr("edgeconsole.tasks.live_attempt.LiveAttempt", router.live_attempt)
         for task, (expression, catches_up) in TASKS.items():
             wanted = draft(task, cron=expression, zone=name, catch_up=catches_up)
             definitions.save(store, local_owner(), task, wanted, None)

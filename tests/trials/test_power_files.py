@@ -8,7 +8,7 @@ import pytest
 from edgeconsole.authority import credentials
 from edgeconsole.cli.main import main
 from edgeconsole.errors import Refusal
-from edgeconsole.importers.crontab import handover
+from edgeconsole.importers.crontab import moves
 from edgeconsole.orders import evidence, proposals
 from edgeconsole.store import files
 from edgeconsole.store.database import Store
@@ -33,7 +33,7 @@ def flashed(tmp_path, monkeypatch):
     """A box whose whole root is on the flash. What a test keeps beside it is safe from the cuts."""
     monkeypatch.setattr(sealed, "MEMORY_BYTES", 8192)
     monkeypatch.setattr(sealed, "PASSES", 1)
-    monkeypatch.setattr(handover, "quiet_wait", lambda now, tasks: 0)
+    monkeypatch.setattr(moves, "quiet_wait", lambda now, tasks: 0)
     (tmp_path / "flash").mkdir()
     return Box(tmp_path / "flash")
 
@@ -122,7 +122,7 @@ def test_screenshots(flashed, place):
 
 
 def test_taking_a_crontab_over_and_handing_it_back(flashed, command):
-    crontab, listed = flashed.root / "etc/crontabs/root", flashed.data / handover.LIST_NAME
+    crontab, listed = flashed.root / "etc/crontabs/root", flashed.data / moves.LIST_NAME
     crontab.parent.mkdir(parents=True)
     crontab.write_text(CRONTAB)
     crontab.chmod(0o640)
@@ -142,7 +142,7 @@ def test_taking_a_crontab_over_and_handing_it_back(flashed, command):
                 assert str(crontab) in listed.read_text(), "an uninstall would miss the lines"
             else:
                 assert running_here(store) == 0, "a job would run twice"
-            handover.recover(store)
+            moves.recover(store)
 
     def check(promises):
         with flashed.store() as store:

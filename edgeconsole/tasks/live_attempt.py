@@ -23,7 +23,7 @@ _GROUP_CHECK_SECONDS = 0.02
 _CHUNK_BYTES = 65536
 
 
-class Execution:
+class LiveAttempt:
     def __init__(self, store: Store, run: Run, budget: Budget) -> None:
         self.run = run
         self.outcome: Outcome | None = None
