@@ -9,7 +9,7 @@ from blake3 import blake3
 from edgeconsole.store.database import Store
 from edgeconsole.tasks import commands, refs, secrets, timetable, trigger_specs, zones
 from edgeconsole.tasks.definitions import Task
-from edgeconsole.tasks.execution import GRACE_SECONDS
+from edgeconsole.tasks.live_attempt import GRACE_SECONDS
 from edgeconsole.upkeep import fleet, kubernetes_times
 
 # A CronJob's name leaves room for the eleven characters that each Job adds.

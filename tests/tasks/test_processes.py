@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from edgeconsole.tasks import control, execution, launch, run_views
+from edgeconsole.tasks import control, launch, live_attempt, run_views
 from tests.tasks.rig import is_alive, wait_for
 
 
@@ -169,7 +169,7 @@ def test_a_stopped_command_may_clean_up_and_what_it_says_is_logged(rig):
     rig.first_line(run)
 
     control.cancel(rig.store, rig.owner, run.id)
-    assert rig.turn() <= execution.GRACE_SECONDS
+    assert rig.turn() <= live_attempt.GRACE_SECONDS
     rig.settle()
 
     assert (rig.reread(run).status, rig.log(run)) == ("cancelled", b"ready\ntidied\n")
