@@ -170,7 +170,9 @@ def test_under_nohup_a_hangup_is_ignored_but_not_by_commands(box):
 
     server.process.send_signal(signal.SIGHUP)
 
-    assert box.cli("task", "run", "a", "--wait").stdout.split()[1::2] == ["0" * 16] * 2
+    masks = box.cli("task", "run", "a", "--wait").stdout.split()[1::2]
+    # glibc keeps signals 32 and 33 to itself, and its posix_spawn, which make uses, leaves them ignored.
+    assert [int(mask, 16) & ~(0b11 << 31) for mask in masks] == [0, 0]
     assert server.process.poll() is None
 
 
