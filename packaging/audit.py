@@ -17,7 +17,8 @@ import tomllib
 import zipfile
 import zlib
 from collections.abc import Iterator
-from pathlib import Path
+from fnmatch import fnmatch
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 Files = dict[str, bytes]
@@ -35,9 +36,20 @@ REQUIRED_IN_KIT = {
     "WEB_FILES",
     "bin/edgeconsole",
     "install.sh",
+    "installer/checks.sh",
+    "installer/service.sh",
+    "lib/_cffi_backend.*.so",
+    "lib/apsw/__init__.*.so",
+    "lib/blake3/blake3.*.so",
     "lib/edgeconsole/__init__.pyc",
+    "lib/edgeconsole/commands.zip",
+    "lib/msgspec/_core.*.so",
+    "lib/nacl/_sodium.*.so",
     "sbom.cdx.json",
 }
+# What a native library may take from the system: the parts of the C library, and GCC's runtime.
+SYSTEM_LIBRARY = re.compile(r"(libc|libm|libdl|librt|libpthread|libgcc_s)\.[\w.-]+|ld-linux-[\w.-]+")
+MACHINES = {"amd64": "x86_64", "arm64": "aarch64"}
 BYTECODE_MAGIC = {"3.11": b"\xa7\r\r\n", "3.13": b"\xf3\r\r\n"}
 ELF_MACHINES = {62: "amd64", 183: "arm64"}
 # Far past any budget. Nothing larger is read, so a hostile archive cannot fill memory.
@@ -139,10 +151,12 @@ def check_kit(name: str, files: Files, budgets: dict[str, int]) -> Faults:
     target = named.groupdict()
     kit: Files = {}
     yield from read_tarball(files[name], name.removesuffix(".tar.gz"), kit)
-    yield from (f"{path}: is missing" for path in sorted(REQUIRED_IN_KIT - set(kit)))
+    lacking = {pattern for pattern in REQUIRED_IN_KIT if not any(fnmatch(path, pattern) for path in kit)}
+    lacking |= set(kit.get("WEB_FILES", b"").decode().split()) - set(kit)
+    yield from (f"{path}: is missing" for path in sorted(lacking))
     yield from check_digests(kit, "MANIFEST")
     for path, content in kit.items():
-        yield from within(path, check_content(path, content, target))
+        yield from within(path, check_content(path, content, target, kit))
 
     measured = {
         "packed_bytes": len(files[name]),
@@ -175,8 +189,7 @@ def read_tarball(packed: bytes, top: str, into: Files) -> Faults:
     tar = gzip.GzipFile(fileobj=io.BytesIO(packed)).read(READ_LIMIT + 1)
     if len(tar) > READ_LIMIT:
         raise Unreadable(f"it unpacks to over {READ_LIMIT:,} bytes")
-    # Some tars read on past an end marker, so entries hidden behind one count too.
-    with tarfile.open(fileobj=io.BytesIO(tar), mode="r:", ignore_zeros=True) as archive:
+    with tarfile.open(fileobj=io.BytesIO(tar), mode="r:") as archive:
         for entry in archive:
             path = entry.name.removeprefix(top + "/")
             if not ((path != entry.name and is_safe(path)) or (entry.name == top and entry.isdir())):
@@ -196,11 +209,16 @@ def read_tarball(packed: bytes, top: str, into: Files) -> Faults:
                 expected = 0o755 if entry.isdir() or into[path].startswith(b"#!") else 0o644
                 if entry.mode != expected:
                     yield f"{path}: has mode {entry.mode:04o}, not {expected:04o}"
+        # Some tars stop at an end marker or a bad header, and some read on.
+        if tar[archive.offset :].strip(b"\0"):
+            yield "has more behind an end marker or a bad header"
+    folders = {str(folder) for path in into for folder in PurePosixPath(path).parents}
+    yield from (f"{path}: is both a file and a folder" for path in sorted(folders & set(into)))
 
 
-def check_content(path: str, content: bytes, target: dict[str, str]) -> Faults:
+def check_content(path: str, content: bytes, target: dict[str, str], kit: Files) -> Faults:
     if content.startswith(b"\x7fELF") or re.search(r"\.so(\.\d+)*$", path):
-        yield from check_elf(path, content, target)
+        yield from check_elf(path, content, target, kit)
     elif path.endswith(".pyc") and not content.startswith(BYTECODE_MAGIC[target["python"]]):
         yield f"is not bytecode for Python {target['python']}"
     elif path.endswith(".py"):
@@ -208,8 +226,10 @@ def check_content(path: str, content: bytes, target: dict[str, str]) -> Faults:
     elif path.endswith(".zip"):
         yield from check_zip(content, target)
     elif path == "KIT":
-        for key, value in target.items():
-            if f"KIT_{key.upper()}={value}" not in content.decode().splitlines():
+        # As in the shell, the last assignment counts.
+        facts = dict(line.split("=", 1) for line in content.decode().removesuffix("\n").split("\n"))
+        for key, value in {**target, "machine": MACHINES[target["architecture"]]}.items():
+            if facts.get(f"KIT_{key.upper()}") != value:
                 yield f"does not give the {key} as {value}"
     elif path == "sbom.cdx.json":
         sbom = json.loads(content)
@@ -226,12 +246,12 @@ def check_zip(content: bytes, target: dict[str, str]) -> Faults:
             plain = entry.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) and not entry.flag_bits
             if plain and is_safe(name) and name.endswith(".pyc"):
                 with archive.open(entry) as member:
-                    yield from within(name, check_content(name, member.read(READ_LIMIT), target))
+                    yield from within(name, check_content(name, member.read(READ_LIMIT), target, {}))
             else:
                 yield f"{name}: is not bytecode that Python can import"
 
 
-def check_elf(path: str, elf: bytes, target: dict[str, str]) -> Faults:
+def check_elf(path: str, elf: bytes, target: dict[str, str], kit: Files) -> Faults:
     if not elf.startswith(b"\x7fELF\x02\x01"):
         yield "is not a 64-bit little-endian ELF file"
         return
@@ -242,7 +262,10 @@ def check_elf(path: str, elf: bytes, target: dict[str, str]) -> Faults:
     libcs = {"glibc" if name == "libc.so.6" else "musl" for name in needed if name.startswith("libc.")}
     if libcs != {target["libc"]}:
         yield f"is linked against {' and '.join(sorted(libcs)) or 'no libc'}, not {target['libc']}"
-    machine = {"amd64": "x86_64", "arm64": "aarch64"}[target["architecture"]]
+    for name in needed:
+        if not SYSTEM_LIBRARY.fullmatch(name) and not any(each.endswith(f".libs/{name}") for each in kit):
+            yield f"needs {name}, which is not in the kit"
+    machine = MACHINES[target["architecture"]]
     abi = {"glibc": "gnu", "musl": "musl"}[target["libc"]]
     suffix = f".cpython-{target['python'].replace('.', '')}-{machine}-linux-{abi}.so"
     if ".cpython-" in path and not path.endswith(suffix):
@@ -255,6 +278,8 @@ def needed_libraries(elf: bytes) -> list[str]:
     table, entry_size, count = struct.unpack_from("<32xQ14xHH", elf)
     # Each is (type, offset in the file, address, size in the file).
     segments = [struct.unpack_from("<I4xQQ8xQ", elf, table + n * entry_size) for n in range(count)]
+    if any(offset + size > len(elf) for _, offset, _, size in segments):
+        raise Unreadable("it is cut short")
     tags = [
         pair
         for kind, offset, _, size in segments

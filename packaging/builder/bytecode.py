@@ -2,12 +2,11 @@
 
 import functools
 import marshal
-import os
 import shutil
 import subprocess
 from pathlib import Path
 
-from builder import BuildError, Files
+from builder import CACHE, PACKAGING, BuildError, Files
 
 
 def compiled(files: Files, python: str) -> Files:
@@ -31,13 +30,17 @@ def _compile(sources: tuple[tuple[str, bytes], ...], python: str) -> Files:
 
 @functools.cache
 def interpreter(python: str) -> str:
-    """The path of a working CPython of this version, from PATH or from pyenv."""
-    pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
-    for candidate in [shutil.which(f"python{python}"), *sorted(pyenv.glob(f"versions/*/bin/python{python}"))]:
-        if candidate:
-            # A pyenv shim is on PATH even for a version that is not selected, and then fails.
-            probe = [str(candidate), "-c", "import sys; print(sys.executable)"]
-            result = subprocess.run(probe, capture_output=True, text=True)
-            if result.returncode == 0:
-                return result.stdout.strip()
-    raise BuildError(f"python{python} is needed to compile its kits; put it on PATH or install it with pyenv")
+    """The path of a working CPython of this version: the one on PATH, or else Debian's."""
+    if on_path := shutil.which(f"python{python}"):
+        # A version manager's shim is on PATH even for a version that is not selected, and then fails.
+        probe = [on_path, "-c", "import sys; print(sys.executable)"]
+        result = subprocess.run(probe, capture_output=True, text=True)
+        if result.returncode == 0:
+            return result.stdout.strip()
+    folder = CACHE / f"python{python}"
+    fetch = ["sh", str(PACKAGING / "fetch-python.sh"), python, str(folder)]
+    result = subprocess.run(fetch, capture_output=True, text=True)
+    if result.returncode:
+        advice = f"put python{python} on PATH to compile its kits, since Debian's could not be fetched"
+        raise BuildError(f"{advice}:\n{result.stderr}")
+    return str(folder / "usr" / "bin" / f"python{python}")

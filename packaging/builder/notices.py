@@ -6,9 +6,9 @@ from builder.targets import Target
 from builder.wheels import Library
 
 LICENCES_PREFACE = b"""\
-The libraries in this kit are altered from their published wheels: unused files are left out (and,
-in nacl/bindings/__init__.py, their imports), source is compiled to bytecode, and native code is
-stripped of its symbols. APSW contains SQLite, which is in the public domain. In musl kits,
+The libraries in this kit are altered from their published wheels: unused files, and the imports
+of them, are left out, source is compiled to bytecode, and native code is stripped of its
+symbols. APSW contains SQLite, which is in the public domain. In musl kits,
 blake3.libs holds GCC's runtime library from blake3's wheel (GPL-3.0-or-later WITH
 GCC-exception-3.1; source at https://gcc.gnu.org/).
 """

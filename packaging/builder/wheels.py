@@ -20,9 +20,12 @@ class Recipe(NamedTuple):
     licence: str
     keep: tuple[str, ...]
     drop: tuple[str, ...] = ()
+    # For each file that imports dropped ones, a pattern for those imports.
+    cuts: tuple[tuple[str, str], ...] = ()
 
 
 UNUSED_NACL_BINDINGS = ("box", "core", "generichash", "hash", "kx", "scalarmult", "shorthash", "sign")
+UNUSED_NACL_IMPORTS = rf"from nacl\.bindings\.crypto_({'|'.join(UNUSED_NACL_BINDINGS)}) import \([^)]*\)"
 
 RECIPES = {
     # APSW's own terms are zlib's; its SQLite is in the public domain.
@@ -31,7 +34,15 @@ RECIPES = {
     "bottle": Recipe("MIT", ("bottle.py",)),
     "cffi": Recipe("MIT-0", ("_cffi_backend.*.so",)),
     "cronsim": Recipe("BSD-3-Clause", ("cronsim/*.py",)),
-    "msgspec": Recipe("BSD-3-Clause", ("msgspec/*.py", "msgspec/*.so")),
+    "msgspec": Recipe(
+        "BSD-3-Clause",
+        ("msgspec/*.py", "msgspec/*.so"),
+        drop=tuple(f"msgspec/{name}.py" for name in ("_json_schema", "inspect", "toml", "yaml")),
+        cuts=(
+            ("msgspec/__init__.py", r"\binspect, |, toml, yaml"),
+            ("msgspec/json.py", r"from \._json_schema import .*"),
+        ),
+    ),
     "pynacl": Recipe(
         "Apache-2.0 AND ISC",
         ("nacl/*.py", "nacl/*.so"),
@@ -39,6 +50,7 @@ RECIPES = {
             *(f"nacl/{name}.py" for name in ("hash", "hashlib", "public", "signing")),
             *(f"nacl/bindings/crypto_{name}.py" for name in UNUSED_NACL_BINDINGS),
         ),
+        cuts=(("nacl/bindings/__init__.py", rf"{UNUSED_NACL_IMPORTS}|__all__ = \[[^]]*]"),),
     ),
     "waitress": Recipe("ZPL-2.1", ("waitress/*.py",), drop=("waitress/__main__.py", "waitress/runner.py")),
 }
@@ -86,14 +98,9 @@ def _trim(wheel: Path, target: Target) -> Library:
             for path in paths
             if any(fnmatch(path, pattern) for pattern in recipe.keep) and path not in recipe.drop
         }
-    if name == "pynacl":
-        files["nacl/bindings/__init__.py"] = _without_unused_bindings(files["nacl/bindings/__init__.py"])
+    for path, pattern in recipe.cuts:
+        files[path] = re.sub(pattern.encode(), b"", files[path])
     return Library(name, version, recipe.licence, b"\n".join(licences), wheel.name, digest, files)
-
-
-def _without_unused_bindings(source: bytes) -> bytes:
-    imports = rf"from nacl\.bindings\.crypto_({'|'.join(UNUSED_NACL_BINDINGS)}) import \([^)]*\)"
-    return re.sub(rf"{imports}|__all__ = \[[^]]*]", "", source.decode()).encode()
 
 
 def _stripped(content: bytes, target: Target) -> bytes:

@@ -8,12 +8,14 @@ set -eu
 umask 022
 PATH=/usr/sbin:/usr/bin:/sbin:/bin
 # The service reads its own settings, whatever the caller has exported.
-unset EDGECONSOLE_DATA EDGECONSOLE_RUNTIME EDGECONSOLE_CONSOLE EDGECONSOLE_DEVICE_LISTEN
+for variable in $(env | sed -n 's/^\(EDGECONSOLE_[A-Z_]*\)=.*/\1/p'); do unset "$variable"; done
 
 HOME_DIR=/usr/lib/edgeconsole
 CURRENT=$HOME_DIR/current
 
 kit=$(dirname "$(readlink -f "$0")")
+# A relative folder in the settings must mean what it means to the service.
+cd /
 . "$kit/KIT"
 . "$kit/installer/checks.sh"
 # shellcheck source=installer/service.sh
@@ -80,7 +82,17 @@ remove_unused_versions() {
 
 remove_program() {
 	remove_system_files "$kit"
-	rm -rf "$HOME_DIR"
+	rm -rf "$CURRENT" "$HOME_DIR/next" "$HOME_DIR"/[0-9]*
+	rmdir "$HOME_DIR" 2>/dev/null || true
+}
+
+# A server that had to be killed leaves a journal, without which the database is not whole.
+save_database() {
+	mkdir -m 700 "$snapshot"
+	cp -p "$database" "$snapshot"
+	[ ! -f "$database-journal" ] || cp -p "$database-journal" "$snapshot"
+	sync
+	saved=yes
 }
 
 # Runs when an install ends early, for any reason.
@@ -97,14 +109,14 @@ roll_back() {
 		else
 			switch_to "$old"
 			# The new version may have migrated the database past what the old one reads.
-			if [ -f "$snapshot" ] && ! edgeconsole status --json 2>/dev/null | grep -q .; then
+			if [ "$saved" = yes ] && ! edgeconsole status --json 2>/dev/null | grep -q .; then
 				rm -f "$database-journal"
-				mv -f "$snapshot" "$database"
+				mv -f "$snapshot"/* "$data"
 			fi
 			[ "$should_run" = no ] || service_start
 		fi
 	fi
-	rm -f "$snapshot"
+	rm -rf "$snapshot"
 	remove_unused_versions
 	if [ -z "$old" ]; then
 		rmdir "$HOME_DIR" 2>/dev/null
@@ -129,8 +141,10 @@ install_kit() {
 
 	mkdir -p "$HOME_DIR"
 	take_lock
+	check_for_another_server
+	rm -rf "$snapshot"
 	remove_unused_versions
-	switching=no
+	switching=no saved=no
 	should_run=no
 	if [ -z "$old" ] || service_is_wanted; then should_run=yes; fi
 	trap roll_back EXIT
@@ -139,17 +153,18 @@ install_kit() {
 
 	switching=yes
 	service_stop
-	if [ -n "$old" ] && [ -f "$database" ]; then cp -p "$database" "$snapshot"; fi
+	if [ -n "$old" ] && [ -f "$database" ]; then save_database; fi
 	switch_to "$new"
 	if [ -z "$old" ]; then service_enable; fi
-	if [ "$should_run" = yes ] && take_again "$data"; then tell_cron; fi
-	if [ "$init" != none ] && [ "$should_run" = yes ]; then
+	if [ "$init" = none ]; then
+		take_again "$data" || true
+	elif [ "$should_run" = yes ]; then
 		service_start
 		service_stays_up || fail "version $KIT_VERSION did not start; see: $log_command"
 	fi
 
 	trap - EXIT
-	rm -f "$snapshot"
+	rm -rf "$snapshot"
 	remove_unused_versions
 	echo "edgeconsole $KIT_VERSION is installed. Settings: $config. Next: edgeconsole doctor"
 	[ "$init" != none ] || echo "Neither procd nor systemd runs here, so start it yourself: edgeconsole serve"
@@ -157,17 +172,17 @@ install_kit() {
 
 uninstall() {
 	if [ -d "$HOME_DIR" ]; then take_lock; fi
+	check_for_another_server
+	hand_back_all_or_none "$data" || exit
 	service_stop
 	service_disable
-	if hand_back "$data"; then tell_cron; fi
-	[ -z "$(taken_over_crontabs "$data")" ] || fail "some lines are still commented out, so nothing was removed"
 	remove_program
 	echo "edgeconsole is removed."
 	if [ "$purge" = no ]; then
 		echo "Its data stays in $data, and its settings in $config."
 		return
 	fi
-	rm -f "$config" "$KEEP_LIST"
+	rm -f "$config" "$KEEP_LIST" "$KEEP_LIST-removed" "$SPARE_NOTES"
 	for folder in "$data" "${EDGECONSOLE_RUNTIME-}" "${EDGECONSOLE_EVIDENCE-}"; do
 		case $(basename "$folder") in
 		*edgeconsole*) rm -rf "$folder" ;;
@@ -193,7 +208,11 @@ case $* in
 esac
 
 [ "$(id -u)" = 0 ] || fail "run this as root"
-[ -L "$CURRENT" ] || [ ! -e "$CURRENT" ] || fail "opkg installed edgeconsole here, so upgrade or remove it with opkg"
+if [ -d "$CURRENT" ] && [ ! -L "$CURRENT" ]; then
+	[ ! -e "$CURRENT/KIT" ] || fail "opkg installed edgeconsole here, so upgrade or remove it with opkg"
+	# opkg may leave the folders of a package that it removed.
+	rm -rf "$CURRENT"
+fi
 . "$kit/system/$system/usr/lib/edgeconsole/settings.sh"
 data=$EDGECONSOLE_DATA
 database=$data/edgeconsole.db

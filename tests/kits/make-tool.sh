@@ -3,7 +3,6 @@
 # Makes, from Debian's archive, a BusyBox as bare as OpenWrt's, or the CPython that a kit is for.
 # Cross-compiling for arm64-musl takes PYTHON, the same release built for this machine.
 # DIR/ready appears last, as a link to the program.
-# Apt keeps its state inside DIR, so the machine's own packages are left alone.
 set -eu
 
 target=$1
@@ -12,21 +11,7 @@ root=$dir/root
 work=$dir/work
 here=$(dirname "$(readlink -f "$0")")
 python=python${target##*-py}
-
-private_apt() {
-	apt-get -qq -o Dir::State::Lists="$work/lists" -o Dir::State::status="$work/status" \
-		-o Dir::Cache="$work" -o Dir::Etc::SourceParts="$work/sources" -o Dir::Etc::SourceList=/dev/null \
-		-o APT::Architecture=arm64 -o APT::Architectures=arm64 -o APT::Sandbox::User="$(id -un)" "$@"
-}
-
-unpack_arm64() {
-	private_apt install --yes --download-only --no-install-recommends "$@"
-	for package in archives/*.deb; do
-		dpkg --extract "$package" "$root"
-	done
-	# Debian 13 has everything under /usr, and a program still names its loader in /lib.
-	[ -e "$root/lib" ] || ln -s usr/lib "$root/lib"
-}
+. "$here/../../packaging/private-apt.sh"
 
 # Without binfmt_misc the kernel cannot exec an arm64 file. -0 makes sys.executable the
 # script, so that a dozing server can exec its way back. The core is a common router's.
@@ -60,7 +45,7 @@ build_on_musl() (
 )
 
 cross_build_on_musl() {
-	unpack_arm64 musl-dev
+	unpack_packages musl-dev
 	sed "s,/usr/\(lib\|include\)/aarch64-linux-musl,$root&,g" "$root"/usr/lib/aarch64-linux-musl/musl-gcc.specs >specs
 	ln -sf "$(find "$root" -type f -name libc.so)" libc.so
 	export CC="aarch64-linux-gnu-gcc -specs=$work/specs -L$work -mno-outline-atomics" CHOST=aarch64-linux-gnu
@@ -84,18 +69,13 @@ build_busybox() {
 }
 
 rm -rf "$root" "$dir/ready" "$work"
-mkdir -p "$work/lists/partial" "$work/archives/partial" "$work/sources"
-cd "$work"
-: >status
 if [ "$python" = python3.13 ]; then release=trixie; else release=bookworm; fi
-sed "s/^Types: deb$/& deb-src/; /^Suites:/s/bookworm\|trixie/$release/g" /etc/apt/sources.list.d/debian.sources \
-	>sources/debian.sources
-private_apt update
+start_apt "$release" arm64
 case $target in
 busybox) build_busybox ;;
 amd64-musl-*) export CC=musl-gcc && build_on_musl ;;
 arm64-musl-*) cross_build_on_musl "$3"; wrap_in_qemu ;;
-arm64-glibc-*) unpack_arm64 "$python" libgcc-s1; wrap_in_qemu ;;
+arm64-glibc-*) unpack_packages "$python" libgcc-s1; wrap_in_qemu ;;
 *) echo "make-tool.sh: no recipe for $target" >&2 && exit 2 ;;
 esac
 if [ "$target" = busybox ]; then

@@ -93,8 +93,12 @@ def rename_for_python_313(kit):
     kit.files[path.replace("-311-", "-313-")] = kit.files.pop(path)
 
 
-def cut_short(kit):
-    kit.files[kit.find("_sodium")] = kit.files[kit.find("_sodium")][:200]
+def alter(part, change):
+    return lambda kit: kit.files.update({kit.find(part): change(kit.files[kit.find(part)])})
+
+
+def drop(part):
+    return lambda kit: kit.files.pop(kit.find(part))
 
 
 def zip_of(name, method=zipfile.ZIP_DEFLATED, padding=0):
@@ -124,7 +128,7 @@ def test_the_auditor_starts_no_program_and_writes_no_file():
 
 
 def test_a_kit_that_is_only_repacked_passes(folder):
-    respin(folder, lambda kit: kit.files.pop("lib/bottle.pyc"))
+    respin(folder, put("LICENSES.txt", b""))
     assert audit(folder).stdout == "compatible=true\n"
 
 
@@ -143,14 +147,20 @@ KIT_FAULTS = {
     "bin/edgeconsole: has mode 0644, not 0755": set_header("bin/edgeconsole", mode=0o644),
     "KIT: has mode 0666, not 0644": set_header("KIT", mode=0o666),
     "KIT: is not owned by root": set_header("KIT", uid=1000),
-    "sbom.cdx.json: is missing": lambda kit: kit.files.pop("sbom.cdx.json"),
+    "sbom.cdx.json: is missing": drop("sbom.cdx.json"),
     "sbom.cdx.json: is not a CycloneDX": put("sbom.cdx.json", b'{"bomFormat": "SPDX"}'),
     "KIT: does not give the libc as glibc": borrow("KIT", "arm64-musl-py3.11"),
     "is built for amd64, not arm64": borrow("_sodium", "amd64-glibc-py3.11"),
     "is linked against musl, not glibc": borrow("_sodium", "arm64-musl-py3.11"),
     "its name must end in .cpython-311-aarch64-linux-gnu.so": rename_for_python_313,
     "fake.so: is not a 64-bit little-endian ELF": put("lib/fake.so", b"text"),
-    "_sodium.abi3.so: cannot be read": cut_short,
+    "_sodium.abi3.so: cannot be read": alter("_sodium", lambda elf: elf[:200]),
+    "it is cut short": alter("_cffi_backend", lambda elf: elf[:-4000]),
+    "needs libgcc_x.so.1, which": alter("blake3.cpython", lambda elf: elf.replace(b"libgcc_s", b"libgcc_x")),
+    "lib/apsw/__init__.*.so: is missing": drop("apsw"),
+    "lib/bottle.pyc: is missing": drop("bottle"),
+    "lib: is both a file and a folder": put("lib", b""),
+    "KIT: does not give the machine as aarch64": alter("KIT", lambda text: text + b"KIT_MACHINE=x86_64\n"),
     "bottle.pyc: is not bytecode for Python 3.11": borrow("bottle.pyc", "arm64-glibc-py3.13"),
     "cli/__init__.pyc: is not bytecode for Python 3.11": borrow(".zip", "arm64-glibc-py3.13"),
     "extra.py: is source": put("lib/extra.py", b"pass"),
@@ -171,9 +181,9 @@ def test_a_spoiled_kit_is_caught_even_when_every_sum_agrees(folder, fault):
 
 MANIFEST_FAULTS = {
     "install.sh: does not match its digest in MANIFEST": put("install.sh", b"#!/bin/sh\n"),
-    "lib/bottle.pyc: is in MANIFEST but missing": lambda kit: kit.files.pop("lib/bottle.pyc"),
+    "lib/bottle.pyc: is in MANIFEST but missing": drop("bottle"),
     "stowaway: is not in MANIFEST": put("stowaway", b""),
-    "MANIFEST: is missing": lambda kit: kit.files.pop("MANIFEST"),
+    "MANIFEST: is missing": drop("MANIFEST"),
     "MANIFEST: line 1 is malformed": put("MANIFEST", digest_list({"../KIT": b""})),
 }
 
@@ -202,6 +212,11 @@ def behind_the_end_marker(packed):
     return gzip.compress(gzip.decompress(packed) + hidden + bytes(1024), compresslevel=1)
 
 
+def with_an_early_end_marker(packed):
+    tar = gzip.decompress(packed)
+    return gzip.compress(tar[:512] + bytes(1024) + tar[512:], compresslevel=1)
+
+
 SET_FAULTS = {
     "audit.py: does not match its digest in SHA256SUMS": lambda folder: (folder / "audit.py").write_text(""),
     ".tar.gz: is in SHA256SUMS but missing": lambda folder: kit_path(TARGET, folder).unlink(),
@@ -221,7 +236,8 @@ SET_FAULTS = {
     "of version 9": lambda folder: edit_index(folder, lambda index: index.update(version="9")),
     ".tar.gz: cannot be read (EOFError": rewrite("*.tar.gz", lambda packed: packed[:-1000]),
     "it unpacks to over": rewrite("*.tar.gz", lambda _: gzip.compress(bytes(65 << 20), compresslevel=1)),
-    "../hidden: is an unsafe path": rewrite("*.tar.gz", behind_the_end_marker),
+    "has more behind an end marker": rewrite("*.tar.gz", behind_the_end_marker),
+    "install.sh: is missing": rewrite("*.tar.gz", with_an_early_end_marker),
 }
 
 

@@ -108,6 +108,7 @@ def test_the_systemd_units_pass_systemd_analyze(tmp_path):
 
 def test_the_shell_scripts_are_posix():
     files = [path for folder in ("kit", "ipk") for path in (PACKAGING / folder).rglob("*") if path.is_file()]
+    files += PACKAGING.glob("*.sh")
     scripts = [path for path in files if path.read_bytes().startswith((b"#!", b"# shellcheck"))]
     command = [
         "shellcheck",

@@ -190,6 +190,39 @@ def test_an_upgrade_that_loses_its_terminal_is_rolled_back_and_keeps_a_second_on
     assert_old_version_runs(router, old_versions)
 
 
+def test_half_a_copy_of_the_database_never_replaces_it(router):
+    install_with_a_task(router)
+    # As after a release upgrade, the old version cannot run. The disk then fills during the copy.
+    router.run(f"rm {CURRENT}/lib/edgeconsole/commands.zip /bin/cp")
+    (router / "/bin/cp").write_text('#!/bin/sh\ncase $2 in *.db) ulimit -f 8 ;; esac\nexec busybox cp "$@"\n')
+    (router / "/bin/cp").chmod(0o755)
+    router.stop_service()
+    database = (router / "/etc/edgeconsole/edgeconsole.db").read_bytes()
+    assert "The installed version stays in use" in router.attempt(INSTALL).stderr
+    assert (router / "/etc/edgeconsole/edgeconsole.db").read_bytes() == database
+    assert not list(router.path.glob("**/*.before-upgrade"))
+
+
+def test_a_server_that_was_started_by_hand_stops_an_upgrade_and_a_removal(router):
+    install_with_a_task(router)
+    router.stop_service()
+    with subprocess.Popen(router.command("exec edgeconsole serve")) as server:
+        try:
+            wait_until(lambda: '"dozing"' in router.run("edgeconsole status --json | grep state"))
+            for script in (INSTALL, f"{UNINSTALL} --purge"):
+                assert "is not the service runs on /etc/edgeconsole" in refusal(router, script)
+        finally:
+            server.terminate()
+
+
+def test_a_purge_takes_no_folder_from_the_caller(router):
+    router.set_options("option runtime 'edgeconsole'")
+    router.run("mkdir -p /root/edgeconsole /root/edgeconsole-evidence")
+    caller = "cd /root && EDGECONSOLE_EVIDENCE=/root/edgeconsole-evidence"
+    router.run(f"{caller} {INSTALL} --uninstall --purge")
+    assert sorted(os.listdir(router / "/root")) == ["edgeconsole", "edgeconsole-evidence"]
+
+
 def test_an_uninstall_leaves_only_data_and_settings_and_a_purge_nothing(router):
     bare = router.files()
     install_with_a_task(router)

@@ -126,14 +126,64 @@ def test_another_data_folder_gets_none_of_the_services_settings(router):
     assert not (router / "/var/run/edgeconsole").exists()
 
 
-def test_the_service_waits_for_a_data_disk_that_is_not_mounted(router):
+@pytest.mark.parametrize("left", ["mkdir /mnt", "mkdir -p /mnt/usb && echo /mnt/usb >/tmp/fstab.targets"])
+def test_the_service_waits_for_a_data_disk_that_is_not_mounted(router, left):
     router.run(INSTALL)
     router.stop_service()
     router.set_options("option data '/mnt/usb/edgeconsole'")
-    assert router.attempt("/etc/init.d/edgeconsole start").returncode
+    router.run(f"{left} && /etc/init.d/edgeconsole start")
     router.run("ACTION=ifup INTERFACE=wan; . /etc/hotplug.d/iface/99-edgeconsole")
-    assert not router.service_pid() and not (router / "/mnt").exists()
+    assert not router.service_pid() and not (router / "/mnt/usb/edgeconsole").exists()
     assert "should hold /mnt/usb/edgeconsole is missing" in router.read("/tmp/syslog")
+
+    router.run("mkdir -p /mnt/usb && echo /proc >/tmp/fstab.targets && /etc/init.d/edgeconsole start")
+    wait_until(router.is_served)
+
+
+@pytest.mark.parametrize(("data_returns", "crontab"), [(True, TAKEN), (False, LINES)], ids=["back", "lost"])
+def test_lines_handed_back_while_the_data_is_away_are_taken_again_only_with_it(router, data_returns, crontab):
+    bare = router.files()
+    router.run(INSTALL)
+    take_over(router)
+    for _ in range(2):
+        upgrade_firmware(router, bare)
+        router.run("mv /etc/edgeconsole /tmp/disk")
+        boot(router)
+        assert (router / CRONTAB).read_bytes() == LINES
+        router.run("mv /tmp/python3.11 /usr/bin && mv /tmp/disk /etc/edgeconsole")
+    if not data_returns:
+        router.run("rm -r /etc/edgeconsole")
+    router.run(INSTALL)
+    router.stop_service()
+    boot(router)
+    assert (router / CRONTAB).read_bytes() == crontab
+
+
+def test_cron_keeps_its_lines_while_the_service_is_disabled_and_loses_them_when_it_starts(router):
+    router.run(INSTALL)
+    take_over(router)
+    router.run("/etc/init.d/edgeconsole disable")
+    router.stop_service()
+    router.run("mv /usr/bin/python3.11 /tmp")
+    boot(router)
+    router.run("mv /tmp/python3.11 /usr/bin")
+    boot(router)
+    assert (router / CRONTAB).read_bytes() == LINES
+    router.run("/etc/init.d/edgeconsole start")
+    assert (router / CRONTAB).read_bytes() == TAKEN
+
+
+def test_a_removal_that_cannot_rewrite_a_crontab_leaves_the_service_running(router):
+    router.run(INSTALL)
+    take_over(router)
+    unpack_ipk(router)
+    router.run("mkdir -p /etc/crontabs/.edgeconsole.draft")
+    pid = router.service_pid()
+    for removal in (UNINSTALL, "/tmp/ipk/prerm"):
+        result = router.attempt(removal)
+        assert result.returncode == 1 and "nothing was removed" in result.stderr
+        assert router.service_pid() == pid and (router / "/etc/rc.d/S95edgeconsole").is_symlink()
+        assert (router / CRONTAB).read_bytes() == TAKEN
 
 
 def unpack_ipk(router, target=TARGET):
@@ -155,6 +205,16 @@ def test_the_ipk_installs_keeps_lines_through_an_upgrade_and_hands_them_back_on_
     assert (router / CRONTAB).read_bytes() == LINES
     router.run("/tmp/ipk/postinst")
     assert (router / CRONTAB).read_bytes() == TAKEN
+
+
+def test_a_removed_ipk_leaves_its_data_on_a_keep_list_and_room_for_a_kit(router):
+    unpack_ipk(router)
+    router.run("cd /tmp/ipk && tar -C / -xzf data.tar.gz && ./prerm")
+    router.run("tar -tzf /tmp/ipk/data.tar.gz | grep -v '/$' | xargs rm")
+    kept = router.run("cat /lib/upgrade/keep.d/*").split()
+    assert {"/etc/edgeconsole/", *router.run("ls /lib/upgrade/keep.d/*").split()} <= set(kept)
+    router.run(INSTALL)
+    assert router.is_served()
 
 
 @pytest.mark.parametrize(

@@ -57,6 +57,13 @@ check_settings() {
 	fi
 }
 
+# One that was started by hand would lose its files, or go on with the jobs that cron gets back.
+check_for_another_server() {
+	if [ -d "$data" ] && ! flock -n 7 7<"$data" && [ -z "$(service_pid)" ]; then
+		fail "an edgeconsole that is not the service runs on $data; stop it first"
+	fi
+}
+
 # Usage: need_space FOLDER KIB
 need_space() {
 	free=$(df -kP "$1" | awk 'NR == 2 { print $4 }')
