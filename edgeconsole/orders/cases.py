@@ -94,12 +94,12 @@ class Case(Struct):
         return PurchaseEvent(event_type, self.purchase.version, actor, timestamp(at_ms), facts)
 
 
-def find(store: Store, query: str, *values: object) -> Iterator[Case]:
+def find(store: Store, query: str, *values: Any) -> Iterator[Case]:
     """`query` is PURCHASES, EXECUTIONS or AUTHORIZED, and a condition."""
     return map(_case, store.db.execute(query, values))
 
 
-def first(store: Store, query: str, *values: object) -> Case | None:
+def first(store: Store, query: str, *values: Any) -> Case | None:
     row = store.row(query, *values)
     return None if row is None else _case(row)
 

@@ -67,22 +67,20 @@ def page(
 ) -> list[Item]:
     """`search` is part of an id or a name, in any letter case. A disabled task is not `failing`."""
     pattern = search and f"*{''.join(map(_any_case, search))}*"
-    filters = (
-        ("t.id = :only_id", only_id),
-        ("(t.enabled AND t.failing) = :failing", failing),
-        ("(t.id GLOB :pattern OR t.name GLOB :pattern)", pattern),
-    )
-    rows = store.db.execute(
+    filters = {
+        " AND t.id = ?": only_id,
+        " AND (t.enabled AND t.failing) = ?": failing,
+        " AND (t.id || char(0x1f) || t.name) GLOB ?": pattern,
+    }
+    given = {condition: value for condition, value in filters.items() if value is not None}
+    rows = store.rows(
         "SELECT t.id, t.revision, t.name, t.kind, t.spec_schema, t.enabled, t.updated_at_ms,"
         " (SELECT min(next_due_ms) FROM triggers WHERE project = t.project AND task_id = t.id),"
         " r.id, r.status, r.exit_code, r.finished_at_ms"
         " FROM tasks t LEFT JOIN runs r"
         " ON r.sequence = (SELECT max(sequence) FROM runs WHERE project = t.project AND task_id = t.id)"
-        " WHERE t.project = :project AND t.id > :after"
-        + "".join(f" AND {condition}" for condition, value in filters if value is not None)
-        + " ORDER BY t.id LIMIT :limit",
-        {"project": project, "after": after, "limit": limit}
-        | {"only_id": only_id, "failing": failing, "pattern": pattern},
+        f" WHERE t.project = ? AND t.id > ?{''.join(given)} ORDER BY t.id LIMIT ?",
+        *(project, after, *given.values(), limit),
     )
     return [
         Item(task_id, revision, name, kind, schema, on == 1, at, due, run and LastRun(run, status, code, end))
