@@ -19,14 +19,13 @@ export const uuid = () =>
 // A path that starts with a slash is inside the current project.
 export async function api(path, { method, body, query = {}, headers, blob, keepalive } = {}) {
   const { token, project } = session;
-  const search = `${new URLSearchParams(Object.entries(query).filter(([, value]) => value != null))}`
-    .replaceAll("+", "%20");
+  if (!token) throw CANCELLED;
+  const search = `${new URLSearchParams(Object.entries(query).filter(([, value]) => value != null))}`;
   const url = `api/${path[0] === "/" ? `v3/projects/${project}` : ""}${path}${search && "?"}${search}`;
   const reply = await fetch(url, {
     method: method ?? (body ? "POST" : "GET"),
     body: JSON.stringify(body),
     headers: { authorization: `Bearer ${token}`, ...(body && { "content-type": "application/json" }), ...headers },
-    credentials: "same-origin",
     keepalive,
   }).catch(() => {});
   const data = await reply?.[blob && reply.ok ? "blob" : "json"]().catch(() => {});

@@ -12,10 +12,13 @@ const row = ({ atMs, user, address, action, subject, outcome, detail }) => [
 
 export default function auditLog() {
   const list = el(".stack");
+  let shown = 0;
 
   async function show(newer, before) {
     const page = await api("/audit", { query: { limit: 50, before_sequence: before } });
     const entries = [...newer, ...page.entries];
+    if (page.hasMore && entries.length < shown) return show(entries, page.nextBeforeSequence);
+    shown = entries.length;
     swap(list,
       entries.length
         ? table("audit", [t("What"), t("Result"), t("Who"), t("When")], entries.map(row))

@@ -8,9 +8,9 @@ export const CROSS = "m6 6 12 12M18 6 6 18";
 // `mayClose` is asked before the user closes it; `closed` settles once it is gone.
 export function openDialog(title, content, { look = "", mayClose } = {}) {
   if (!session.me) throw CANCELLED;
-  const dialog = el(`dialog.${look}`, { "aria-label": title },
+  const dialog = el(`dialog.${look}`, { "aria-label": title, tabindex: -1 },
     el("header", el("h2", title), iconButton(t("Close"), CROSS, () => dialog.dismiss())), content);
-  dialog.dismiss = async () => (!mayClose || await mayClose()) && dialog.close();
+  dialog.dismiss = async () => dialog.open && (!mayClose || await mayClose()) && dialog.close();
   dialog.oncancel = (event) => {
     event.preventDefault();
     dialog.dismiss();
@@ -28,22 +28,28 @@ export function openDialog(title, content, { look = "", mayClose } = {}) {
 }
 
 // Resolves to whether it was submitted. A failure leaves it open, with what was typed.
-export async function formDialog(title, fields, label, action, { danger, ...options } = {}) {
+export async function formDialog(title, fields, label, action, { danger, look, isChanged } = {}) {
   const problems = el(".problems");
   const submit = el(`button.${danger ? "danger" : "primary"}`, label);
-  let done = false;
+  let done = false, typed = false;
+  isChanged ??= () => typed;
   async function save() {
     await action?.();
     done = true;
     dialog.close();
   }
   const form = el("form", {
-    onsubmit: () => !attempt(submit, save, problems),
+    onsubmit: () => !attempt(submit, save, problems), oninput: () => typed = true,
   }, el(".body", fields), problems, el("footer", button(t("Cancel"), () => dialog.dismiss()), submit));
   // A field inside a closed section cannot show what is wrong with it.
   form.addEventListener("invalid", ({ target }) => target.closest("details")?.setAttribute("open", ""), true);
-  const dialog = openDialog(title, form, options);
+  const mayClose = form.querySelector(".field") && (() => !isChanged() ||
+    confirm(t("Discard your changes?"), t("They have not been saved."), t("Discard")));
+  const dialog = openDialog(title, form, { look, mayClose });
+  const guard = (event) => isChanged() && event.preventDefault();
+  addEventListener("beforeunload", guard);
   await dialog.closed;
+  removeEventListener("beforeunload", guard);
   return done;
 }
 

@@ -58,6 +58,10 @@ export async function attempt(control, action, problems) {
     problems.scrollIntoView({ block: "nearest" });
   } finally {
     control.removeAttribute("aria-busy");
+    // The action may have taken away the control that had focus.
+    if (document.activeElement.matches("body, :disabled, [hidden]")) {
+      [...document.querySelectorAll("h1, dialog[open]")].pop()?.focus({ preventScroll: true });
+    }
   }
 }
 

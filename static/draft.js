@@ -58,24 +58,31 @@ export function bodyOf(snapshot, draft) {
   };
 }
 
-// Three-way, item by item, so that another person's new variable or schedule survives.
+// Three-way, key by key, so that only what the user changed overrides another person's change.
+function merge(base, mine, theirs) {
+  if (same(base, mine)) return theirs;
+  const isAlike = (side) => side?.constructor === Object && side.kind === mine.kind && side.schema === mine.schema;
+  if (![mine, base, theirs].every(isAlike)) return mine;
+  return Object.fromEntries(Object.keys({ ...theirs, ...mine }).map((key) => [key, merge(base[key], mine[key], theirs[key])]));
+}
+
 function mergeItems(key, base, mine, theirs) {
   const find = (items, item) => items.find((other) => other[key] === item[key]);
-  const touched = (item) => !same(find(base, item), find(mine, item));
   return [
-    ...theirs.map((item) => touched(item) ? find(mine, item) : item).filter(Boolean),
-    ...mine.filter((item) => touched(item) && !find(theirs, item)),
-  ];
+    ...theirs.map((item) => merge(find(base, item), find(mine, item), item)),
+    ...mine.map((item) => !find(theirs, item) && merge(find(base, item), item)),
+  ].filter(Boolean);
 }
 
 // Moves the user's changes from the snapshot they were made on to a newer one.
 export function rebase(draft, older, newer) {
   const [base, theirs] = [older, newer].map(draftOf);
   const merged = {};
-  for (const key in theirs) merged[key] = same(base[key], draft[key]) ? theirs[key] : draft[key];
+  for (const key in theirs) merged[key] = merge(base[key], draft[key], theirs[key]);
   // A changed command moves whole: the user's arguments mean nothing to another person's program.
-  const command = ["kind", "file", "args", "script"];
-  if (command.some((key) => base[key] !== draft[key])) for (const key of command) merged[key] = draft[key];
+  const inUse = draft.kind === "shell" ? ["kind", "script"] : ["kind", "file", "args"];
+  const author = inUse.some((key) => base[key] !== draft[key]) ? draft : theirs;
+  for (const key of ["kind", "file", "args", "script"]) merged[key] = author[key];
   merged.environment = mergeItems("name", base.environment, draft.environment, theirs.environment);
   merged.triggers = mergeItems("triggerId", base.triggers, draft.triggers, theirs.triggers);
   return merged;

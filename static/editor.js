@@ -1,7 +1,7 @@
 // The task editor. Reading a definition takes one approval and gives a lease; saving takes another.
 import { CANCELLED, api, can, session, uuid } from "./api.js";
 import { approved, hold } from "./approval.js";
-import { CROSS, bound, checkbox, command, confirm, field, formDialog, openDialog, options } from "./dialog.js";
+import { CROSS, bound, checkbox, command, field, formDialog, openDialog, options } from "./dialog.js";
 import { attempt, button, el, iconButton, notice, swap, toast } from "./dom.js";
 import { BLANK, SCHEMA, bodyOf, draftOf, isExact, rebase, same } from "./draft.js";
 import { language, t } from "./i18n.js";
@@ -205,9 +205,8 @@ export async function editTask(task, refresh) {
     }
   }
 
-  const mayClose = () => same(draft, draftOf(snapshot)) ||
-    confirm(t("Discard your changes?"), t("They have not been saved."), t("Discard"));
-  await formDialog(task ? t("Edit {0}", task.name) : t("New task"), form, t("Save"), save, { look: "wide", mayClose });
+  const isChanged = () => !same(draft, draftOf(snapshot));
+  await formDialog(task ? t("Edit {0}", task.name) : t("New task"), form, t("Save"), save, { look: "wide", isChanged });
   snapshot.release?.();
-  if (session.me) await refresh();
+  await refresh();
 }

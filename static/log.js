@@ -1,5 +1,5 @@
 // The log viewer. It holds one page at a time, so a log of any size costs the same.
-import { api, can, session } from "./api.js";
+import { api, can } from "./api.js";
 import { openDialog, options } from "./dialog.js";
 import { attempt, button, el, iconButton, swap } from "./dom.js";
 import { t } from "./i18n.js";
@@ -135,5 +135,5 @@ export async function showLog(task, runId, refresh) {
   follow();
   await dialog.closed;
   clearTimeout(timer);
-  if (session.me) await refresh();
+  await refresh();
 }

@@ -28,9 +28,12 @@ export default function secretList() {
       field(t("Value"), bound("textarea.mono", body, "plaintext", { rows: 3, autofocus: !!name }),
         t("Stored encrypted, masked in logs, and never shown again.")),
     ], t("Save"), async () => {
-      await approved(t("Save {0}", body.name), "/secrets", { method: "PUT", body });
+      await approved(t("Save {0}", body.name), "/secrets", { method: "PUT", body }).catch((error) => {
+        throw !name && error.code === "secret_fence_rejected" ? Error(t("A secret with this name exists.")) : error;
+      });
       toast(t("Saved {0}.", body.name));
-    }) && await refresh();
+    });
+    await refresh();
   }
 
   async function remove({ name, currentVersion }) {
