@@ -56,7 +56,7 @@ def _take_turns(both, rounds):
     """For each thing timed, its median on each store."""
     for number in range(rounds):
         for tour in both:
-            tour.walk(f"bench-{number}")
+            tour.walk(f"{type(tour).__name__}-{number}")
     timings = defaultdict(list)
     for tour in both:
         for name, samples in tour.samples.items():

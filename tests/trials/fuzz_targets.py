@@ -150,9 +150,9 @@ def auditor_target(folder):
         b"i": lambda part: audit.check_index(sound | {"index.json": part}),
         b"e": lambda part: audit.check_entry(name, target, {"index.json": part}),
         b"d": lambda part: audit.check_digests(sound | {"SHA256SUMS": part}, "SHA256SUMS"),
-        b"l": lambda part: audit.check_content("a.cpython-311.so", part, target),
-        b"z": lambda part: audit.check_content("a.zip", part, target),
-        b"s": lambda part: audit.check_content("sbom.cdx.json", part, target),
+        b"l": lambda part: audit.check_content("a.cpython-311.so", part, target, {}),
+        b"z": lambda part: audit.check_content("a.zip", part, target, {}),
+        b"s": lambda part: audit.check_content("sbom.cdx.json", part, target, {}),
     }
 
     def pack(tar):
