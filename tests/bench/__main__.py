@@ -4,10 +4,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.bench import growth, peers, rates, report
+from tests.bench import growth, page, peers, rates, report
 from tests.support import measures
 
-PARTS = {"peers": peers.measure, "rates": rates.measure, "growth": growth.measure}
+PARTS = {"peers": peers.measure, "rates": rates.measure, "growth": growth.measure, "page": page.measure}
 
 measures.compile_package()
 for name in sys.argv[1:] or PARTS:
