@@ -1,10 +1,14 @@
 import json
 import re
+import select
 import socket
+import time
 from contextlib import ExitStack, closing
 
 import pytest
 
+from edgeconsole.web.connections import Connections
+from edgeconsole.web.origins import Origins
 from tests.support.api import LEASE, PRESENCE, Api, task_body
 from tests.support.waiting import wait_until
 
@@ -203,3 +207,21 @@ def test_refusals_are_audited_at_a_limited_rate_and_reads_are_not(server, box):
     assert len(box.contents(without=())["audit"]) == before
     assert {viewer.get("/secrets").status for _ in range(50)} == {403}
     assert 20 <= len(box.contents(without=())["audit"]) - before < 25
+
+
+def test_a_device_that_polls_keeps_the_server_awake_for_less_than_a_person_does(box):
+    listener = socket.create_server(("127.0.0.1", 0))
+    with box.store() as store, closing(socket.create_connection(listener.getsockname())) as link:
+        descriptor = listener.detach()
+        connections = Connections(store, {descriptor: False}, Origins([], []))
+
+        def awake_seconds_after(line):
+            link.sendall(f"{line} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())
+            while not select.select([link], [], [], 0)[0]:
+                connections.watch(poller := select.poll())
+                connections.advance([ready for ready, _ in poller.poll(10)])
+            assert link.recv(4096).startswith(b"HTTP/1.1 401")
+            return connections.needed_until(3600) - time.monotonic()
+
+        assert awake_seconds_after("POST /api/v1/device/claims") <= 5
+        assert awake_seconds_after(f"GET {TASKS}") > 3000
