@@ -99,8 +99,7 @@ def _excess(store: Store, more_bytes: int) -> int:
     folder = os.path.abspath(store.folder.evidence)
     while not os.path.isdir(folder):
         folder = os.path.dirname(folder)
-    disk = os.statvfs(folder)
-    on_disk = disk.f_bavail * disk.f_frsize - RESERVE_BYTES
+    on_disk = files.free_bytes(folder) - RESERVE_BYTES
     return more_bytes - min(store.folder.evidence_quota_bytes - used_bytes(store), on_disk)
 
 

@@ -17,6 +17,12 @@ def remove(path: str) -> None:
         os.unlink(path)
 
 
+def free_bytes(path: str) -> int:
+    """On the disk that holds `path`, without the blocks that are reserved for root."""
+    disk = os.statvfs(path)
+    return disk.f_bavail * disk.f_frsize
+
+
 def sync_folder(path: str) -> None:
     descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
     try:

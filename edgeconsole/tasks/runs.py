@@ -67,11 +67,16 @@ def select(store: Store, condition: str, *values: object) -> list[Run]:
     return [_decode(state) for (state,) in store.rows(f"SELECT state FROM runs {condition}", *values)]
 
 
-def get(store: Store, project: str, run_id: str) -> Run:
+def find(store: Store, project: str, run_id: str) -> Run | None:
     found = select(store, "WHERE id = ? AND +project = ?", run_id, project)
-    if not found:
+    return found[0] if found else None
+
+
+def get(store: Store, project: str, run_id: str) -> Run:
+    found = find(store, project, run_id)
+    if found is None:
         raise Refusal(404, "run_not_found", "there is no such run; old ones are pruned from the history")
-    return found[0]
+    return found
 
 
 def latest_of_task(store: Store, project: str, task_id: str, limit: int) -> list[Run]:

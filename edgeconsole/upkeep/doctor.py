@@ -83,15 +83,14 @@ def _open_folders(folder: Folder) -> Findings:
 
 def _space(folder: Folder, storage: status.Storage) -> Findings:
     free = f"{storage.free_bytes // 1024:,} KiB are free in {folder.data}"
+    log_growth = storage.log_limit_bytes - storage.log_bytes
     if storage.free_bytes < 256 * 1024:
         yield Finding("space", "fault", f"only {free}, so changes and runs may be refused")
     elif storage.free_bytes < storage.database_bytes + MIB:
         yield Finding("space", "warning", f"only {free}; an upgrade needs room for a copy of the database")
-    elif os.path.isdir(folder.runtime):
-        disk = os.statvfs(folder.runtime)
-        if disk.f_bavail * disk.f_frsize < storage.log_limit_bytes - storage.log_bytes:
-            limit = f"{storage.log_limit_bytes // MIB:,} MiB"
-            yield Finding("space", "warning", f"logs may grow to {limit}, which would fill {folder.runtime}")
+    elif os.path.isdir(folder.runtime) and files.free_bytes(folder.runtime) < log_growth:
+        limit = f"{storage.log_limit_bytes // MIB:,} MiB"
+        yield Finding("space", "warning", f"logs may grow to {limit}, which would fill {folder.runtime}")
     if storage.evidence_full:
         yield Finding("space", "warning", "evidence storage is full, so devices get no new purchases")
     if _is_in_ram(folder.data):

@@ -96,10 +96,9 @@ def _server(folder: Folder) -> Server:
 
 def _storage(store: Store) -> Storage:
     folder = store.folder
-    disk = os.statvfs(folder.data)
     return Storage(
         database_bytes=os.path.getsize(folder.database),
-        free_bytes=disk.f_bavail * disk.f_frsize,
+        free_bytes=files.free_bytes(folder.data),
         log_bytes=logs.used_bytes(folder),
         log_limit_bytes=store.profile.all_logs_bytes,
         evidence_bytes=evidence.used_bytes(store),

@@ -90,9 +90,8 @@ def read_log(call: Call, run_id: str, attempt_id: str) -> Reply:
 
 def _find(call: Call, run_id: str, attempt_id: str) -> tuple[runs.Run, runs.Attempt]:
     """A caller who may not read logs is told no more than one who names a wrong id."""
-    if call.caller.may("artifact.read"):
-        for run in runs.select(call.store, "WHERE id = ? AND +project = ?", run_id, call.project):
-            for attempt in run.attempts:
-                if attempt.id == attempt_id:
-                    return run, attempt
+    if call.caller.may("artifact.read") and (run := runs.find(call.store, call.project, run_id)):
+        for attempt in run.attempts:
+            if attempt.id == attempt_id:
+                return run, attempt
     raise Refusal(404, "artifact_not_found", "there is no such log; check the run and attempt ids")
