@@ -27,7 +27,7 @@ log = logging.getLogger("edgeconsole.device")
 
 _REQUEST_COMPONENTS = '("@method" "@path" "content-digest")'
 _REPLY_COMPONENTS = '("@status" "content-digest" "signature";req;key="sig1")'
-_MOST_REPLY_BYTES = 1 << 20
+_MAX_REPLY_BYTES = 1 << 20
 
 
 class Purchase(TypedDict):
@@ -195,7 +195,7 @@ class Client:
             headers = {**signed, "Content-Type": media_type}
             connection.request("POST", self._url.path.rstrip("/") + path, content, headers)
             response = connection.getresponse()
-            body = response.read(_MOST_REPLY_BYTES)
+            body = response.read(_MAX_REPLY_BYTES)
         finally:
             connection.close()
         signature = (response.getheader("Signature-Input", ""), response.getheader("Signature", ""))

@@ -1,15 +1,46 @@
-"""The one error that is meant for people: HTTP sends it as JSON, the CLI prints its message."""
+"""The errors that are meant for people: HTTP sends them as JSON, the CLI prints their message."""
 
 
 class Refusal(Exception):
     """A request that was not carried out. The message names the cause and the fix."""
 
-    def __init__(self, status: int, code: str, message: str, **details: object) -> None:
+    def __init__(self, code: str, message: str, **details: object) -> None:
         super().__init__(message)
-        self.status = status
         self.code = code
         self.message = message
         self.details = details
+
+
+class BadInput(Refusal):
+    """The request is malformed, or past a limit."""
+
+
+class Unacceptable(Refusal):
+    """The request is well formed, but breaks a rule."""
+
+
+class Unauthenticated(Refusal):
+    """The token, key or proof is missing, wrong or no longer good."""
+
+
+class Forbidden(Refusal):
+    """The caller is known, and may not do this."""
+
+
+class ProofRequired(Refusal):
+    """The request may go ahead once it carries an approval or a lease."""
+
+
+class NotFound(Refusal):
+    """What the request names does not exist."""
+
+
+class Conflict(Refusal):
+    """The request does not fit what is stored now."""
+
+
+class Unavailable(Refusal):
+    """The box cannot do it now, through no fault of the request."""
 
 
 class Invalid(Exception):

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from edgeconsole.errors import Refusal
+from edgeconsole.errors import BadInput
 
 MIB = 1 << 20
 
@@ -60,4 +60,4 @@ def profile_named(name: str) -> Profile:
         if name == "cluster"
         else f"there is no profile {name!r}; choose edge or standalone"
     )
-    raise Refusal(400, "invalid_profile", reason)
+    raise BadInput("invalid_profile", reason)

@@ -2,6 +2,8 @@ import pytest
 
 pytest.register_assert_rewrite("tests.support")
 
+from edgeconsole.backup import sealed  # noqa: E402
+from tests.support import sample  # noqa: E402
 from tests.support.box import Box  # noqa: E402
 
 
@@ -23,3 +25,25 @@ def server(box):
 def api(server):
     """The owner's client."""
     return server.api()
+
+
+@pytest.fixture
+def other_box(tmp_path):
+    (tmp_path / "other").mkdir()
+    made = Box(tmp_path / "other")
+    yield made
+    made.close()
+
+
+@pytest.fixture
+def known(box):
+    """Fills `box` with the sample."""
+    with box.store() as store:
+        return sample.populate(store)
+
+
+@pytest.fixture
+def quick_keys(monkeypatch):
+    """A backup that this process makes states a cheap key derivation, which a restore then follows."""
+    monkeypatch.setattr(sealed, "MEMORY_BYTES", 8192)
+    monkeypatch.setattr(sealed, "PASSES", 1)

@@ -11,9 +11,10 @@ from typing import Any
 
 import msgspec
 
-from edgeconsole import __version__, shapes
+from edgeconsole import __version__, validation
 from edgeconsole.orders import evidence
-from edgeconsole.tasks import commands, trigger_specs
+from edgeconsole.tasks.definitions import commands
+from edgeconsole.tasks.schedules import trigger_specs
 from edgeconsole.web import areas
 from edgeconsole.web.calls import LEASE_HEADER, PRESENCE_HEADER
 from edgeconsole.web.routes import Route
@@ -72,8 +73,8 @@ class Error(msgspec.Struct):
 class Challenge(Error, rename="camel"):
     """The further keys come with the code local_presence_required."""
 
-    authorization_id: shapes.Uuid4 | msgspec.UnsetType = msgspec.UNSET
-    request_digest: shapes.Digest | msgspec.UnsetType = msgspec.UNSET
+    authorization_id: validation.Uuid4 | msgspec.UnsetType = msgspec.UNSET
+    request_digest: validation.Digest | msgspec.UnsetType = msgspec.UNSET
     expires_at_ms: int | msgspec.UnsetType = msgspec.UNSET
     expires_in_ms: int | msgspec.UnsetType = msgspec.UNSET
     proof_file_name: str | msgspec.UnsetType = msgspec.UNSET
@@ -153,7 +154,7 @@ def _operation_id(route: Route) -> str:
 
 
 def _parameters(route: Route) -> list[Json]:
-    an_id = _tidy(msgspec.json.schema(shapes.Id))
+    an_id = _tidy(msgspec.json.schema(validation.Id))
     parameters = [
         {"name": name, "in": "path", "required": True, "schema": an_id}
         for name in re.findall("{(.*?)}", route.path)

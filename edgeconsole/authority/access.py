@@ -9,7 +9,7 @@ import apsw
 from msgspec import Struct
 
 from edgeconsole import clock
-from edgeconsole.errors import Refusal
+from edgeconsole.errors import Conflict, Forbidden, Unavailable
 from edgeconsole.store.database import Store, describe_failure
 
 DEFAULT_PROJECT = "default"
@@ -50,7 +50,7 @@ class Caller(Struct, frozen=True, gc=False):
                 f"{self.user} lacks the permission {permission} in project {self.project}; "
                 "the owner can change that with `edgeconsole token role`"
             )
-            raise Refusal(403, "forbidden", message)
+            raise Forbidden("forbidden", message)
 
 
 def local_owner(project: str = DEFAULT_PROJECT) -> Caller:
@@ -67,7 +67,7 @@ def role_of(store: Store, user: str, project: str) -> tuple[str | None, int]:
         found = store.row("SELECT role, version FROM roles WHERE user = ? AND project = ?", user, project)
     except apsw.Error as error:
         message = f"roles cannot be read: {describe_failure(error)}"
-        raise Refusal(503, "authorization_unavailable", message) from None
+        raise Unavailable("authorization_unavailable", message) from None
     return (None, 0) if found is None else found
 
 
@@ -83,12 +83,10 @@ def confirm(store: Store, caller: Caller, conflict_code: str) -> None:
         clock.now_ms(),
     )
     if not is_valid:
-        raise Refusal(
-            503, "authentication_unavailable", "the token changed during the request; sign in again"
-        )
+        raise Unavailable("authentication_unavailable", "the token changed during the request; sign in again")
     if role_of(store, caller.user, caller.project) != (caller.role, caller.role_version):
         message = "your role changed during the request; try again"
-        raise Refusal(409, conflict_code, message, reason="authorization_changed")
+        raise Conflict(conflict_code, message, reason="authorization_changed")
 
 
 @contextmanager

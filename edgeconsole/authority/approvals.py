@@ -4,15 +4,15 @@ import os
 
 import msgspec
 
-from edgeconsole import shapes
-from edgeconsole.errors import Refusal
+from edgeconsole import validation
+from edgeconsole.errors import NotFound
 from edgeconsole.store import files
 from edgeconsole.store.folder import Folder
 
 DECLINED = b"declined"
 
 
-class ProofFile(shapes.Record):
+class ProofFile(validation.Record):
     schema_version: int
     kind: str
     authorization_id: str
@@ -55,7 +55,7 @@ def find(folder: Folder, code: str, now_monotonic: float) -> ProofFile:
         if proof.approval_code == code.strip().upper():
             return proof
     message = "no request is waiting under that code: it is mistyped, answered or expired (ask again)"
-    raise Refusal(404, "approval_not_found", message)
+    raise NotFound("approval_not_found", message)
 
 
 def answer(folder: Folder, proof: ProofFile, *, approved: bool) -> None:

@@ -6,9 +6,9 @@ from functools import cached_property
 import apsw
 import msgspec
 
-from edgeconsole import clock, shapes
+from edgeconsole import clock, validation
 from edgeconsole.authority.access import Caller
-from edgeconsole.errors import Refusal
+from edgeconsole.errors import Conflict, NotFound, Refusal, Unavailable
 from edgeconsole.store.database import Store, describe_failure
 
 ENTRIES_KEPT = 10_000
@@ -17,7 +17,7 @@ SECONDS_PER_REFUSAL = 60
 _FIELDS = "sequence, at_ms, project, user, credential_id, address, action, subject, outcome, detail"
 
 
-class Entry(shapes.Record):
+class AuditEntry(validation.Record):
     sequence: int
     at_ms: int
     project_id: str
@@ -89,7 +89,9 @@ class RefusalLog:
         self._left_out = 0
 
 
-def entries(store: Store, project: str | None, limit: int, *, after: int, before: int | None) -> list[Entry]:
+def entries(
+    store: Store, project: str | None, limit: int, *, after: int, before: int | None
+) -> list[AuditEntry]:
     """Oldest first past `after`, or newest first below `before`. No project means all of them."""
     bound = "sequence > ? ORDER BY sequence" if before is None else "sequence < ? ORDER BY sequence DESC"
     rows = store.rows(
@@ -99,7 +101,7 @@ def entries(store: Store, project: str | None, limit: int, *, after: int, before
         after if before is None else before,
         limit,
     )
-    return [Entry(*row) for row in rows]
+    return [AuditEntry(*row) for row in rows]
 
 
 def verify(store: Store) -> tuple[int, str]:
@@ -115,7 +117,7 @@ def verify(store: Store) -> tuple[int, str]:
             if fields[0] != expected_sequence or not is_linked or not is_whole:
                 rows.close(True)
                 message = f"the audit chain is broken at entry {expected_sequence}: it was changed or removed"
-                raise Refusal(409, "audit_broken", message)
+                raise Conflict("audit_broken", message)
             expected_sequence, head = expected_sequence + 1, own_hash
     return last, head.hex()
 
@@ -125,10 +127,10 @@ def require_head(store: Store, sequence: int, head: str) -> None:
     found = store.value("SELECT hash FROM audit WHERE sequence = ?", sequence)
     if found is None and sequence < (store.value("SELECT min(sequence) FROM audit") or 0):
         message = f"entry {sequence} is older than the {ENTRIES_KEPT:,} that are kept; give a later head"
-        raise Refusal(410, "audit_pruned", message)
+        raise NotFound("audit_pruned", message)
     if found is None or found.hex() != head:
         message = f"the audit log does not hold that head: entry {sequence} was removed or rewritten"
-        raise Refusal(409, "audit_broken", message)
+        raise Conflict("audit_broken", message)
 
 
 def _link(store: Store, previous_hash: bytes, fields: tuple[object, ...]) -> bytes:
@@ -137,4 +139,4 @@ def _link(store: Store, previous_hash: bytes, fields: tuple[object, ...]) -> byt
 
 def _unavailable(error: apsw.Error) -> Refusal:
     message = f"nothing was done, because the audit log cannot be written: {describe_failure(error)}"
-    return Refusal(503, "security_audit_unavailable", message)
+    return Unavailable("security_audit_unavailable", message)

@@ -4,14 +4,14 @@ import os
 
 import apsw
 
-from edgeconsole import clock, ids, shapes
+from edgeconsole import clock, ids, validation
 from edgeconsole.authority import audit
 from edgeconsole.authority.access import PERMISSIONS, Caller, role_of
-from edgeconsole.errors import Invalid, Refusal
+from edgeconsole.errors import Invalid, NotFound, Unauthenticated, Unavailable
 from edgeconsole.store.database import Store, describe_failure
 
 
-class Token(shapes.Record):
+class Token(validation.Record):
     id: str
     user: str
     roles: dict[str, str]
@@ -43,7 +43,7 @@ def create(
 
 
 def set_role(store: Store, owner: Caller, user: str, role: str) -> None:
-    shapes.check_id("user", user)
+    validation.check_id("user", user)
     if user.startswith(("local:", "device:")):
         raise Invalid("user", "must not start with 'local:' or 'device:', which the audit log reserves")
     if role not in PERMISSIONS:
@@ -68,9 +68,7 @@ def remove_role(store: Store, owner: Caller, user: str) -> None:
 def revoke(store: Store, owner: Caller, credential_id: str) -> None:
     with store.write():
         if store.value("SELECT 1 FROM credentials WHERE id = ?", credential_id) is None:
-            raise Refusal(
-                404, "token_not_found", "there is no token with that id; see `edgeconsole token list`"
-            )
+            raise NotFound("token_not_found", "there is no token with that id; see `edgeconsole token list`")
         if store.execute(
             "UPDATE credentials SET revoked_at_ms = ?, version = version + 1"
             " WHERE id = ? AND revoked_at_ms IS NULL",
@@ -108,9 +106,9 @@ def authenticate(store: Store, header: str, project: str, address: str) -> Calle
             )
         except apsw.Error as error:
             message = f"tokens cannot be checked: {describe_failure(error)}"
-            raise Refusal(503, "authentication_unavailable", message) from None
+            raise Unavailable("authentication_unavailable", message) from None
         if found is not None:
             user, version = found
             return Caller(user, project, *role_of(store, user, project), credential_id, version, address)
     message = "send a valid token as `Authorization: Bearer ql3c_...`; `edgeconsole token create` makes one"
-    raise Refusal(401, "authentication_required", message)
+    raise Unauthenticated("authentication_required", message)

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from edgeconsole import shapes
+from edgeconsole import validation
 from edgeconsole.store.database import Store
 
 RECORDS_KEPT = 1000
@@ -15,7 +15,7 @@ class FirstReply(Struct):
 
 
 def _digest(store: Store, request: object) -> str:
-    return store.digest("idempotency", shapes.canonical_json(request))
+    return store.digest("idempotency", validation.canonical_json(request))
 
 
 def recall(store: Store, scope: str, key: str, request: object) -> FirstReply | None:

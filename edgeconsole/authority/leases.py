@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from edgeconsole import ids
 from edgeconsole.authority.access import Caller
-from edgeconsole.errors import Refusal
+from edgeconsole.errors import Conflict, Refusal, Unavailable
 
 LIFETIME_SECONDS = 600
 
@@ -32,7 +32,7 @@ class Leases:
         holder = _holder(caller, subject)
         if sum(slot.holder != holder for slot in self._live()) >= self._capacity:
             message = f"all {self._capacity} editors are open; close one, or wait up to ten minutes"
-            raise Refusal(503, "task_authoring_unavailable", message)
+            raise Unavailable("task_authoring_unavailable", message)
 
     def issue(self, caller: Caller, subject: str, content: object) -> str:
         """A lease on `subject` while it equals `content`. It replaces this credential's earlier one."""
@@ -78,7 +78,7 @@ class Leases:
 
 def rejected(cause: str, reason: str) -> Refusal:
     message = f"{cause}; open it again with POST .../authoring, and redo your change"
-    return Refusal(409, "task_authoring_lease_rejected", message, reason=reason)
+    return Conflict("task_authoring_lease_rejected", message, reason=reason)
 
 
 def _holder(caller: Caller, subject: str) -> tuple[object, ...]:

@@ -7,10 +7,10 @@ from contextlib import suppress
 
 import msgspec
 
-from edgeconsole import clock, ids, shapes
+from edgeconsole import clock, ids, validation
 from edgeconsole.authority import approvals
 from edgeconsole.authority.access import Caller
-from edgeconsole.errors import Refusal
+from edgeconsole.errors import ProofRequired, Refusal, Unauthenticated, Unavailable
 from edgeconsole.store import files
 from edgeconsole.store.database import Store, describe_failure
 from edgeconsole.text import visible
@@ -43,7 +43,7 @@ class Presence:
         """
         self.drop_expired()
         binding = (caller.credential_id, caller.credential_version, caller.user, request)
-        request_digest = self._digest(shapes.canonical_json(binding))
+        request_digest = self._digest(validation.canonical_json(binding))
         if not shown:
             raise self._challenge(caller, request_digest, summary)
         authorization_id = shown[5:41]
@@ -61,7 +61,7 @@ class Presence:
             raise _rejected("the owner declined this request", reason="declined")
         if challenge.proof_digest not in (digest, self._digest(answer)):
             message = "not approved yet: run `edgeconsole approve CODE` on the box, then send this again"
-            raise Refusal(428, "local_presence_pending", message)
+            raise ProofRequired("local_presence_pending", message)
         self._drop(authorization_id)
 
     def release(self, caller: Caller, authorization_id: str, shown: str) -> None:
@@ -91,7 +91,7 @@ class Presence:
     def _challenge(self, caller: Caller, request_digest: str, summary: Callable[[], list[str]]) -> Refusal:
         if len(self._pending) >= self._store.profile.pending_proofs:
             message = "too many requests are waiting for approval; answer or cancel one, or wait two minutes"
-            return Refusal(503, "local_presence_unavailable", message)
+            return Unavailable("local_presence_unavailable", message)
         authorization_id = ids.new_uuid()
         ticket = f"ql3t_{authorization_id}_{ids.new_secret()}"
         asker = (
@@ -117,8 +117,7 @@ class Presence:
             self._digest(file.approval_code.encode()),
             file.expires_at_monotonic,
         )
-        return Refusal(
-            428,
+        return ProofRequired(
             "local_presence_required",
             f"run `edgeconsole approve {file.approval_code}` on the box, then repeat this request "
             "with the ticket in x-qinglong-local-presence",
@@ -150,7 +149,7 @@ class Presence:
         except (OSError, Refusal) as error:
             reason = describe_failure(error) if isinstance(error, OSError) else error.message
             message = f"the proof file cannot be written in the runtime folder: {reason}"
-            raise Refusal(503, "local_presence_unavailable", message) from None
+            raise Unavailable("local_presence_unavailable", message) from None
 
     def _answer(self, authorization_id: str) -> bytes:
         try:
@@ -170,4 +169,4 @@ class Presence:
 
 
 def _rejected(message: str, **details: object) -> Refusal:
-    return Refusal(401, "local_presence_rejected", message, **details)
+    return Unauthenticated("local_presence_rejected", message, **details)

@@ -5,17 +5,17 @@ import sys
 import time
 from collections.abc import Iterator
 
-from edgeconsole import shapes
+from edgeconsole import validation
 from edgeconsole.authority import approvals
 from edgeconsole.cli import options, output, phrases
 from edgeconsole.cli.options import Args, Parser
-from edgeconsole.errors import Invalid, Refusal
+from edgeconsole.errors import BadInput, Invalid, NotFound
 from edgeconsole.store.folder import Folder
 
 _CONTINUED = "    ..."
 
 
-class _Waiting(shapes.Record):
+class _Waiting(validation.Record):
     summary: str
     expires_in_ms: int
 
@@ -45,7 +45,7 @@ def _approve(args: Args) -> int:
     is_approved = args.yes or _ask()
     if request not in approvals.pending(folder, time.monotonic()):
         message = "the request expired or was withdrawn before you answered; make it again"
-        raise Refusal(404, "approval_not_found", message)
+        raise NotFound("approval_not_found", message)
     approvals.answer(folder, request, approved=is_approved)
     output.say("Approved." if is_approved else "Declined.")
     return 0 if is_approved else 1
@@ -78,7 +78,7 @@ def _folded(line: str, columns: int) -> Iterator[str]:
 def _ask() -> bool:
     if not sys.stdin.isatty():
         message = "there is no terminal to ask on, so the request still waits; use `ssh -t`, or add --yes"
-        raise Refusal(400, "no_terminal", message)
+        raise BadInput("no_terminal", message)
     return phrases.confirm("Approve this?", default=False)
 
 

@@ -35,7 +35,7 @@ def _audit(args: Args) -> None:
         output.hint("The audit log is empty.")
 
 
-def _row(entry: audit.Entry) -> tuple[object, ...]:
+def _row(entry: audit.AuditEntry) -> tuple[object, ...]:
     who = f"{entry.user} at {entry.address}" if entry.address else entry.user
     detail = entry.detail if entry.outcome == "allowed" else f"{entry.outcome}: {entry.detail}"
     when = output.local_time(entry.at_ms)

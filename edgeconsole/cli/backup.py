@@ -7,7 +7,7 @@ import sys
 from contextlib import closing, suppress
 
 from edgeconsole.cli import options, output, private_input
-from edgeconsole.errors import Refusal
+from edgeconsole.errors import BadInput, NotFound
 from edgeconsole.store.folder import SWAP_NAME
 
 
@@ -41,16 +41,16 @@ def _add_passphrase_option(parser: options.Parser) -> None:
 
 
 def _backup(args: options.Args) -> None:
-    from edgeconsole.upkeep import backup
+    from edgeconsole.backup import archive
 
     folder = options.folder(args)
     # Opening the folder would create it, and a backup of nothing could then replace a good one.
     if not any(map(os.path.exists, (folder.database, os.path.join(folder.data, SWAP_NAME)))):
-        raise Refusal(404, "no_data", f"{folder.data} holds nothing to back up; check --data")
+        raise NotFound("no_data", f"{folder.data} holds nothing to back up; check --data")
     if args.file != "-":
-        backup.check_target(folder, args.file)
+        archive.check_target(folder, args.file)
     elif sys.stdout.isatty():
-        raise Refusal(400, "invalid_target", "a backup is not text; send standard output to a file or a pipe")
+        raise BadInput("invalid_target", "a backup is not text; send standard output to a file or a pipe")
     with closing(options.open_store(args)) as store:
         passphrase = _passphrase(args, is_new=True)
         # A task's timeout or a shutdown must not leave half a file behind each night.
@@ -58,21 +58,21 @@ def _backup(args: options.Args) -> None:
             if signal.getsignal(number) == signal.SIG_DFL:
                 signal.signal(number, signal.default_int_handler)
         if args.file == "-":
-            backup.write(store, sys.stdout.buffer, passphrase)
+            archive.write(store, sys.stdout.buffer, passphrase)
         else:
-            size = backup.save(store, args.file, passphrase)
+            size = archive.save(store, args.file, passphrase)
             output.hint(f"Wrote {args.file} ({size:,} bytes). Keep it and its passphrase off this box.")
-        if missing := backup.count_missing_screenshots(store):
+        if missing := archive.count_missing_screenshots(store):
             output.hint(f"warning: screenshots that {folder.evidence} lacks, and so the backup: {missing:,}")
 
 
 def _restore(args: options.Args) -> None:
-    from edgeconsole.upkeep import restore, sealed
+    from edgeconsole.backup import restore, sealed
 
     folder = options.folder(args)
     if args.file == "-" or (os.path.exists(args.file) and not os.path.isfile(args.file)):
         message = f"{args.file} is not a file; a backup is read twice, so copy it to this box first"
-        raise Refusal(400, "backup_unusable", message)
+        raise BadInput("backup_unusable", message)
     with open(args.file, "rb") as file:
         envelope = sealed.Envelope(file, args.file)
         restore.check_folder(folder, replace=args.replace)
@@ -111,8 +111,8 @@ def _passphrase(args: options.Args, *, is_new: bool) -> str:
         return private_input.from_stdin("passphrase")
     if not sys.stdin.isatty():
         message = "there is no terminal to ask for the passphrase on; pipe it in with --passphrase-stdin"
-        raise Refusal(400, "invalid_input", message)
+        raise BadInput("invalid_input", message)
     passphrase = private_input.from_terminal("passphrase", "Passphrase: ")
     if is_new and private_input.from_terminal("passphrase", "The same again: ") != passphrase:
-        raise Refusal(400, "invalid_input", "the two passphrases differ; nothing was written")
+        raise BadInput("invalid_input", "the two passphrases differ; nothing was written")
     return passphrase

@@ -2,10 +2,10 @@
 
 from edgeconsole.cli import options, output
 from edgeconsole.cli.options import Args, Parser
+from edgeconsole.health import doctor, doctor_kit
+from edgeconsole.health.doctor import Finding, Findings
 from edgeconsole.importers.crontab import doubles
 from edgeconsole.store.database import Store
-from edgeconsole.upkeep import doctor, doctor_kit
-from edgeconsole.upkeep.doctor import Finding, Findings
 
 
 def register(parser: Parser) -> None:

@@ -2,7 +2,7 @@
 
 from edgeconsole.cli import options, output, phrases
 from edgeconsole.cli.options import Args, Parser
-from edgeconsole.tasks import control
+from edgeconsole.tasks.runs import control
 
 
 def register(parser: Parser) -> None:

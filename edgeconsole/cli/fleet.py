@@ -9,7 +9,7 @@ import msgspec
 
 from edgeconsole.cli import options, output
 from edgeconsole.errors import Invalid
-from edgeconsole.upkeep import fleet, fleet_file
+from edgeconsole.fleet import applying, fleet_file
 
 
 def register_export(parser: options.Parser) -> None:
@@ -45,7 +45,7 @@ def _export(args: options.Args) -> None:
         raise Invalid("--image and --tz", "are for `edgeconsole export kubernetes`")
     else:
         with closing(options.open_store(args)) as store, store.read():
-            found = fleet.all_tasks(store, options.project(args))
+            found = applying.all_tasks(store, options.project(args))
             tasks = [msgspec.json.encode(fleet_file.written(task)) for task in found]
         _print_document({"schema": fleet_file.SCHEMA}, "tasks", tasks)
         if not tasks:
@@ -53,7 +53,7 @@ def _export(args: options.Args) -> None:
 
 
 def _export_kubernetes(args: options.Args) -> None:
-    from edgeconsole.upkeep import kubernetes
+    from edgeconsole.fleet import kubernetes
 
     if not re.fullmatch("[!-~]+", args.image or ""):
         raise Invalid("--image", "must name the container image that holds the commands, such as alpine:3")
@@ -87,9 +87,11 @@ def _apply(args: options.Args) -> None:
     caller = options.owner(args)
     try:
         with open(sys.stdin.fileno() if args.file == "-" else args.file, "rb") as file:
-            drafts = fleet_file.read(file.read(fleet_file.MOST_BYTES + 1), caller.project)
+            drafts = fleet_file.read(file.read(fleet_file.MAX_BYTES + 1), caller.project)
         with closing(options.open_store(args)) as store:
-            plan = (fleet.plan if args.dry_run else fleet.apply)(store, caller, drafts, prune=args.prune)
+            plan = (applying.plan if args.dry_run else applying.apply)(
+                store, caller, drafts, prune=args.prune
+            )
     except Invalid as invalid:
         source = "standard input" if args.file == "-" else args.file
         raise fleet_file.about(f"{source} was not applied", invalid) from None
@@ -101,7 +103,7 @@ def _apply(args: options.Args) -> None:
         _show(plan, is_done=not args.dry_run)
 
 
-def _show(plan: fleet.Plan, *, is_done: bool) -> None:
+def _show(plan: applying.Differences, *, is_done: bool) -> None:
     for step in plan.steps:
         output.say(f"{step.action} {step.task_id}", *(f"  {line}" for line in step.changes()))
     if plan.kept:

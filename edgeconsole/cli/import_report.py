@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 from edgeconsole.cli import output
 from edgeconsole.cli.phrases import counted
+from edgeconsole.cron import zones
 from edgeconsole.importers.crontab.file import Crontab
-from edgeconsole.importers.plan import Draft, Plan, spell_ranges
-from edgeconsole.tasks import zones
+from edgeconsole.importers.plan import ImportedJob, Preview, spell_ranges
 
 if TYPE_CHECKING:
     from edgeconsole.importers.qinglong.variables import Variable
@@ -20,7 +20,7 @@ _READERS = {
 }
 
 
-def print_crontab(plan: Plan, crontab: Crontab) -> None:
+def print_crontab(plan: Preview, crontab: Crontab) -> None:
     output.say(f"{crontab.given_path}, read as {_READERS[crontab.dialect]}; {_zone(plan)}")
     _print_table(
         ("LINE", "TASK", "STATUS", "USER", "SCHEDULE", "COMMAND"),
@@ -32,7 +32,7 @@ def print_crontab(plan: Plan, crontab: Crontab) -> None:
     _print_remarks(plan)
 
 
-def print_qinglong(plan: Plan, path: str, variables: "list[Variable]") -> None:
+def print_qinglong(plan: Preview, path: str, variables: "list[Variable]") -> None:
     output.say(f"{path}, read as a QingLong 2 panel; {_zone(plan)}")
     _print_table(
         ("TASK", "STATUS", "READY", "SCHEDULE", "NAME"),
@@ -45,7 +45,7 @@ def print_qinglong(plan: Plan, path: str, variables: "list[Variable]") -> None:
     _print_remarks(plan)
 
 
-def print_json(plan: Plan, variables: "list[Variable] | None" = None) -> None:
+def print_json(plan: Preview, variables: "list[Variable] | None" = None) -> None:
     report: dict[str, Any] = {
         "tasks": [
             {
@@ -74,11 +74,11 @@ def print_json(plan: Plan, variables: "list[Variable] | None" = None) -> None:
     output.print_json(report)
 
 
-def finish(plan: Plan, next_steps: list[str]) -> None:
+def finish(plan: Preview, next_steps: list[str]) -> None:
     output.hint("", *(f"warning: {warning}" for warning in plan.warnings), *next_steps)
 
 
-def tally(plan: Plan) -> str:
+def tally(plan: Preview) -> str:
     """Such as `3 tasks (1 new, 2 unchanged)`."""
     statuses = Counter(draft.status for draft in plan.drafts)
     if len(statuses) == 1:
@@ -95,7 +95,7 @@ def _print_table(header: tuple[str, ...], rows: list[tuple[object, ...]]) -> Non
         output.table(list(compress(header, filled)), [list(compress(row, filled)) for row in rows])
 
 
-def _print_remarks(plan: Plan) -> None:
+def _print_remarks(plan: Preview) -> None:
     drafts = plan.drafts
     _print_grouped("Not ready", [(f"lacks {lack}", d.line or d.task_id) for d in drafts for lack in d.lacks])
     _print_grouped("Notes", [(note, d.line or d.task_id) for d in drafts for note in d.notes])
@@ -116,13 +116,13 @@ def _print_grouped(title: str, remarks: list[tuple[str, int | str]]) -> None:
             output.say(f"  {', '.join(map(str, subjects))}: {remark}")
 
 
-def _schedules(draft: Draft) -> str:
+def _schedules(draft: ImportedJob) -> str:
     if not draft.schedules:
         return "by hand"
     more = f" and {len(draft.schedules) - 1} more" if len(draft.schedules) > 1 else ""
     return draft.schedules[0] + more + (" (off)" if draft.paused else "")
 
 
-def _zone(plan: Plan) -> str:
+def _zone(plan: Preview) -> str:
     local = plan.zone == zones.LOCAL
     return f"times in the local zone ({zones.local_zone_name()})" if local else f"times in {plan.zone}"

@@ -10,15 +10,15 @@ from contextlib import contextmanager
 
 from edgeconsole.cli import import_report, options, output
 from edgeconsole.cli.phrases import counted
+from edgeconsole.cron import zones
 from edgeconsole.errors import Invalid
 from edgeconsole.importers import storing
 from edgeconsole.importers.crontab import moves
 from edgeconsole.importers.crontab.drafts import plan_crontab
 from edgeconsole.importers.crontab.file import Crontab, open_crontab
 from edgeconsole.importers.crontab.lines import DIALECTS
-from edgeconsole.importers.plan import Plan
+from edgeconsole.importers.plan import Preview
 from edgeconsole.store.database import Store
-from edgeconsole.tasks import zones
 
 _CRONTAB_EXAMPLES = """examples:
   edgeconsole import crontab /etc/crontabs/root               preview; changes nothing
@@ -103,7 +103,7 @@ def _import_crontab(args: options.Args) -> None:
     import_report.finish(plan, _after_crontab(args, plan, crontab))
 
 
-def _after_crontab(args: options.Args, plan: Plan, crontab: Crontab) -> list[str]:
+def _after_crontab(args: options.Args, plan: Preview, crontab: Crontab) -> list[str]:
     tally = import_report.tally(plan)
     with_cron = sum(not draft.taken or draft.status == "new" for draft in plan.drafts)
     if not plan.drafts:

@@ -13,7 +13,7 @@ from edgeconsole.text import warn
 COMMANDS = {
     "serve": ("serve.register", "run the scheduler, and with --console the page and the APIs"),
     "status": ("status.register", "show the server, storage, clock and what needs attention"),
-    "task": ("task.register", "add, list, edit and run tasks, and read their logs"),
+    "task": ("task.parser.register", "add, list, edit and run tasks, and read their logs"),
     "secret": ("secret.register", "store secrets for tasks to use"),
     "schedule": ("schedule.register", "show when a cron expression is next due"),
     "emit": ("emit.register", "raise an event, which starts the tasks that wait for it"),
@@ -47,7 +47,7 @@ def build_parser(names: list[str]) -> options.Parser:
         place, summary = COMMANDS[name]
         command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
         if names:
-            module, function = place.split(".")
+            module, function = place.rsplit(".", 1)
             getattr(__import__(f"edgeconsole.cli.{module}", fromlist=[function]), function)(command)
     return parser
 

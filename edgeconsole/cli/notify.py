@@ -5,10 +5,10 @@ import os
 import sys
 from contextlib import closing
 
+from edgeconsole.alerts import delivery, wording
+from edgeconsole.alerts.delivery import EXAMPLE_URLS, URL_VARIABLE
 from edgeconsole.cli import options, output, private_input
-from edgeconsole.errors import Refusal
-from edgeconsole.upkeep import alert_delivery, alert_text
-from edgeconsole.upkeep.alert_delivery import EXAMPLE_URLS, URL_VARIABLE
+from edgeconsole.errors import BadInput, NotFound
 
 
 def register(parser: options.Parser) -> None:
@@ -35,39 +35,41 @@ def register(parser: options.Parser) -> None:
 
 
 def _add(args: options.Args) -> None:
-    from edgeconsole.upkeep import alerts
+    from edgeconsole.alerts import destinations
 
     if args.misplaced_url:
         message = "an argument shows in the process list, so leave the URL out: it is asked for, or piped in"
-        raise Refusal(400, "invalid_input", message)
+        raise BadInput("invalid_input", message)
     if sys.stdin.isatty():
         prompt = f"URL, such as {EXAMPLE_URLS[args.service]} (not shown): "
         url = private_input.from_terminal("URL", prompt).strip()
     else:
         url = private_input.from_stdin("URL").strip()
-    alert_delivery.check_url(args.service, url)
+    delivery.check_url(args.service, url)
     task_id = args.id or f"notify-{args.service}"
     with closing(options.open_store(args)) as store:
-        is_new = alerts.add(store, options.owner(args), task_id, args.service, url)
+        is_new = destinations.add(store, options.owner(args), task_id, args.service, url)
     output.say(f"Added task {task_id}." if is_new else f"Changed the URL of task {task_id}.")
     where = f" --project {args.project}" if "project" in args else ""
     output.hint(f"Try it with `edgeconsole notify test{where}`.")
 
 
 def _test(args: options.Args) -> int:
-    from edgeconsole.upkeep import alerts
+    from edgeconsole.alerts import destinations
 
     project, failures = options.project(args), 0
     with closing(options.open_store(args)) as store:
         tasks = [
-            task for task in alerts.find_all(store, project) if args.task_id in (None, task.summary.task_id)
+            task
+            for task in destinations.find_all(store, project)
+            if args.task_id in (None, task.summary.task_id)
         ]
         if not tasks:
             missing = f"no alert task {args.task_id}" if args.task_id else "no alerts"
             message = f"project {project} has {missing}; see `edgeconsole notify add --help`"
-            raise Refusal(404, "task_not_found", message)
+            raise NotFound("task_not_found", message)
         for task in tasks:
-            is_delivered, report = alerts.test(store, project, task)
+            is_delivered, report = destinations.test(store, project, task)
             failures += not is_delivered
             show = output.say if is_delivered else output.hint
             show(f"{task.summary.task_id}: {report.removeprefix('edgeconsole: ')}")
@@ -81,11 +83,11 @@ def _test(args: options.Args) -> int:
 def _send(args: options.Args) -> int:
     if URL_VARIABLE not in os.environ:
         message = f"{URL_VARIABLE} is not set; to try an alert by hand, use `edgeconsole notify test`"
-        raise Refusal(400, "invalid_input", message)
-    alert = alert_text.compose(os.environ)
+        raise BadInput("invalid_input", message)
+    alert = wording.compose(os.environ)
     try:
-        alert_delivery.send(args.service, os.environ[URL_VARIABLE].strip(), alert)
-    except alert_delivery.Undelivered as failure:
+        delivery.send(args.service, os.environ[URL_VARIABLE].strip(), alert)
+    except delivery.Undelivered as failure:
         output.hint(f"not delivered: {failure}")
         return os.EX_TEMPFAIL if failure.is_temporary else 1
     output.say(f'delivered "{alert.title}"')

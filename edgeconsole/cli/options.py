@@ -72,9 +72,9 @@ def open_store(args: Args) -> "Store":
 
 
 def project(args: Args) -> str:
-    from edgeconsole import shapes
+    from edgeconsole import validation
 
-    return shapes.check_id("--project", getattr(args, "project", "default"))
+    return validation.check_id("--project", getattr(args, "project", "default"))
 
 
 def owner(args: Args) -> "Caller":

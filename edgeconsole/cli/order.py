@@ -6,7 +6,7 @@ from typing import get_args
 
 import msgspec
 
-from edgeconsole import shapes
+from edgeconsole import validation
 from edgeconsole.authority.access import DEFAULT_PROJECT, Caller
 from edgeconsole.cli import options, output
 from edgeconsole.cli.options import Args, Parser
@@ -65,7 +65,7 @@ def show_time(timestamp: str) -> str:
 
 def _add(args: Args) -> None:
     given = {name: getattr(args, name) for name in inputs.NewPurchase.__struct_fields__}
-    caller, wanted = owner(args), shapes.convert(given, inputs.NewPurchase)
+    caller, wanted = owner(args), validation.convert(given, inputs.NewPurchase)
     store = options.open_store(args)
     purchase = msgspec.json.decode(purchases.file(store, caller, wanted).body, type=Purchase)
     if args.json:

@@ -3,16 +3,16 @@
 import getpass
 import sys
 
-from edgeconsole.errors import Refusal
+from edgeconsole.errors import BadInput
 
-_MOST_BYTES = 4096
+_MAX_BYTES = 4096
 
 
 def from_stdin(what: str) -> str:
     """The first line, without its line end."""
-    line = sys.stdin.buffer.readline(_MOST_BYTES + 1)
-    if len(line) > _MOST_BYTES:
-        raise Refusal(400, "invalid_input", f"the {what} must be at most {_MOST_BYTES} bytes")
+    line = sys.stdin.buffer.readline(_MAX_BYTES + 1)
+    if len(line) > _MAX_BYTES:
+        raise BadInput("invalid_input", f"the {what} must be at most {_MAX_BYTES} bytes")
     return _required(what, line.decode("utf-8-sig").rstrip("\r\n"))
 
 
@@ -25,5 +25,5 @@ def from_terminal(what: str, prompt: str) -> str:
 
 def _required(what: str, text: str) -> str:
     if not text:
-        raise Refusal(400, "invalid_input", f"no {what} was given")
+        raise BadInput("invalid_input", f"no {what} was given")
     return text

@@ -5,10 +5,10 @@ from datetime import datetime, tzinfo
 
 from edgeconsole import clock
 from edgeconsole.cli import options, output
+from edgeconsole.cron import schedule, zones
 from edgeconsole.errors import Invalid
-from edgeconsole.tasks import schedule, zones
 
-_MOST_TIMES = 100_000
+_MAX_TIMES = 100_000
 _EXAMPLES = """examples:
   edgeconsole schedule '30 4 * * 1-5'
   edgeconsole schedule '30 2 * * *' --tz Europe/Berlin --from 2027-03-27 -n 3
@@ -36,8 +36,8 @@ def register(parser: options.Parser) -> None:
 def _show(args: options.Args) -> None:
     if args.surplus:
         raise Invalid("the schedule", "must be one argument: put it in quotes, as in '30 4 * * *'")
-    if not 1 <= args.n <= _MOST_TIMES:
-        raise Invalid("-n", f"must be 1 to {_MOST_TIMES}")
+    if not 1 <= args.n <= _MAX_TIMES:
+        raise Invalid("-n", f"must be 1 to {_MAX_TIMES}")
     try:
         expression, zone = schedule.normalize(args.expression), zones.canonical_zone(args.tz)
     except ValueError as error:

@@ -7,7 +7,7 @@ from argparse import SUPPRESS
 from edgeconsole.cli import options, output
 from edgeconsole.cli.options import Args, Parser
 from edgeconsole.errors import Invalid
-from edgeconsole.tasks import secrets
+from edgeconsole.tasks.secrets import vault
 
 _SET_HELP = """\
 The value is read from standard input, or asked for on a terminal: never give it as an argument.
@@ -40,14 +40,14 @@ def register(parser: Parser) -> None:
 def _set(args: Args) -> None:
     if args.stray:
         raise Invalid("the value", "goes on standard input, since any user can see a command's arguments")
-    secrets.check_shape(args.name, "")
+    vault.check_shape(args.name, "")
     owner, store = options.owner(args), options.open_store(args)
     value = _read_value(args.name, is_exact=args.exact)
     # `failing-command | edgeconsole secret set NAME` must not wipe out a working value.
     if not value and not args.exact:
         raise Invalid("the value", "is empty, so nothing was stored; use --exact if you mean that")
     try:
-        stored = secrets.put(store, owner, args.name, value)
+        stored = vault.put(store, owner, args.name, value)
     except Invalid as invalid:
         raise Invalid("the value" if invalid.field == "plaintext" else "this", invalid.problem) from None
     output.say(f"Secret {stored.name} is stored as version {stored.current_version}.")
@@ -61,16 +61,16 @@ def _read_value(name: str, *, is_exact: bool) -> str:
             return getpass(f"Value of {name} (not shown): ")
         except EOFError:
             return ""
-    most_bytes = secrets.MOST_VALUE_BYTES + len(codecs.BOM_UTF8 + b"\r\n")
+    most_bytes = vault.MAX_VALUE_BYTES + len(codecs.BOM_UTF8 + b"\r\n")
     data = sys.stdin.buffer.read(most_bytes + 1)
     if len(data) > most_bytes:
-        raise Invalid("the value", f"must be at most {secrets.MOST_VALUE_BYTES} bytes")
+        raise Invalid("the value", f"must be at most {vault.MAX_VALUE_BYTES} bytes")
     return data.decode() if is_exact else data.decode("utf-8-sig").removesuffix("\n").removesuffix("\r")
 
 
 def _list(args: Args) -> None:
     project, store = options.project(args), options.open_store(args)
-    found = secrets.page(store, project, "", -1)
+    found = vault.page(store, project, "", -1)
     if args.json:
         output.print_json(found)
     elif found:
@@ -79,7 +79,7 @@ def _list(args: Args) -> None:
                 secret.name,
                 secret.current_version,
                 output.local_time(secret.created_at_ms),
-                secrets.describe_users(store, project, secret.name) or "-",
+                vault.describe_users(store, project, secret.name) or "-",
             )
             for secret in found
         )
@@ -89,5 +89,5 @@ def _list(args: Args) -> None:
 
 
 def _delete(args: Args) -> None:
-    secrets.delete(options.open_store(args), options.owner(args), args.name)
+    vault.delete(options.open_store(args), options.owner(args), args.name)
     output.say(f"Secret {args.name} is deleted.")

@@ -3,8 +3,8 @@
 from edgeconsole.cli import options, output
 from edgeconsole.cli.options import Args, Parser
 from edgeconsole.cli.phrases import counted, duration, size
+from edgeconsole.health import status
 from edgeconsole.store import server_note
-from edgeconsole.upkeep import status
 
 
 def register(parser: Parser) -> None:

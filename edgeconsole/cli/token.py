@@ -4,7 +4,7 @@ from edgeconsole import clock
 from edgeconsole.authority import access, credentials
 from edgeconsole.cli import options, output
 from edgeconsole.cli.options import Args, Parser
-from edgeconsole.errors import Invalid, Refusal
+from edgeconsole.errors import Invalid, NotFound
 
 _ROLES = """\
 roles:
@@ -99,7 +99,7 @@ def _revoke(args: Args) -> None:
 def _role(args: Args) -> None:
     owner, store = options.owner(args), options.open_store(args)
     if all(token.user != args.user for token in credentials.list_tokens(store)):
-        raise Refusal(404, "user_not_found", f"no token belongs to {args.user}; see `edgeconsole token list`")
+        raise NotFound("user_not_found", f"no token belongs to {args.user}; see `edgeconsole token list`")
     if args.role == "none":
         credentials.remove_role(store, owner, args.user)
         output.say(f"{args.user} has no role in project {owner.project}.")

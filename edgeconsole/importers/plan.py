@@ -17,7 +17,7 @@ class Skipped(Struct, omit_defaults=True):
     item: str | None = None
 
 
-class Draft(Struct, kw_only=True):
+class ImportedJob(Struct, kw_only=True):
     """A task in waiting. `key` finds the same job again in a later import of the same source."""
 
     key: str
@@ -39,16 +39,16 @@ class Draft(Struct, kw_only=True):
     enabled: bool = False
 
 
-class Plan(Struct):
+class Preview(Struct):
     source: str
     zone: str
-    drafts: list[Draft] = []
+    drafts: list[ImportedJob] = []
     skipped: list[Skipped] = []
     warnings: list[str] = []
     # The keys of jobs that the source has, but that this import leaves out.
     passed_over: set[str] = set()
 
-    def leave_out(self, draft: Draft, reason: str) -> None:
+    def leave_out(self, draft: ImportedJob, reason: str) -> None:
         self.passed_over.add(draft.key)
         self.skipped.append(
             Skipped(draft.line, reason, None if draft.line else f"job {draft.name or draft.stem}")

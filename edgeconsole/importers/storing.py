@@ -10,14 +10,15 @@ from collections.abc import Callable
 from blake3 import blake3
 from msgspec import Struct
 
-from edgeconsole import shapes
+from edgeconsole import validation
 from edgeconsole.authority.access import Caller
 from edgeconsole.errors import Invalid
-from edgeconsole.importers.plan import BOOT, Draft, Plan
+from edgeconsole.importers.plan import BOOT, ImportedJob, Preview
 from edgeconsole.store.database import Store
-from edgeconsole.tasks import catalog, commands, definitions, revisions, trigger_specs, triggers
-from edgeconsole.tasks.revisions import Definition
-from edgeconsole.tasks.specs import Spec
+from edgeconsole.tasks.definitions import catalog, commands, editing, revisions
+from edgeconsole.tasks.definitions.revisions import Definition
+from edgeconsole.tasks.definitions.specs import Spec
+from edgeconsole.tasks.schedules import trigger_specs, triggers
 
 SOURCE, KEY, DIGEST = "import/source", "import/key", "import/digest"
 
@@ -45,7 +46,7 @@ def imported_from(store: Store, source: str) -> list[Imported]:
     ]
 
 
-def compare(plan: Plan, store: Store | None, project: str, progress: Callable[[str], None]) -> None:
+def compare(plan: Preview, store: Store | None, project: str, progress: Callable[[str], None]) -> None:
     """Gives each draft its id and status, and moves those that cannot be stored to `plan.skipped`."""
     earlier = imported_from(store, plan.source) if store else []
     live = [each for each in earlier if each.enabled is not None]
@@ -74,7 +75,7 @@ def compare(plan: Plan, store: Store | None, project: str, progress: Callable[[s
             plan.leave_out(draft, f"it does not fit in a task: {invalid}")
             continue
         if store and draft.key in known:
-            _compare_one(draft, wanted, definitions.get(store, project, draft.task_id))
+            _compare_one(draft, wanted, editing.get(store, project, draft.task_id))
         plan.drafts.append(draft)
 
     present = plan.passed_over | {draft.key for draft in plan.drafts}
@@ -86,7 +87,7 @@ def compare(plan: Plan, store: Store | None, project: str, progress: Callable[[s
     plan.skipped.sort(key=lambda skipped: skipped.line or 0)
 
 
-def store_drafts(plan: Plan, store: Store, caller: Caller, progress: Callable[[str], None]) -> None:
+def store_drafts(plan: Preview, store: Store, caller: Caller, progress: Callable[[str], None]) -> None:
     """Compares, then stores new tasks disabled and brings unedited ones up to date, in one transaction."""
     with store.write():
         compare(plan, store, caller.project, progress)
@@ -95,18 +96,18 @@ def store_drafts(plan: Plan, store: Store, caller: Caller, progress: Callable[[s
             if draft.status in ("new", "updated"):
                 task, stored = _as_task(draft, plan), catalog.find(store, caller.project, draft.task_id)
                 task.definition.enabled = draft.enabled
-                definitions.save(store, caller, draft.task_id, task, stored.revision if stored else None)
+                editing.save(store, caller, draft.task_id, task, stored.revision if stored else None)
 
 
 def was_ever_enabled(store: Store, project: str, task_id: str) -> bool:
-    return any(revision.definition.enabled for revision in revisions.history(store, project, task_id))
+    return any(revision.definition.enabled for revision in revisions.of_task(store, project, task_id))
 
 
-def is_edited(task: definitions.Task) -> bool:
+def is_edited(task: editing.Task) -> bool:
     return _digest(task.definition, task.triggers) != task.definition.labels.get(DIGEST)
 
 
-def _compare_one(draft: Draft, wanted: definitions.Draft, stored: definitions.Task) -> None:
+def _compare_one(draft: ImportedJob, wanted: editing.Document, stored: editing.Task) -> None:
     draft.status, draft.enabled = "unchanged", stored.summary.enabled
     if is_edited(stored):
         draft.status = "edited"
@@ -115,11 +116,11 @@ def _compare_one(draft: Draft, wanted: definitions.Draft, stored: definitions.Ta
         draft.status = "updated"
 
 
-def _as_task(draft: Draft, plan: Plan) -> definitions.Draft:
+def _as_task(draft: ImportedJob, plan: Preview) -> editing.Document:
     """The task exactly as it would be stored. Raises Invalid."""
     entries = triggers.normalize_all(
         [
-            trigger_specs.Entry(
+            trigger_specs.TriggerEntry(
                 trigger_id,
                 trigger_specs.on_event("boot")
                 if schedule == BOOT
@@ -138,22 +139,22 @@ def _as_task(draft: Draft, plan: Plan) -> definitions.Draft:
         enabled=False,
     )
     definition.labels[DIGEST] = _digest(definition, entries)
-    definitions.check_shape(definition)
-    return definitions.Draft(definition, entries)
+    editing.check_shape(definition)
+    return editing.Document(definition, entries)
 
 
-def _trigger_ids(task_id: str, draft: Draft) -> list[str]:
+def _trigger_ids(task_id: str, draft: ImportedJob) -> list[str]:
     return [f"{task_id}:{number}" for number in range(1, len(draft.schedules) + 1)]
 
 
-def _is_trigger_taken(store: Store, project: str, task_id: str, draft: Draft) -> bool:
+def _is_trigger_taken(store: Store, project: str, task_id: str, draft: ImportedJob) -> bool:
     return any(triggers.owner_of(store, project, trigger_id) for trigger_id in _trigger_ids(task_id, draft))
 
 
-def _digest(definition: Definition, entries: list[trigger_specs.Entry]) -> str:
+def _digest(definition: Definition, entries: list[trigger_specs.TriggerEntry]) -> str:
     labels = {key: value for key, value in definition.labels.items() if key != DIGEST}
     content = (definition.name, definition.description, definition.spec, labels, entries)
-    return blake3(shapes.canonical_json(content)).hexdigest(8)
+    return blake3(validation.canonical_json(content)).hexdigest(8)
 
 
 def _source_label(source: str) -> str:

@@ -6,8 +6,8 @@ Each reader returns the expression and notes for the preview, or raises ValueErr
 import re
 from typing import NamedTuple
 
+from edgeconsole.cron.schedule import describe, normalize
 from edgeconsole.importers.plan import spell_ranges
-from edgeconsole.tasks.schedule import describe, normalize
 
 _TERM = re.compile(r"(?:\*|([0-9a-z]+)(?:-([0-9a-z]+))?)(?:/([0-9]+))?", re.IGNORECASE | re.ASCII)
 

@@ -8,7 +8,7 @@ from msgspec import Struct
 from edgeconsole import clock
 from edgeconsole.authority import access, idempotency
 from edgeconsole.authority.access import Caller
-from edgeconsole.errors import Refusal
+from edgeconsole.errors import Unacceptable
 from edgeconsole.orders import cases, executions
 from edgeconsole.orders.cases import Case
 from edgeconsole.store.database import Store
@@ -16,7 +16,7 @@ from edgeconsole.store.database import Store
 ROLE_CHANGED = "role_changed"
 
 
-class Once(Struct):
+class IdempotencyKey(Struct):
     """An Idempotency-Key, with JSON data that tells its request from any other."""
 
     key: str
@@ -34,7 +34,7 @@ def change(
     caller: Caller,
     permission: str,
     purchase_id: str,
-    once: Once | None,
+    once: IdempotencyKey | None,
     act: Callable[[Case, int], Struct],
     status: int = 200,
 ) -> Answer:
@@ -49,18 +49,18 @@ def change(
                 return remember(store, caller, once, purchase_id, status, act(case, now_ms))
 
 
-def recall(store: Store, caller: Caller, once: Once | None) -> Answer | None:
+def recall(store: Store, caller: Caller, once: IdempotencyKey | None) -> Answer | None:
     first = None if once is None else idempotency.recall(store, _scope(caller), once.key, once.request)
     if first is None:
         return None
     if not first.is_same_request:
         message = "this Idempotency-Key was used for another request; send a new key"
-        raise Refusal(422, "idempotency_key_reused", message)
+        raise Unacceptable("idempotency_key_reused", message)
     return Answer(first.status, first.body, is_replay=True)
 
 
 def remember(
-    store: Store, caller: Caller, once: Once | None, purchase_id: str, status: int, reply: Struct
+    store: Store, caller: Caller, once: IdempotencyKey | None, purchase_id: str, status: int, reply: Struct
 ) -> Answer:
     body = msgspec.json.encode(reply)
     if once is not None:

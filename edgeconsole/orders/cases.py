@@ -6,14 +6,14 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from edgeconsole.errors import Refusal
+from edgeconsole.errors import NotFound, Refusal
 from edgeconsole.orders.records import (
     AuthorizationStatus,
     Facts,
     Purchase,
     PurchaseEvent,
+    PurchaseState,
     PurchaseStatus,
-    Standing,
     timestamp,
 )
 from edgeconsole.store.database import Store
@@ -57,8 +57,8 @@ class Case(Struct):
     sequence: int
     purchase: Purchase
     latest: Execution | None
-    authorization: Standing | None
-    unsaved_moves: list[Standing] = []
+    authorization: PurchaseState | None
+    unsaved_moves: list[PurchaseState] = []
 
     @property
     def execution(self) -> Execution:
@@ -72,7 +72,7 @@ class Case(Struct):
 
     def move_authorization(self, status: AuthorizationStatus, attempt_id: str | None = None) -> None:
         if self.authorization is not None:
-            moved = Standing(self.authorization.id, status, attempt_id or self.authorization.attempt_id)
+            moved = PurchaseState(self.authorization.id, status, attempt_id or self.authorization.attempt_id)
             self.unsaved_moves.append(moved)
             self.authorization = moved if status in ("DELIVERED", "ACKNOWLEDGED", "EXECUTING") else None
 
@@ -120,7 +120,7 @@ def of_execution(store: Store, device_id: str, execution_id: str) -> Case:
 
 
 def not_found(message: str) -> Refusal:
-    return Refusal(404, "not_found", message)
+    return NotFound("not_found", message)
 
 
 def change(store: Store, case: Case, event_type: str, actor: str, at_ms: int, facts: Facts) -> None:
@@ -178,4 +178,4 @@ def _case(row: Any) -> Case:
     purchase = Purchase(*row[1:15])
     purchase.cancel_requested = bool(purchase.cancel_requested)
     execution = None if row[15] is None else Execution(*row[15:20])
-    return Case(row[0], purchase, execution, None if row[20] is None else Standing(*row[20:]))
+    return Case(row[0], purchase, execution, None if row[20] is None else PurchaseState(*row[20:]))

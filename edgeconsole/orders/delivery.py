@@ -6,10 +6,10 @@ from contextlib import contextmanager
 from msgspec import Struct
 
 from edgeconsole.authority import audit
-from edgeconsole.errors import Refusal
+from edgeconsole.errors import Conflict
 from edgeconsole.orders import cases, devices, executions, history, proposals, work
 from edgeconsole.orders.cases import Case
-from edgeconsole.orders.inputs import Attempt, Result
+from edgeconsole.orders.inputs import OrderAttempt, Result
 from edgeconsole.orders.records import Authorization, AuthorizationStatus, Facts, PurchaseStatus
 from edgeconsole.store.database import Store
 
@@ -60,21 +60,21 @@ def collect(store: Store, device_id: str, authorization_id: str) -> Delivered:
 def acknowledge(store: Store, device_id: str, authorization_id: str) -> Delivered:
     with _holding(store, device_id, authorization_id) as held:
         if held.authorization.status == "PENDING_DELIVERY":
-            raise Refusal(409, "authorization_not_delivered", "collect the authorization first")
+            raise Conflict("authorization_not_delivered", "collect the authorization first")
         if held.authorization.status == "DELIVERED":
             held.move("ACKNOWLEDGED", "ORDER_AUTHORIZATION_ACKNOWLEDGED")
     return Delivered(held.authorization)
 
 
-def begin(store: Store, device_id: str, authorization_id: str, attempt: Attempt) -> GoAhead:
+def begin(store: Store, device_id: str, authorization_id: str, attempt: OrderAttempt) -> GoAhead:
     with _holding(store, device_id, authorization_id) as held:
         authorization, case = held.authorization, held.case
         if authorization.attempt_id is not None:
             _require_same_attempt(authorization, attempt.attempt_id)
             return GoAhead(False, authorization)
         if authorization.status != "ACKNOWLEDGED":
-            raise Refusal(
-                409, "authorization_not_acknowledged", "collect and acknowledge the authorization first"
+            raise Conflict(
+                "authorization_not_acknowledged", "collect and acknowledge the authorization first"
             )
         changed = _changed_term(authorization, attempt)
         if changed is None:
@@ -93,7 +93,7 @@ def begin(store: Store, device_id: str, authorization_id: str, attempt: Attempt)
         proposals.call_for_review(store, case)
     # Raised once the revocation is committed.
     message = f"{changed} is not what was authorized, so the authorization is revoked; do not order"
-    raise Refusal(409, "offer_changed", message, field=changed)
+    raise Conflict("offer_changed", message, field=changed)
 
 
 def report(store: Store, device_id: str, authorization_id: str, result: Result) -> Settled:
@@ -105,8 +105,8 @@ def report(store: Store, device_id: str, authorization_id: str, result: Result) 
     with _holding(store, device_id, authorization_id) as held:
         authorization, purchase, execution = held.authorization, held.case.purchase, held.case.execution
         if authorization.attempt_id is None:
-            raise Refusal(
-                409, "authorization_not_begun", "there is no result before begin has given the go-ahead"
+            raise Conflict(
+                "authorization_not_begun", "there is no result before begin has given the go-ahead"
             )
         _require_same_attempt(authorization, result.attempt_id)
         if authorization.status == "EXECUTING":
@@ -117,7 +117,7 @@ def report(store: Store, device_id: str, authorization_id: str, result: Result) 
             held.audit("order.result")
         elif authorization.status != status or reference not in (None, purchase.order_reference):
             message = f"the purchase was already settled otherwise, as {purchase.status}; tell its admin"
-            raise Refusal(409, "result_conflict", message)
+            raise Conflict("result_conflict", message)
     return Settled(authorization, purchase.status)
 
 
@@ -129,7 +129,7 @@ def _holding(store: Store, device_id: str, authorization_id: str) -> Iterator[_H
         authorization = _own(store, device_id, authorization_id)
         if authorization.status in ("SUPERSEDED", "REVOKED"):
             message = f"this authorization is {authorization.status}; do not order, and claim again"
-            raise Refusal(409, "authorization_ended", message)
+            raise Conflict("authorization_ended", message)
         yield _Held(store, case, authorization, now_ms)
 
 
@@ -142,10 +142,10 @@ def _own(store: Store, device_id: str, authorization_id: str) -> Authorization:
 
 def _require_same_attempt(authorization: Authorization, attempt_id: str) -> None:
     if authorization.attempt_id != attempt_id:
-        raise Refusal(409, "authorization_used", "another attempt has used this authorization; do not order")
+        raise Conflict("authorization_used", "another attempt has used this authorization; do not order")
 
 
-def _changed_term(authorization: Authorization, attempt: Attempt) -> str | None:
+def _changed_term(authorization: Authorization, attempt: OrderAttempt) -> str | None:
     if attempt.detail_sha256 != authorization.fingerprints.detail_sha256:
         return "detail_sha256"
     if attempt.quantity != authorization.quantity:

@@ -3,10 +3,10 @@
 from blake3 import blake3
 from msgspec import Struct
 
-from edgeconsole import clock, ids, shapes
+from edgeconsole import clock, ids, validation
 from edgeconsole.authority import audit
 from edgeconsole.authority.access import DEFAULT_PROJECT, Caller
-from edgeconsole.errors import Invalid, Refusal
+from edgeconsole.errors import Conflict, Invalid, NotFound, Refusal, Unauthenticated
 from edgeconsole.orders import executions
 from edgeconsole.orders.records import timestamp
 from edgeconsole.store.database import Store
@@ -21,15 +21,13 @@ class Device(Struct):
 
 def add(store: Store, owner: Caller, name: str) -> tuple[str, bytes]:
     """Give the new device's id and key."""
-    shapes.check_text("the name", name, 128, allowed_controls="")
+    validation.check_text("the name", name, 128, allowed_controls="")
     if name.isspace():
         raise Invalid("the name", "must not be blank")
     device_id = ids.new_uuid()
     with store.write():
         if store.value("SELECT 1 FROM devices WHERE name = ? AND revoked_at IS NULL", name):
-            raise Refusal(
-                409, "device_exists", f"there is a device {name}; revoke it, or choose another name"
-            )
+            raise Conflict("device_exists", f"there is a device {name}; revoke it, or choose another name")
         store.execute(
             "INSERT INTO devices (id, name, created_at) VALUES (?, ?, ?)",
             device_id,
@@ -49,7 +47,7 @@ def revoke(store: Store, owner: Caller, id_or_name: str) -> None:
             id_or_name,
         )
         if found is None:
-            raise Refusal(404, "not_found", "there is no such device; see `edgeconsole device list`")
+            raise NotFound("not_found", "there is no such device; see `edgeconsole device list`")
         device_id, revoked_at = found
         if revoked_at is None:
             store.execute(
@@ -75,7 +73,7 @@ def require_active(store: Store, device_id: str) -> None:
 
 def unknown_key() -> Refusal:
     message = "the signature does not match an active device's key; `edgeconsole device add` makes one"
-    return Refusal(401, "invalid_signature", message)
+    return Unauthenticated("invalid_signature", message)
 
 
 def actor(device_id: str) -> str:

@@ -5,14 +5,14 @@ import hashlib
 import os
 
 from edgeconsole import clock
-from edgeconsole.errors import Refusal
+from edgeconsole.errors import BadInput, NotFound, Refusal, Unavailable
 from edgeconsole.profiles import MIB
 from edgeconsole.store import files
 from edgeconsole.store.database import Store
 
-MOST_BYTES = MIB
+MAX_BYTES = MIB
 # Tiny images would fill the database and the folder long before the quota.
-MOST_PER_EXECUTION = 256
+MAX_PER_EXECUTION = 256
 # A router's disk is often smaller than the quota, and the database and the logs share it.
 RESERVE_BYTES = 512 * 1024
 MEDIA_TYPES = {"png": "image/png", "jpg": "image/jpeg", "webp": "image/webp"}
@@ -34,19 +34,19 @@ def used_bytes(store: Store) -> int:
 
 def is_full(store: Store) -> bool:
     """Whether one more screenshot might not fit, even with all dropped that may be."""
-    return not _can_drop(store, _excess(store, MOST_BYTES))
+    return not _can_drop(store, _excess(store, MAX_BYTES))
 
 
 def extension_of(image: bytes) -> str:
-    if len(image) > MOST_BYTES:
-        raise Refusal(413, "request_body_too_large", "a screenshot may have 1 MiB at most")
+    if len(image) > MAX_BYTES:
+        raise BadInput("request_body_too_large", "a screenshot may have 1 MiB at most")
     if image.startswith(b"\x89PNG\r\n\x1a\n"):
         return "png"
     if image.startswith(b"\xff\xd8\xff"):
         return "jpg"
     if image.startswith(b"RIFF") and image[8:12] == b"WEBP":
         return "webp"
-    raise Refusal(415, "unsupported_media_type", "the body must be the bytes of a PNG, JPEG or WebP image")
+    raise BadInput("unsupported_media_type", "the body must be the bytes of a PNG, JPEG or WebP image")
 
 
 def was_uploaded(store: Store, execution_id: str, sha256: str) -> bool:
@@ -58,8 +58,8 @@ def keep(store: Store, execution_id: str, sha256: str, extension: str, image: by
     """Call inside a write transaction, whose lock also covers the folder. The file is durable first."""
     if not was_uploaded(store, execution_id, sha256):
         count = store.value("SELECT count(*) FROM evidence_uses WHERE execution_id = ?", execution_id)
-        if count >= MOST_PER_EXECUTION:
-            raise _full(f"an execution may upload {MOST_PER_EXECUTION} screenshots")
+        if count >= MAX_PER_EXECUTION:
+            raise _full(f"an execution may upload {MAX_PER_EXECUTION} screenshots")
         if count == 0:
             _remove_strays(store)
         if store.value("SELECT 1 FROM evidence WHERE sha256 = ?", sha256) is None:
@@ -85,12 +85,10 @@ def read(store: Store, purchase_id: str, sha256: str) -> tuple[bytes, str]:
     )
     if extension is None:
         message = "this purchase has no such screenshot; old ones are dropped to stay within the quota"
-        raise Refusal(404, "not_found", message)
+        raise NotFound("not_found", message)
     image = _content(store, sha256, extension)
     if image is None:
-        raise Refusal(
-            404, "not_found", "the screenshot's file is missing from the evidence folder, or damaged"
-        )
+        raise NotFound("not_found", "the screenshot's file is missing from the evidence folder, or damaged")
     return image, MEDIA_TYPES[extension]
 
 
@@ -160,4 +158,4 @@ def _write(store: Store, path: str, image: bytes) -> None:
 
 
 def _full(reason: str) -> Refusal:
-    return Refusal(507, "evidence_full", f"the screenshot was not kept: {reason}")
+    return Unavailable("evidence_full", f"the screenshot was not kept: {reason}")

@@ -1,7 +1,7 @@
 """How long an execution lives, and what becomes of a purchase whose device is no longer heard from."""
 
 from edgeconsole import clock
-from edgeconsole.errors import Refusal
+from edgeconsole.errors import Conflict, Refusal
 from edgeconsole.orders import cases
 from edgeconsole.orders.cases import Case
 from edgeconsole.orders.records import PurchaseEvent, PurchaseStatus
@@ -61,13 +61,11 @@ def require_live(case: Case) -> None:
     if case.execution.outcome == "EXPIRED":
         raise expired()
     if not case.is_live:
-        raise Refusal(
-            409, "execution_ended", f"this execution has ended ({case.execution.outcome}); claim again"
-        )
+        raise Conflict("execution_ended", f"this execution has ended ({case.execution.outcome}); claim again")
 
 
 def expired() -> Refusal:
-    return Refusal(409, "execution_expired", "this execution ran out of time, and its candidates with it")
+    return Conflict("execution_expired", "this execution ran out of time, and its candidates with it")
 
 
 def _status_without_device(case: Case) -> PurchaseStatus:

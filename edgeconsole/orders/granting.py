@@ -6,9 +6,9 @@ from msgspec import Struct
 from edgeconsole import ids
 from edgeconsole.authority import audit
 from edgeconsole.authority.access import Caller
-from edgeconsole.errors import Refusal
+from edgeconsole.errors import Conflict, Refusal, Unacceptable
 from edgeconsole.orders import admin, cases, history, reviews
-from edgeconsole.orders.admin import Answer, Once
+from edgeconsole.orders.admin import Answer, IdempotencyKey
 from edgeconsole.orders.cases import Case
 from edgeconsole.orders.inputs import Choice, ShortChoice
 from edgeconsole.orders.records import Authorization, Facts, Observation, Purchase, Review, timestamp
@@ -27,7 +27,11 @@ class Revoked(Struct):
 
 
 def authorize(
-    store: Store, caller: Caller, purchase_id: str, choice: Choice | ShortChoice, once: Once | None = None
+    store: Store,
+    caller: Caller,
+    purchase_id: str,
+    choice: Choice | ShortChoice,
+    once: IdempotencyKey | None = None,
 ) -> Answer:
     def act(case: Case, now_ms: int) -> Granted:
         purchase = case.purchase
@@ -69,7 +73,7 @@ def authorize(
 
 
 def revoke(
-    store: Store, caller: Caller, purchase_id: str, authorization_id: str, once: Once | None = None
+    store: Store, caller: Caller, purchase_id: str, authorization_id: str, once: IdempotencyKey | None = None
 ) -> Answer:
     def act(case: Case, now_ms: int) -> Revoked:
         found = history.authorization(store, authorization_id)
@@ -77,9 +81,9 @@ def revoke(
             raise cases.not_found("this purchase has no authorization with that id")
         if found.attempt_id is not None:
             message = "the device was given the go-ahead, so an order may exist; cancel it in the shop"
-            raise Refusal(409, "authorization_used", message)
+            raise Conflict("authorization_used", message)
         if case.authorization is None or case.authorization.id != found.id:
-            raise Refusal(409, "authorization_ended", f"this authorization is already {found.status}")
+            raise Conflict("authorization_ended", f"this authorization is already {found.status}")
         cases.change(store, case, "ORDER_AUTHORIZATION_REVOKED", caller.user, now_ms, case.revoke_unused())
         audit.record(store, caller, "order.revoke", purchase_id, f"authorization {found.id}")
         found.status = "REVOKED"
@@ -108,23 +112,23 @@ def _require_supersedable(case: Case, named_id: str | None) -> None:
         reviews.require_no_authorization(case)
     elif case.authorization is None or case.authorization.id != named_id:
         message = "supersedes_authorization_id is not the active authorization; read the purchase again"
-        raise Refusal(409, "stale_supersedes", message)
+        raise Conflict("stale_supersedes", message)
     elif case.authorization.status != "PENDING_DELIVERY":
         message = "the device has collected the authorization; revoke it to choose again"
-        raise Refusal(409, "authorization_locked", message)
+        raise Conflict("authorization_locked", message)
 
 
 def _require_identity(chosen: Observation) -> None:
     if not chosen.identity_complete:
-        raise Refusal(
-            422, "incomplete_identity", "this candidate lacks a fingerprint, so it cannot be chosen"
+        raise Unacceptable(
+            "incomplete_identity", "this candidate lacks a fingerprint, so it cannot be chosen"
         )
 
 
 def _require_budget(chosen: Observation, purchase: Purchase) -> None:
     total, budget = chosen.unit_price_minor * purchase.quantity, purchase.max_total_minor
     if budget is not None and total > budget:
-        raise Refusal(422, "over_budget", f"the total of {total} minor units is over the budget of {budget}")
+        raise Unacceptable("over_budget", f"the total of {total} minor units is over the budget of {budget}")
 
 
 def _grant(store: Store, case: Case, chosen: Observation, review: Review) -> Authorization:

@@ -4,19 +4,19 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from edgeconsole import shapes
+from edgeconsole import validation
 from edgeconsole.errors import Invalid
-from edgeconsole.shapes import Count, Digest, Uuid
+from edgeconsole.validation import Count, Digest, Uuid
 
 # With these two limits, a total is exact even in a JavaScript number.
 Quantity = Annotated[int, Meta(ge=1, le=10_000)]
 Price = Annotated[int, Meta(ge=0, le=10**11)]
-Currency = Annotated[str, shapes.matching("[A-Z]{3}", "three capital letters, such as USD")]
+Currency = Annotated[str, validation.matching("[A-Z]{3}", "three capital letters, such as USD")]
 Note = Annotated[str, Meta(max_length=500)]
 # Any short text passes here, so that a made-up key or code gets the refusal that names it.
 Word = Annotated[str, Meta(max_length=128)]
 Codes = Annotated[list[Word], Meta(max_length=16)]
-MOST_CANDIDATES = 5
+MAX_CANDIDATES = 5
 
 
 class Input(Struct, forbid_unknown_fields=True):
@@ -53,7 +53,7 @@ class ReviewItem(Input):
 class _Choice(Input, kw_only=True):
     execution_id: Uuid
     task_content_sha256: Digest
-    expected_task_version: shapes.Version
+    expected_task_version: validation.Version
     candidate_key: Word
     reason_schema_version: int
     primary_reason_code: Word
@@ -80,7 +80,7 @@ class ShortChoice(_Choice, kw_only=True):
 
 class Rejection(Input, kw_only=True):
     execution_id: Uuid
-    expected_task_version: shapes.Version
+    expected_task_version: validation.Version
     reject_reason_code: Word
     note: Note = ""
     search_again: bool
@@ -116,7 +116,7 @@ class Candidate(Input):
 
 class Batch(Input):
     task_content_sha256: Digest
-    candidates: Annotated[list[Candidate], Meta(max_length=MOST_CANDIDATES)]
+    candidates: Annotated[list[Candidate], Meta(max_length=MAX_CANDIDATES)]
 
     def check(self) -> None:
         for index, candidate in enumerate(self.candidates):
@@ -133,7 +133,7 @@ class Finish(Input):
         _check_prose("note", self.note)
 
 
-class Attempt(Input):
+class OrderAttempt(Input):
     """The offer as the device sees it just before it would submit."""
 
     attempt_id: Uuid
@@ -155,11 +155,11 @@ class Result(Input):
 
 def _check_name(field: str, text: str | None) -> None:
     if text is not None:
-        shapes.check_text(field, text, 1024)
+        validation.check_text(field, text, 1024)
         if text.isspace():
             raise Invalid(field, "must not be blank")
 
 
 def _check_prose(field: str, text: str | None) -> None:
     if text:
-        shapes.check_text(field, text, 4096)
+        validation.check_text(field, text, 4096)

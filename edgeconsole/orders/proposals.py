@@ -5,9 +5,9 @@ import hashlib
 import msgspec
 from msgspec import Struct
 
-from edgeconsole import shapes
+from edgeconsole import validation
 from edgeconsole.authority.access import DEFAULT_PROJECT
-from edgeconsole.errors import Refusal
+from edgeconsole.errors import Conflict, Unacceptable
 from edgeconsole.orders import cases, devices, evidence, executions, history, reviews, work
 from edgeconsole.orders.cases import Case
 from edgeconsole.orders.inputs import Batch, Candidate
@@ -74,7 +74,7 @@ def _require_searching(case: Case) -> None:
     if case.purchase.status != "RUNNING":
         raise work.already_saved()
     if case.purchase.cancel_requested:
-        raise Refusal(409, "cancel_requested", "someone asked to cancel this purchase; finish as CANCELED")
+        raise Conflict("cancel_requested", "someone asked to cancel this purchase; finish as CANCELED")
 
 
 def _require_screenshots(store: Store, execution_id: str, batch: Batch) -> None:
@@ -84,12 +84,12 @@ def _require_screenshots(store: Store, execution_id: str, batch: Batch) -> None:
             if sha256 is not None and not evidence.was_uploaded(store, execution_id, sha256):
                 field = f"candidates[{index}].fingerprints.{name}"
                 message = f"{field} names no screenshot of this execution; upload it first"
-                raise Refusal(422, "unknown_evidence", message, field=field)
+                raise Unacceptable("unknown_evidence", message, field=field)
 
 
 def _observe(store: Store, execution_id: str, ordinal: int, candidate: Candidate) -> Observation:
     prints = msgspec.structs.astuple(candidate.fingerprints)
-    return shapes.extend(
+    return validation.extend(
         candidate,
         Observation,
         candidate_key=store.digest("candidate key", msgspec.json.encode([execution_id, ordinal, *prints])),

@@ -2,19 +2,19 @@
 
 import hashlib
 
-from edgeconsole import clock, ids, shapes
+from edgeconsole import clock, ids, validation
 from edgeconsole.authority import access, audit
 from edgeconsole.authority.access import Caller
-from edgeconsole.errors import Refusal
+from edgeconsole.errors import Conflict
 from edgeconsole.orders import admin, cases
-from edgeconsole.orders.admin import Answer, Once
+from edgeconsole.orders.admin import Answer, IdempotencyKey
 from edgeconsole.orders.cases import Case
 from edgeconsole.orders.inputs import NewPurchase, Resolution
 from edgeconsole.orders.records import Facts, Purchase, timestamp
 from edgeconsole.store.database import Store
 
 
-def file(store: Store, caller: Caller, wanted: NewPurchase, once: Once | None = None) -> Answer:
+def file(store: Store, caller: Caller, wanted: NewPurchase, once: IdempotencyKey | None = None) -> Answer:
     wanted.check()
     with access.change(store, caller, "order.file", admin.ROLE_CHANGED):
         if (replay := admin.recall(store, caller, once)) is not None:
@@ -31,7 +31,7 @@ def file(store: Store, caller: Caller, wanted: NewPurchase, once: Once | None = 
             wanted.currency,
             wanted.max_total_minor,
             wanted.description,
-            hashlib.sha256(shapes.canonical_json([purchase_id, wanted])).hexdigest(),
+            hashlib.sha256(validation.canonical_json([purchase_id, wanted])).hexdigest(),
             caller.user,
             timestamp(now_ms),
         )
@@ -41,11 +41,11 @@ def file(store: Store, caller: Caller, wanted: NewPurchase, once: Once | None = 
         return admin.remember(store, caller, once, purchase_id, 201, case.purchase)
 
 
-def cancel(store: Store, caller: Caller, purchase_id: str, once: Once | None = None) -> Answer:
+def cancel(store: Store, caller: Caller, purchase_id: str, once: IdempotencyKey | None = None) -> Answer:
     def act(case: Case, now_ms: int) -> Purchase:
         purchase = case.purchase
         if purchase.status not in cases.LIVE_STATUSES:
-            raise Refusal(409, "task_ended", f"the purchase has already ended as {purchase.status}")
+            raise Conflict("task_ended", f"the purchase has already ended as {purchase.status}")
         if not purchase.cancel_requested:
             purchase.cancel_requested = True
             if purchase.status == "PENDING":
@@ -59,13 +59,13 @@ def cancel(store: Store, caller: Caller, purchase_id: str, once: Once | None = N
 
 
 def resolve(
-    store: Store, caller: Caller, purchase_id: str, resolution: Resolution, once: Once | None = None
+    store: Store, caller: Caller, purchase_id: str, resolution: Resolution, once: IdempotencyKey | None = None
 ) -> Answer:
     def act(case: Case, now_ms: int) -> Purchase:
         purchase, reference = case.purchase, resolution.order_reference
         if purchase.status != "MANUAL_REQUIRED":
             message = f"only a MANUAL_REQUIRED purchase is resolved by hand; this one is {purchase.status}"
-            raise Refusal(409, "task_not_manual", message)
+            raise Conflict("task_not_manual", message)
         purchase.status, purchase.order_reference = "SUCCEEDED" if reference else "FAILED", reference
         case.move_authorization("CONSUMED" if reference else "FAILED")
         facts: Facts = {"task_status": purchase.status, "order_reference": reference, "note": resolution.note}

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from edgeconsole.errors import Refusal
+from edgeconsole.errors import Refusal, Unacceptable
 from edgeconsole.orders.records import Purchase
 
 SCHEMA_VERSION = 1
@@ -48,4 +48,4 @@ def check(field: str, kind: str, codes: list[str], note: str, purchase: Purchase
 
 
 def invalid(field: str, problem: str) -> Refusal:
-    return Refusal(422, "invalid_reason", f"{field} {problem}", field=field)
+    return Unacceptable("invalid_reason", f"{field} {problem}", field=field)

@@ -125,7 +125,7 @@ class Authorization(Struct):
     attempt_id: str | None
 
 
-class Standing(Struct, gc=False):
+class PurchaseState(Struct, gc=False):
     """How far an authorization has come."""
 
     id: str

@@ -6,9 +6,9 @@ from msgspec import Struct
 from edgeconsole import ids
 from edgeconsole.authority import audit
 from edgeconsole.authority.access import Caller
-from edgeconsole.errors import Refusal
+from edgeconsole.errors import Conflict, Unacceptable
 from edgeconsole.orders import admin, cases, executions, history, reasons
-from edgeconsole.orders.admin import Answer, Once
+from edgeconsole.orders.admin import Answer, IdempotencyKey
 from edgeconsole.orders.cases import Case
 from edgeconsole.orders.inputs import Choice, Rejection, ReviewItem, ShortChoice
 from edgeconsole.orders.records import Judgement, Observation, Purchase, PurchaseStatus, Review, timestamp
@@ -31,36 +31,32 @@ def require_latest(store: Store, case: Case, execution_id: str) -> None:
         raise cases.not_found("this purchase has no execution with that id")
     if earlier[0] == "EXPIRED":
         raise executions.expired()
-    raise Refusal(409, "stale_execution", "a newer search has replaced this one; read the purchase again")
+    raise Conflict("stale_execution", "a newer search has replaced this one; read the purchase again")
 
 
 def require_waiting(case: Case) -> None:
     if case.latest is not None and case.latest.outcome == "EXPIRED":
         raise executions.expired()
     if case.purchase.cancel_requested:
-        raise Refusal(409, "cancel_requested", "someone asked to cancel this purchase")
+        raise Conflict("cancel_requested", "someone asked to cancel this purchase")
     if case.purchase.status != "WAITING_CONFIRMATION":
-        raise Refusal(
-            409, "task_not_waiting", f"the purchase is {case.purchase.status}, not waiting for review"
-        )
+        raise Conflict("task_not_waiting", f"the purchase is {case.purchase.status}, not waiting for review")
 
 
 def require_content(purchase: Purchase, content_sha256: str) -> None:
     if content_sha256 != purchase.content_sha256:
-        raise Refusal(409, "stale_content", "task_content_sha256 is not this purchase's; read it again")
+        raise Conflict("stale_content", "task_content_sha256 is not this purchase's; read it again")
 
 
 def require_version(purchase: Purchase, version: int) -> None:
     if version != purchase.version:
-        raise Refusal(
-            409, "stale_version", f"the purchase is now at version {purchase.version}; read it again"
-        )
+        raise Conflict("stale_version", f"the purchase is now at version {purchase.version}; read it again")
 
 
 def require_no_authorization(case: Case) -> None:
     if case.authorization is not None:
         message = "a candidate is already authorized; supersede or revoke that authorization"
-        raise Refusal(409, "authorization_exists", message)
+        raise Conflict("authorization_exists", message)
 
 
 def items_of(choice: Choice | ShortChoice, observations: list[Observation]) -> list[ReviewItem]:
@@ -85,14 +81,14 @@ def judgements(chosen_key: str, items: list[ReviewItem], observations: list[Obse
     ordinals = {observation.candidate_key: observation.ordinal for observation in observations}
     keys = [item.candidate_key for item in items]
     if not ordinals.keys() >= {chosen_key, *keys}:
-        raise Refusal(422, "unknown_candidate", "a candidate_key is not one of this execution's")
+        raise Unacceptable("unknown_candidate", "a candidate_key is not one of this execution's")
     if sorted(keys) != sorted(ordinals):
-        raise Refusal(
-            422, "incomplete_review", "items must cover every candidate exactly once", field="items"
+        raise Unacceptable(
+            "incomplete_review", "items must cover every candidate exactly once", field="items"
         )
     if [item.candidate_key for item in items if item.label == "ACCEPT"] != [chosen_key]:
         message = "items must accept the chosen candidate_key, and no other"
-        raise Refusal(422, "incomplete_review", message, field="items")
+        raise Unacceptable("incomplete_review", message, field="items")
     judged = [
         Judgement(ordinal=ordinals[item.candidate_key], **msgspec.structs.asdict(item)) for item in items
     ]
@@ -157,7 +153,7 @@ def add(
 
 
 def reject_all(
-    store: Store, caller: Caller, purchase_id: str, rejection: Rejection, once: Once | None = None
+    store: Store, caller: Caller, purchase_id: str, rejection: Rejection, once: IdempotencyKey | None = None
 ) -> Answer:
     def act(case: Case, now_ms: int) -> Rejected:
         require_latest(store, case, rejection.execution_id)

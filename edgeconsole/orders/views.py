@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from edgeconsole import clock, shapes
+from edgeconsole import clock, validation
 from edgeconsole.authority.access import Caller
 from edgeconsole.errors import Invalid
 from edgeconsole.orders import cases, executions, granting, history
@@ -57,7 +57,7 @@ def page(store: Store, status: str | None, limit: int, cursor: str | None = None
         matching = _matching(store, status, below, limit + 1, now_ms)
         found = heapq.nlargest(limit + 1, matching, key=lambda case: case.sequence)
     tasks = [
-        shapes.extend(case.purchase, ListedPurchase, authorized=case.authorization is not None)
+        validation.extend(case.purchase, ListedPurchase, authorized=case.authorization is not None)
         for case in found[:limit]
     ]
     return Page(tasks, tasks[-1].id if len(found) > limit else None)
@@ -78,7 +78,9 @@ def detail(store: Store, caller: Caller, purchase_id: str) -> Detail:
             authorization.status = moved.get(authorization.id, authorization.status)
     execution = None
     if case.latest is not None:
-        execution = shapes.extend(case.latest, ExecutionView, expires_at=timestamp(case.latest.expires_at_ms))
+        execution = validation.extend(
+            case.latest, ExecutionView, expires_at=timestamp(case.latest.expires_at_ms)
+        )
     obstacle = granting.obstacle(caller, case, observations)
     return Detail(
         case.purchase,

@@ -7,12 +7,12 @@ from typing import Literal
 from msgspec import Struct
 
 from edgeconsole import clock, ids
-from edgeconsole.errors import Refusal
+from edgeconsole.errors import Conflict, Refusal
 from edgeconsole.orders import cases, devices, evidence, executions
 from edgeconsole.orders.cases import Case, Execution
 from edgeconsole.orders.executions import WORKING_MS
 from edgeconsole.orders.inputs import Finish
-from edgeconsole.orders.records import Purchase, Standing, timestamp
+from edgeconsole.orders.records import Purchase, PurchaseState, timestamp
 from edgeconsole.store.database import Store
 
 Directive = Literal["SEARCH", "WAIT", "COLLECT", "VERIFY", "REPORT", "STOP"]
@@ -28,7 +28,7 @@ _OWN_WORK = (
 )
 
 
-class Tenure(Struct, gc=False):
+class Assignment(Struct, gc=False):
     id: str
     expires_at: str
 
@@ -36,14 +36,14 @@ class Tenure(Struct, gc=False):
 class Work(Struct, gc=False):
     """All that a restarted device needs."""
 
-    execution: Tenure
+    execution: Assignment
     task: Purchase
     directive: Directive
-    authorization: Standing | None
+    authorization: PurchaseState | None
 
 
 def describe(case: Case) -> Work:
-    tenure = Tenure(case.execution.id, timestamp(case.execution.expires_at_ms))
+    tenure = Assignment(case.execution.id, timestamp(case.execution.expires_at_ms))
     return Work(tenure, case.purchase, _directive(case), case.authorization)
 
 
@@ -106,7 +106,7 @@ def finish(store: Store, device_id: str, execution_id: str, report: Finish) -> W
             return describe(case)
         executions.require_live(case)
         if case.purchase.status == "ORDERING":
-            raise Refusal(409, "authorization_used", "the go-ahead was given; report its result instead")
+            raise Conflict("authorization_used", "the go-ahead was given; report its result instead")
         if report.outcome == "NO_MATCH" and case.purchase.status != "RUNNING":
             raise already_saved()
         facts = {**case.end_execution(report.outcome, report.outcome), "note": report.note}
@@ -115,9 +115,7 @@ def finish(store: Store, device_id: str, execution_id: str, report: Finish) -> W
 
 
 def already_saved() -> Refusal:
-    return Refusal(
-        409, "candidates_already_saved", "this execution has sent its candidates, and they are final"
-    )
+    return Conflict("candidates_already_saved", "this execution has sent its candidates, and they are final")
 
 
 def _needs_renewal(case: Case, now_ms: int) -> bool:

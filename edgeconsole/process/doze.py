@@ -4,11 +4,11 @@ import os
 import select
 from contextlib import suppress
 
+from edgeconsole.cron import zones
 from edgeconsole.process import handover
 from edgeconsole.process.handover import Handover
 from edgeconsole.store.folder import Folder
-from edgeconsole.tasks import zones
-from edgeconsole.tasks.scheduler import CLOCK_CHECK_SECONDS
+from edgeconsole.tasks.runs.scheduler import CLOCK_CHECK_SECONDS
 
 # Set for the wake if the shell turned out to be unable to wait.
 SPUN_VARIABLE = "EDGECONSOLE_SHELL_SPUN"

@@ -5,7 +5,7 @@ import sys
 
 import msgspec
 
-from edgeconsole.store.folder import Note
+from edgeconsole.store.folder import SavedSettings
 
 VARIABLE = "EDGECONSOLE_HANDOVER"
 # Only wake.py and the standard library may be needed before a failure can be caught.
@@ -16,7 +16,7 @@ _UNWANTED = ("LANG", "LC_", "SHLVL", "ENV", "BASH", "SHELLOPTS", "EPOCHSECONDS",
 
 class Handover(msgspec.Struct, kw_only=True):
     data: str
-    note: Note
+    note: SavedSettings
     # The data and runtime folders, which are locked, and the poke pipe, each with its descriptor.
     held: dict[str, int] = {}
     poke: int = -1

@@ -4,7 +4,7 @@ import errno
 import os
 import socket
 
-from edgeconsole.errors import Refusal
+from edgeconsole.errors import BadInput, Refusal
 
 _BACKLOG = 256
 _FIRST_SYSTEMD_DESCRIPTOR = 3
@@ -55,4 +55,4 @@ def is_loopback(address: str) -> bool:
 
 
 def _refused(address: str, reason: str) -> Refusal:
-    return Refusal(400, "cannot_listen", f"cannot listen on {address}: {reason}")
+    return BadInput("cannot_listen", f"cannot listen on {address}: {reason}")

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from edgeconsole.process.signals import Signals, empty_pipe
 from edgeconsole.store import files
 from edgeconsole.store.database import Store
-from edgeconsole.tasks.scheduler import Scheduler
+from edgeconsole.tasks.runs.scheduler import Scheduler
 
 # procd sends KILL five seconds after TERM.
 STOP_GRACE_SECONDS = 2.0

@@ -15,11 +15,11 @@ from edgeconsole.process.signals import Signals, empty_pipe
 from edgeconsole.process.take_over import settle_take_over
 from edgeconsole.store.database import Store
 from edgeconsole.store.folder import Folder
-from edgeconsole.tasks.scheduler import CLOCK_CHECK_SECONDS, Scheduler
+from edgeconsole.tasks.runs.scheduler import CLOCK_CHECK_SECONDS, Scheduler
 from edgeconsole.text import warn
 
 if TYPE_CHECKING:
-    from edgeconsole.web.connections import Connections
+    from edgeconsole.web.server.connections import Connections
 
 _STOP_SECONDS = loop.STOP_GRACE_SECONDS + 1.5
 # A doze shorter than this would cost more than it saves.
@@ -129,8 +129,8 @@ class Server:
     def _open_web(self) -> None:
         gc.disable()
         footprint.load_web_libraries()
-        from edgeconsole.web.connections import Connections
-        from edgeconsole.web.origins import Origins
+        from edgeconsole.web.server.connections import Connections
+        from edgeconsole.web.server.origins import Origins
 
         state = self._state
         self._web = Connections(self._store, state.listeners, Origins(state.own_names, state.proxy_names))

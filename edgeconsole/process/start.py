@@ -7,13 +7,13 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from edgeconsole.authority import approvals
-from edgeconsole.errors import Refusal
+from edgeconsole.errors import BadInput
 from edgeconsole.process import doze, handover
 from edgeconsole.process.handover import Handover
 from edgeconsole.settings import DEFAULT_LINGER_SECONDS, DEFAULT_LISTEN, Settings
 from edgeconsole.store import files, server_note
 from edgeconsole.store.database import Store
-from edgeconsole.store.folder import Folder, Note
+from edgeconsole.store.folder import Folder, SavedSettings
 
 if TYPE_CHECKING:
     import socket
@@ -23,7 +23,7 @@ def prepare(data: str, settings: Settings) -> tuple[Store, Handover]:
     """Everything that can refuse. Afterwards, clients wait in the backlog until `launch`."""
     sockets = _sockets(settings)
     runtime, evidence = (path and os.path.realpath(path) for path in (settings.runtime, settings.evidence))
-    folder = Folder(data, Note(settings.profile, runtime, evidence, settings.evidence_quota_mib))
+    folder = Folder(data, SavedSettings(settings.profile, runtime, evidence, settings.evidence_quota_mib))
     state = Handover(
         data=folder.data,
         note=folder.note,
@@ -76,7 +76,7 @@ def _lock(folder: Folder, state: Handover) -> None:
     for path in (folder.data, folder.runtime):
         if not state.holds(path):
             files.make_private_folder(path)
-            _hold(state, path, Folder(path, Note()).lock())
+            _hold(state, path, Folder(path, SavedSettings()).lock())
 
 
 def _become_reachable(folder: Folder, state: Handover) -> None:
@@ -115,7 +115,7 @@ def _sockets(settings: Settings) -> "list[tuple[socket.socket, bool]]":
     settings.console |= has_console_socket
     if not (find_spec("bottle") and find_spec("edgeconsole.web")):
         message = "this is a headless install, with no web server; install the kit again without --headless"
-        raise Refusal(400, "headless_install", message)
+        raise BadInput("headless_install", message)
     if settings.console:
         addresses = settings.listen or ([] if has_console_socket else [DEFAULT_LISTEN])
         found += [(bound, False) for address in addresses for bound in listeners.bind(address)]

@@ -9,7 +9,7 @@ from typing import Any
 import apsw
 from blake3 import blake3
 
-from edgeconsole.errors import Refusal
+from edgeconsole.errors import Refusal, Unavailable
 from edgeconsole.store import files, migrations
 from edgeconsole.store.folder import SWAP_NAME, Folder
 
@@ -61,7 +61,7 @@ class Store:
             version, latest = migrations.version_of(self.db), migrations.latest_version()
             if version > latest:
                 message = f"{path} has format {version}, newer than this edgeconsole's {latest}; upgrade it"
-                raise Refusal(503, "store_too_new", message)
+                raise Unavailable("store_too_new", message)
             if self.value("SELECT key_check FROM identity") != _key_check(self._master_key):
                 raise damaged(self.folder.key, "it is not this database's key")
         return version == latest
@@ -166,7 +166,7 @@ def connect(path: str) -> apsw.Connection:
 
 def damaged(path: str, reason: str) -> Refusal:
     advice = "It was left untouched. Bring back a backup with `edgeconsole restore FILE --replace`"
-    return Refusal(503, "store_damaged", f"{path} is damaged: {reason}. {advice}")
+    return Unavailable("store_damaged", f"{path} is damaged: {reason}. {advice}")
 
 
 def describe_failure(error: apsw.Error | OSError) -> str:

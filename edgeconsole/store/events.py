@@ -5,7 +5,7 @@ import msgspec
 from edgeconsole.errors import Invalid
 from edgeconsole.store.database import Store
 
-MOST_WAITING = 1024
+MAX_WAITING = 1024
 _NAME_CHARACTERS = "abcdefghijklmnopqrstuvwxyz0123456789._-"
 
 
@@ -22,7 +22,7 @@ def check_name(field: str, name: str) -> None:
 
 def add(store: Store, project: str, event: Event) -> None:
     store.execute("INSERT INTO events (project, event) VALUES (?, ?)", project, msgspec.json.encode(event))
-    store.execute("DELETE FROM events WHERE sequence <= last_insert_rowid() - ?", MOST_WAITING)
+    store.execute("DELETE FROM events WHERE sequence <= last_insert_rowid() - ?", MAX_WAITING)
 
 
 def take_all(store: Store) -> list[tuple[str, Event]]:

@@ -4,7 +4,7 @@ import os
 import stat
 from contextlib import suppress
 
-from edgeconsole.errors import Refusal
+from edgeconsole.errors import Unavailable
 
 
 def read_bytes(path: str) -> bytes:
@@ -73,7 +73,7 @@ def require_private_folder(path: str) -> None:
         problem = f"must have mode 0700; run: chmod 700 {path}"
     else:
         return
-    raise Refusal(503, "folder_not_private", f"{path} {problem}")
+    raise Unavailable("folder_not_private", f"{path} {problem}")
 
 
 def make_private_folder(path: str) -> None:

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import msgspec
 
-from edgeconsole.errors import Refusal
+from edgeconsole.errors import Conflict, Unavailable
 from edgeconsole.profiles import MIB, profile_named
 from edgeconsole.store import files
 
@@ -18,7 +18,7 @@ TAKE_OVER_NAME = "take-over.pending"
 SWAP_NAME = "restoring"
 
 
-class Note(msgspec.Struct, omit_defaults=True):
+class SavedSettings(msgspec.Struct, omit_defaults=True):
     """What the last server was started with, so that the CLI needs only --data. Empty means the default."""
 
     profile: str = "edge"
@@ -28,7 +28,7 @@ class Note(msgspec.Struct, omit_defaults=True):
 
 
 class Folder:
-    def __init__(self, data: str, note: Note | None = None) -> None:
+    def __init__(self, data: str, note: SavedSettings | None = None) -> None:
         self.data = os.path.realpath(data)
         self.database = os.path.join(self.data, DATABASE_NAME)
         self.key = os.path.join(self.data, KEY_NAME)
@@ -42,14 +42,14 @@ class Folder:
         self.presence = os.path.join(self.runtime, "console-presence")
         self.poke_pipe = os.path.join(self.runtime, "poke")
 
-    def _stored_note(self) -> Note:
+    def _stored_note(self) -> SavedSettings:
         try:
-            return msgspec.json.decode(files.read_bytes(self._note_path), type=Note)
+            return msgspec.json.decode(files.read_bytes(self._note_path), type=SavedSettings)
         except (FileNotFoundError, NotADirectoryError):
-            return Note()
+            return SavedSettings()
         except msgspec.DecodeError as error:
             advice = "delete it, and `edgeconsole serve` writes it again"
-            raise Refusal(503, "store_damaged", f"{self._note_path} is damaged ({error}); {advice}") from None
+            raise Unavailable("store_damaged", f"{self._note_path} is damaged ({error}); {advice}") from None
 
     def save_note(self) -> None:
         if self._stored_note() != self.note:
@@ -69,7 +69,7 @@ class Folder:
         descriptor = self.try_lock()
         if descriptor is None:
             message = f"another edgeconsole is already running on {self.data}; stop it first"
-            raise Refusal(409, "folder_in_use", message)
+            raise Conflict("folder_in_use", message)
         return descriptor
 
     def open_poke_pipe(self) -> int:

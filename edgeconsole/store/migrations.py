@@ -4,7 +4,7 @@ import os
 
 import apsw
 
-from edgeconsole.errors import Refusal
+from edgeconsole.errors import BadInput, Conflict
 from edgeconsole.resources import SQL
 from edgeconsole.store import files
 
@@ -24,7 +24,7 @@ def version_of(db: apsw.Connection) -> int:
 def migrate(db: apsw.Connection, target: int) -> None:
     """Move to `target`. All the steps share one transaction, so a refused one leaves the file as it was."""
     if not 0 <= target <= latest_version():
-        raise Refusal(400, "unknown_version", f"the version must be 0 to {latest_version()}")
+        raise BadInput("unknown_version", f"the version must be 0 to {latest_version()}")
     with db:
         current = version_of(db)
         going_up = target >= current
@@ -34,6 +34,6 @@ def migrate(db: apsw.Connection, target: int) -> None:
             except apsw.ConstraintError as error:
                 reason = str(error).rpartition("constraint failed: ")[2]
                 message = f"{name} was refused, and nothing changed: {reason}"
-                raise Refusal(409, "migration_refused", message) from None
+                raise Conflict("migration_refused", message) from None
         if target != current:
             db.execute(f"PRAGMA user_version = {target}")

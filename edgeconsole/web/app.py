@@ -7,11 +7,11 @@ from typing import Any
 import bottle
 
 from edgeconsole import ids
-from edgeconsole.errors import Refusal
+from edgeconsole.errors import Refusal, Unavailable
 from edgeconsole.web import areas, dispatch
 from edgeconsole.web.calls import Call, Services
-from edgeconsole.web.origins import Origins
 from edgeconsole.web.routes import Reply
+from edgeconsole.web.server.origins import Origins
 
 _DEVICE_PATH = f"/api/{areas.DEVICE_AREA}/"
 
@@ -52,7 +52,7 @@ class App:
 
     def _check_door(self, environ: dict[str, Any]) -> None:
         if self.is_draining:
-            raise Refusal(503, "server_draining", "the server is stopping; try again when it is back")
+            raise Unavailable("server_draining", "the server is stopping; try again when it is back")
         self._origins.check_host(environ)
 
     def _page_app(self) -> bottle.Bottle:

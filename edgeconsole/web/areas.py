@@ -7,26 +7,26 @@ for that. So Bottle gets one route for the APIs, and paths are compared here, pa
 from functools import cache
 from urllib.parse import unquote
 
-from edgeconsole import shapes
-from edgeconsole.errors import Refusal
+from edgeconsole import validation
+from edgeconsole.errors import NotFound, Refusal
 from edgeconsole.web.routes import Route
 
 DEVICE_AREA = "v1/device"
 # By API version and first fixed word: the modules of this package whose ROUTES to try, in order.
 AREAS = {
-    "v3/tasks": ("task_routes", "run_routes", "editing_routes"),
-    "v3/task-overview": ("overview_routes",),
-    "v3/triggers": ("trigger_routes",),
-    "v3/secrets": ("secret_routes",),
-    "v3/runs": ("run_routes", "log_routes"),
-    "v3/presence": ("editing_routes",),
-    "v3/audit": ("account_routes",),
-    "v3/me": ("account_routes",),
-    "v3/status": ("status_routes",),
-    "v3/schedule-preview": ("trigger_routes",),
-    "v1/tasks": ("order_routes",),
-    "v1/reason-codes": ("order_routes",),
-    DEVICE_AREA: ("device_routes",),
+    "v3/tasks": ("v3.task_routes", "v3.run_routes", "v3.editing_routes"),
+    "v3/task-overview": ("v3.overview_routes",),
+    "v3/triggers": ("v3.trigger_routes",),
+    "v3/secrets": ("v3.secret_routes",),
+    "v3/runs": ("v3.run_routes", "v3.log_routes"),
+    "v3/presence": ("v3.editing_routes",),
+    "v3/audit": ("v3.account_routes",),
+    "v3/me": ("v3.account_routes",),
+    "v3/status": ("v3.status_routes",),
+    "v3/schedule-preview": ("v3.trigger_routes",),
+    "v1/tasks": ("v1.order_routes",),
+    "v1/reason-codes": ("v1.order_routes",),
+    DEVICE_AREA: ("v1.device_routes",),
     "metrics": ("metrics_routes",),
 }
 
@@ -50,14 +50,14 @@ def find(method: str, parts: list[str]) -> tuple[Route, dict[str, str]]:
                 ids = _match(pattern, parts)
                 if ids is None:
                     continue
-                if not all(map(shapes.is_id, ids.values())):
-                    raise Refusal(404, route.bad_id, "an id in the path is not a valid id; check it")
+                if not all(map(validation.is_id, ids.values())):
+                    raise NotFound(route.bad_id, "an id in the path is not a valid id; check it")
                 return route, ids
     raise not_found("there is no such route; check the method and the path")
 
 
 def not_found(message: str) -> Refusal:
-    return Refusal(404, "route_not_found", message)
+    return NotFound("route_not_found", message)
 
 
 def _match(pattern: list[str], parts: list[str]) -> dict[str, str] | None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from edgeconsole.authority.access import Caller
 from edgeconsole.authority.audit import RefusalLog
-from edgeconsole.errors import Refusal
+from edgeconsole.errors import BadInput
 from edgeconsole.store.database import Store
 
 if TYPE_CHECKING:
@@ -90,10 +90,10 @@ class Call:
         """The body's bytes, within the route's cap."""
         route = self.route
         if "HTTP_TRANSFER_ENCODING" in self.environ:
-            raise Refusal(400, route.bad_body, "send the body with content-length, not transfer-encoding")
+            raise BadInput(route.bad_body, "send the body with content-length, not transfer-encoding")
         if route.body is None and self.declared_bytes:
-            raise Refusal(400, route.bad_body, "this route takes no body; leave it out")
+            raise BadInput(route.bad_body, "this route takes no body; leave it out")
         if self.declared_bytes > route.body_cap:
-            raise Refusal(413, "request_body_too_large", f"the body must be at most {route.body_cap} bytes")
+            raise BadInput("request_body_too_large", f"the body must be at most {route.body_cap} bytes")
         content: bytes = self.environ["wsgi.input"].read(self.declared_bytes)
         return content

@@ -6,18 +6,19 @@ from urllib.parse import unquote_plus
 import apsw
 import msgspec
 
-from edgeconsole import shapes
+from edgeconsole import validation
 from edgeconsole.authority import credentials
 from edgeconsole.authority.access import DEFAULT_PROJECT
-from edgeconsole.errors import Invalid, Refusal
+from edgeconsole.errors import BadInput, Invalid, Refusal, Unavailable
 from edgeconsole.faults import describe_fault
 from edgeconsole.store.database import describe_failure
 from edgeconsole.text import warn
 from edgeconsole.web import areas
 from edgeconsole.web.calls import LEASE_HEADER, PRESENCE_HEADER, Call
 from edgeconsole.web.routes import Reply
+from edgeconsole.web.statuses import status_of
 
-MOST_URL_BYTES = 512
+MAX_URL_BYTES = 512
 _PROOF_HEADERS = ((PRESENCE_HEADER, "invalid_local_presence"), (LEASE_HEADER, "invalid_task_authoring_lease"))
 _JSON_TYPES = ("application/json", "application/json;charset=utf-8", 'application/json;charset="utf-8"')
 
@@ -34,7 +35,7 @@ def answer(call: Call) -> Reply:
         reply = refuse(refusal)
     except Exception as error:
         warn(describe_fault(error))
-        reply = refuse(Refusal(503, "request_unavailable", "the request failed; see the server's log"))
+        reply = refuse(Unavailable("request_unavailable", "the request failed; see the server's log"))
     if call.seal is not None:
         call.seal(reply)
     return reply
@@ -43,21 +44,21 @@ def answer(call: Call) -> Reply:
 def refuse(refusal: Refusal) -> Reply:
     body = msgspec.json.encode({"code": refusal.code, "message": refusal.message, **refusal.details})
     is_challenge = refusal.code == "authentication_required"
-    return Reply(refusal.status, body, {"WWW-Authenticate": "Bearer"} if is_challenge else {})
+    return Reply(status_of(refusal), body, {"WWW-Authenticate": "Bearer"} if is_challenge else {})
 
 
 def _carry_out(call: Call) -> object:
     url = call.environ["REQUEST_URI"]
-    if len(url) > MOST_URL_BYTES or "#" in url or "?" in call.query_text:
+    if len(url) > MAX_URL_BYTES or "#" in url or "?" in call.query_text:
         raise areas.not_found(
-            f"the URL must be at most {MOST_URL_BYTES} bytes, with no '#' and one '?' at most"
+            f"the URL must be at most {MAX_URL_BYTES} bytes, with no '#' and one '?' at most"
         )
     route, ids = areas.find(call.method, call.path.split("/"))
     call.route = route
     _read_query(call)
     for name, code in _PROOF_HEADERS:
         if len(value := call.header(name)) > 160 or "," in value:
-            raise Refusal(400, code, f"send {name} once, with at most 160 characters")
+            raise BadInput(code, f"send {name} once, with at most 160 characters")
     try:
         if call.method != "GET":
             return _admit_and_handle(call, ids)
@@ -66,9 +67,9 @@ def _carry_out(call: Call) -> object:
     except Invalid as invalid:
         raise _bad(route.bad_field, invalid, **route.bad_field_details) from None
     except RecursionError:
-        raise Refusal(400, route.bad_body, "the JSON is nested too deeply") from None
+        raise BadInput(route.bad_body, "the JSON is nested too deeply") from None
     except (apsw.Error, OSError) as error:
-        raise Refusal(503, route.unavailable, f"storage failed: {describe_failure(error)}") from None
+        raise Unavailable(route.unavailable, f"storage failed: {describe_failure(error)}") from None
 
 
 def _admit_and_handle(call: Call, ids: dict[str, str]) -> object:
@@ -100,7 +101,7 @@ def _read_query(call: Call) -> None:
             if not value or name in given:
                 raise Invalid(name or "the query", "must be given once, with a value")
             given[name] = value
-        call.query = shapes.convert(given, route.query, strict=False)
+        call.query = validation.convert(given, route.query, strict=False)
         for name, value in given.items():
             if str(getattr(call.query, name)) != value:
                 raise Invalid(name, "must be a plain decimal number")
@@ -115,19 +116,19 @@ def _read_body(call: Call) -> None:
         media_type = call.environ.get("CONTENT_TYPE", "").lower().replace(" ", "")
         if media_type not in _JSON_TYPES or not call.declared_bytes:
             message = "send a JSON body, with content-length and content-type: application/json"
-            raise Refusal(400, route.bad_body, message)
+            raise BadInput(route.bad_body, message)
     content = call.content
     if is_json:
         try:
-            call.json = shapes.parse_json(content)
+            call.json = validation.parse_json(content)
         except Invalid as invalid:
-            raise Refusal(400, route.bad_body, f"the body is refused: {invalid}") from None
+            raise BadInput(route.bad_body, f"the body is refused: {invalid}") from None
         shape: Any = route.body
-        call.body = shapes.convert(call.json, shape)
+        call.body = validation.convert(call.json, shape)
 
 
 def _bad(code: str, invalid: Invalid, **details: str) -> Refusal:
-    return Refusal(400, code, str(invalid), **details, **({"field": invalid.field} if invalid.field else {}))
+    return BadInput(code, str(invalid), **details, **({"field": invalid.field} if invalid.field else {}))
 
 
 def _encode(call: Call, result: object) -> Reply:
@@ -135,16 +136,14 @@ def _encode(call: Call, result: object) -> Reply:
     if not isinstance(reply.body, bytes):
         reply.body = msgspec.json.encode(reply.body)
         if call.route.reply_cap is not None and len(reply.body) > call.route.reply_cap:
-            raise Refusal(
-                503, "response_unavailable", "the reply would be too large; ask for a smaller limit"
-            )
+            raise Unavailable("response_unavailable", "the reply would be too large; ask for a smaller limit")
     return reply
 
 
 def _audit(call: Call, refusal: Refusal) -> None:
     """A challenge is a step, not a refusal, and a read that finds nothing is not worth a write to flash."""
-    if not hasattr(call, "caller") or refusal.status == 428 or refusal.status >= 500:
+    if not hasattr(call, "caller") or status_of(refusal) == 428 or status_of(refusal) >= 500:
         return
-    if refusal.status == 403 or not (call.method == "GET" or call.route.is_a_read):
+    if status_of(refusal) == 403 or not (call.method == "GET" or call.route.is_a_read):
         action = call.route.permission or "request"
         call.services.refusals.record(call.caller, action, f"{call.method} {call.path}", refusal.code)

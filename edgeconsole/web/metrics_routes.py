@@ -5,7 +5,7 @@ import msgspec
 from edgeconsole.authority import credentials
 from edgeconsole.authority.access import PERMISSIONS
 from edgeconsole.orders import overview
-from edgeconsole.tasks.runs import Run
+from edgeconsole.tasks.runs.history import Run
 from edgeconsole.web.calls import Call
 from edgeconsole.web.routes import Reply, Routes
 

@@ -10,9 +10,9 @@ from edgeconsole.web.calls import Call
 JSON = "application/json; charset=utf-8"
 PROJECT = "/api/v3/projects/{projectId}"
 # Beyond these, no body is even received. Only a path that ends in /evidence takes an upload.
-MOST_BODY_BYTES = 80 * 1024
-MOST_UPLOAD_BYTES = 1 << 20
-MOST_REPLY_BYTES = 80 * 1024
+MAX_BODY_BYTES = 80 * 1024
+MAX_UPLOAD_BYTES = 1 << 20
+MAX_REPLY_BYTES = 80 * 1024
 
 Limit = Annotated[int, Meta(ge=1, le=64)]
 Handler = TypeVar("Handler", bound=Callable[..., object])
@@ -57,7 +57,7 @@ class Route(Struct, kw_only=True):
     body: type | None = None
     body_is_optional: bool = False
     body_cap: int = 512
-    reply_cap: int | None = MOST_REPLY_BYTES
+    reply_cap: int | None = MAX_REPLY_BYTES
     # A POST that changes nothing. Like a GET, it is not audited when its input is refused.
     is_a_read: bool = False
     # Error codes: for a bad query, for a body that is not JSON, for a bad field, and for failed storage.

@@ -9,7 +9,7 @@ from builder.targets import OPENWRT_PACKAGES, Target
 WEB_PATHS = ("lib/bottle.pyc", "lib/waitress/", "lib/edgeconsole/web/", "lib/edgeconsole/static/")
 
 # What every wake loads stays in loose files, which import quickest. The rest share one compressed file.
-ZIPPED_PACKAGES = ("cli/", "importers/", "upkeep/")
+ZIPPED_PACKAGES = ("cli/", "importers/", "alerts/", "backup/", "fleet/", "health/")
 ZIP_NAME = "commands.zip"
 
 

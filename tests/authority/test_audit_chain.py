@@ -6,8 +6,8 @@ import pytest
 
 from edgeconsole.authority import access, audit, idempotency
 from edgeconsole.errors import Refusal
-from edgeconsole.tasks import definitions
-from tests.tasks.rig import contents, draft
+from edgeconsole.tasks.definitions import editing
+from tests.support.rig import contents, draft
 
 OWNER = access.local_owner()
 
@@ -82,14 +82,14 @@ def test_a_change_whose_entry_cannot_be_written_does_not_happen(store):
     before = contents(store)
 
     with pytest.raises(Refusal) as refusal:
-        definitions.save(store, OWNER, "job", draft("job", cron="@daily"), None)
+        editing.save(store, OWNER, "job", draft("job", cron="@daily"), None)
 
     assert refusal.value.code == "security_audit_unavailable"
     assert contents(store) == before
 
 
 def test_an_entry_holds_nothing_of_the_definition(store):
-    definitions.save(store, OWNER, "job", draft("job", "wget hidden.example"), None)
+    editing.save(store, OWNER, "job", draft("job", "wget hidden.example"), None)
 
     [entry] = audit.entries(store, None, 10, after=0, before=None)
 

@@ -7,9 +7,9 @@ import pytest
 
 from edgeconsole import clock
 from edgeconsole.authority import access, credentials
-from edgeconsole.errors import Invalid, Refusal
-from edgeconsole.tasks import definitions
-from tests.tasks.rig import contents, draft
+from edgeconsole.errors import Invalid, Refusal, Unauthenticated
+from edgeconsole.tasks.definitions import editing
+from tests.support.rig import contents, draft
 
 OWNER = access.local_owner()
 
@@ -38,7 +38,7 @@ def test_anything_but_the_exact_header_is_refused(store, header):
     with pytest.raises(Refusal) as refusal:
         credentials.authenticate(store, header.format(token=token), "default", "")
 
-    assert refusal.value.status == 401
+    assert isinstance(refusal.value, Unauthenticated)
 
 
 def test_a_token_ends_when_it_expires_but_works_on_a_clock_that_is_behind(store, monkeypatch):
@@ -95,8 +95,8 @@ def test_a_reserved_or_malformed_user_or_role_is_refused(store, user, role):
     ("meanwhile", "code"),
     [
         (lambda store, token_id: credentials.revoke(store, OWNER, token_id), "authentication_unavailable"),
-        (lambda store, _: credentials.set_role(store, OWNER, "ana", "admin"), definitions.CONFLICT),
-        (lambda store, _: credentials.remove_role(store, OWNER, "ana"), definitions.CONFLICT),
+        (lambda store, _: credentials.set_role(store, OWNER, "ana", "admin"), editing.CONFLICT),
+        (lambda store, _: credentials.remove_role(store, OWNER, "ana"), editing.CONFLICT),
     ],
 )
 def test_a_write_is_refused_if_the_token_or_role_changed_since_the_request_began(store, meanwhile, code):
@@ -106,7 +106,7 @@ def test_a_write_is_refused_if_the_token_or_role_changed_since_the_request_began
     before = contents(store)
 
     with pytest.raises(Refusal) as refusal:
-        definitions.save(store, caller, "job", draft("job"), None)
+        editing.save(store, caller, "job", draft("job"), None)
 
     assert refusal.value.code == code
     assert contents(store) == before

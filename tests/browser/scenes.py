@@ -7,10 +7,13 @@ import zlib
 
 from edgeconsole import clock
 from edgeconsole.authority.access import local_owner
+from edgeconsole.cron import schedule
 from edgeconsole.orders import delivery, devices, inputs, proposals, purchases, views, work
-from edgeconsole.tasks import definitions, lifecycle, schedule, trigger_specs
-from edgeconsole.tasks.revisions import Definition
-from edgeconsole.tasks.specs import Spec
+from edgeconsole.tasks.definitions import editing
+from edgeconsole.tasks.definitions.revisions import Definition
+from edgeconsole.tasks.definitions.specs import Spec
+from edgeconsole.tasks.runs import lifecycle
+from edgeconsole.tasks.schedules import trigger_specs
 
 OWNER = local_owner()
 HOUR_MS = 3_600_000
@@ -25,10 +28,10 @@ def save_task(store, task_id, name, config=None, *, cron=None, zone="local", kin
     """Create the task, or replace it. Without `cron`, its triggers stay."""
     spec = Spec("qinglong/command@v1", config or shell("true"))
     definition = Definition(name=name, kind=kind, spec=spec, **{"labels": {}, "enabled": True} | fields)
-    triggers = cron and [trigger_specs.Entry(f"{task_id}-time", trigger_specs.cron(cron, zone), True)]
-    stored = definitions.find(store, "default", task_id)
-    draft = definitions.Draft(definition, triggers)
-    return definitions.save(store, OWNER, task_id, draft, stored and stored.summary.revision)
+    triggers = cron and [trigger_specs.TriggerEntry(f"{task_id}-time", trigger_specs.cron(cron, zone), True)]
+    stored = editing.find(store, "default", task_id)
+    draft = editing.Document(definition, triggers)
+    return editing.save(store, OWNER, task_id, draft, stored and stored.summary.revision)
 
 
 def add_history(store, task, exit_codes, cron="0 * * * *", every_ms=HOUR_MS):
@@ -140,7 +143,7 @@ class Purchase:
         granted, attempt_id = self.detail().order_authorizations[-1], str(uuid.uuid4())
         with self.box.store() as store:
             delivery.acknowledge(store, self.device, granted.id)
-            attempt = inputs.Attempt(attempt_id, "d" * 64, granted.unit_price_minor, granted.quantity)
+            attempt = inputs.OrderAttempt(attempt_id, "d" * 64, granted.unit_price_minor, granted.quantity)
             delivery.begin(store, self.device, granted.id, attempt)
             delivery.report(
                 store, self.device, granted.id, inputs.Result(attempt_id, "ORDER_CREATED", reference)

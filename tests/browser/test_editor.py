@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from playwright.sync_api import expect
 
-from edgeconsole.tasks import definitions, secrets
+from edgeconsole.tasks.definitions import editing
+from edgeconsole.tasks.secrets import vault
 from tests.browser.driver import PHONE
 from tests.browser.scenes import OWNER, save_task, shell
 from tests.support.api import Api
@@ -24,7 +25,7 @@ def save(console, revision):
 
 
 def test_a_new_task_gets_a_schedule_variables_and_a_secret(server, box, store, visit):
-    secrets.put(store, OWNER, "令牌", "hunter2")
+    vault.put(store, OWNER, "令牌", "hunter2")
     console = visit(server.url, PHONE).sign_in(box.token())
     console.expected_failures.add("400")
     console.button("New task").click()
@@ -50,7 +51,7 @@ def test_a_new_task_gets_a_schedule_variables_and_a_secret(server, box, store, v
     console.check("variables")
     save(console, 1)
 
-    task = definitions.get(store, "default", "net:hello")
+    task = editing.get(store, "default", "net:hello")
     config = task.definition.spec.config
     assert (config["timeoutMs"], config["retries"]) == (1100, 2)
     assert [entry.spec.config["expression"].lower() for entry in task.triggers] == ["30 6 * * sat"]
@@ -72,7 +73,7 @@ def test_changing_how_a_task_runs_keeps_its_other_keys(console, box, store):
     console.field("Timeout in seconds").clear()
     save(console, 2)
 
-    saved = definitions.get(store, "default", "hello").definition
+    saved = editing.get(store, "default", "hello").definition
     command = {"kind": "argv", "file": "/bin/echo", "args": ["two words", "", "a\nb"], "x-why": "kept"}
     assert saved.spec.config == {"command": command, "environment": [], "stdin": "yes\r\n"}
     assert (saved.name, saved.description) == ("Two\nlines", "a\r\nb")
@@ -120,7 +121,7 @@ def test_a_lost_lease_keeps_the_draft_and_closing_asks_first(console, server, st
     console.approve()
     console.shows("Your changes now sit on revision {0}. Check them, then save.", 1)
     save(console, 2)
-    assert definitions.get(store, "default", "hello").definition.name == "Draft"
+    assert editing.get(store, "default", "hello").definition.name == "Draft"
 
 
 @pytest.mark.parametrize(

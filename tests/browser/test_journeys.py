@@ -2,7 +2,8 @@
 
 from playwright.sync_api import expect
 
-from edgeconsole.tasks import definitions, secrets
+from edgeconsole.tasks.definitions import editing
+from edgeconsole.tasks.secrets import vault
 from tests.browser.scenes import OWNER, Purchase, add_household, save_task, shell
 from tests.support.api import LEASE, PRESENCE
 
@@ -19,12 +20,12 @@ LABELS = {"team": "net"}
 
 def test_an_edit_takes_two_proofs_and_a_conflict_keeps_the_draft(any_console, box, store):
     console, page = any_console, any_console.page
-    secrets.put(store, OWNER, "shop/TOKEN", "hunter2")
+    vault.put(store, OWNER, "shop/TOKEN", "hunter2")
     config = HIDDEN | {
         "environmentBundleRef": "qlsecret:v1:eyJwcm9qZWN0SWQiOiJkZWZhdWx0IiwibmFtZSI6InNob3AifQ"
     }
     save_task(store, "greet", "Say hello", config, cron="0 4 * * *", labels=LABELS)
-    before = definitions.get(store, "default", "greet")
+    before = editing.get(store, "default", "greet")
     console.sign_in(box.token(), "task/greet")
 
     console.button("Edit").click()
@@ -46,7 +47,7 @@ def test_an_edit_takes_two_proofs_and_a_conflict_keeps_the_draft(any_console, bo
         '- name: "Say hello"',
         '+ name: "Say hi"',
     ]
-    after = definitions.get(store, "default", "greet")
+    after = editing.get(store, "default", "greet")
     assert (after.summary.revision, after.definition.name) == (2, "Say hi")
     assert (after.definition.spec.config, after.definition.labels) == (config, LABELS)
     assert after.triggers == before.triggers
@@ -63,7 +64,7 @@ def test_an_edit_takes_two_proofs_and_a_conflict_keeps_the_draft(any_console, bo
     console.shows("Someone else changed this task meanwhile. Your draft is kept.")
     expect(console.field("Description")).to_have_value("Mine")
     console.check("conflict")
-    assert definitions.get(store, "default", "greet").definition.description == ""
+    assert editing.get(store, "default", "greet").definition.description == ""
 
     console.button("Load the latest and keep my changes").click()
     console.approve()
@@ -71,7 +72,7 @@ def test_an_edit_takes_two_proofs_and_a_conflict_keeps_the_draft(any_console, bo
     console.button("Save").click()
     console.approve()
     console.shows("Saved as revision {0}.", 4)
-    merged = definitions.get(store, "default", "greet").definition
+    merged = editing.get(store, "default", "greet").definition
     assert (merged.name, merged.description, merged.labels) == ("Theirs", "Mine", {"team": "ops"})
     assert merged.spec.config == config
 
@@ -132,7 +133,7 @@ def test_every_other_screen_fits_and_is_accessible(any_console, box, store):
     save_task(
         store, "ping", "Check the uplink", shell("seq -f 'reply %g from 192.0.2.1: time=11 ms' 80; exit 3")
     )
-    secrets.put(store, OWNER, "ddns-token", "hunter2")
+    vault.put(store, OWNER, "ddns-token", "hunter2")
     console.open()
     console.check("sign-in")
     console.sign_in(box.token("owner", "ana"))

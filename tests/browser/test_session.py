@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from edgeconsole.authority import approvals, credentials
-from edgeconsole.tasks import catalog
+from edgeconsole.tasks.definitions import catalog
 from tests.browser.driver import PHONE
 from tests.browser.scenes import OWNER, Purchase, save_task
 from tests.support.api import LEASE, Api, task_body

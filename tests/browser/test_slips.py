@@ -3,7 +3,8 @@
 import pytest
 from playwright.sync_api import expect
 
-from edgeconsole.tasks import definitions, secrets
+from edgeconsole.tasks.definitions import editing
+from edgeconsole.tasks.secrets import vault
 from tests.browser.scenes import OWNER, Purchase, save_task, shell
 from tests.browser.test_editor import edit, save
 
@@ -39,7 +40,7 @@ def test_catching_up_overrides_only_what_the_user_changed(console, box, store):
     catch_up(console)
     save(console, 3)
 
-    task = definitions.get(store, "default", "hello")
+    task = editing.get(store, "default", "hello")
     config, [trigger] = task.definition.spec.config, task.triggers
     assert (config["command"]["command"], config["environment"]) == ("theirs", variables(A="mine", D="2"))
     assert (trigger.spec.config["expression"], trigger.spec.config["timezone"]) == ("0 5 * * *", "UTC")
@@ -105,7 +106,7 @@ def test_focus_goes_to_the_heading_after_an_authorization(console, box):
 def test_a_new_secret_does_not_take_the_name_of_another(console, box, store):
     console.sign_in(box.token(), "secrets").button("New secret").click()
     console.field("Name").fill("taken")
-    secrets.put(store, OWNER, "taken", "hunter2")
+    vault.put(store, OWNER, "taken", "hunter2")
     console.expected_failures.add("409")
 
     console.button("Save").click()

@@ -5,7 +5,9 @@ from pathlib import Path
 from playwright.sync_api import expect
 
 from edgeconsole.authority import access, credentials
-from edgeconsole.tasks import catalog, definitions, logs, secrets
+from edgeconsole.tasks.definitions import catalog, editing
+from edgeconsole.tasks.runs import logs
+from edgeconsole.tasks.secrets import vault
 from tests.browser.driver import PHONE
 from tests.browser.scenes import MARKUP, OWNER, add_history, add_many_tasks, save_task, shell
 
@@ -104,7 +106,7 @@ def test_hostile_names_and_output_stay_text(server, box, store, visit):
         name,
         shell("cat; printf '\\033[31mred\\033[0m 10%%\\r100%%\\n\\377'", stdin=f"{name}\n"),
     )
-    secrets.put(store, OWNER, MARKUP, "hunter2")
+    vault.put(store, OWNER, MARKUP, "hunter2")
     console = visit(server.url, PHONE).sign_in(box.token())
 
     def check(screen, selector):
@@ -148,7 +150,7 @@ def test_a_secret_is_added_replaced_and_deleted_and_never_shown(console, box, st
         console.button("Save").click()
         console.approve()
         console.shows("Version {0}", version)
-        assert secrets.reveal(store, "default", name) == value
+        assert vault.reveal(store, "default", name) == value
         assert value not in console.page.content()
 
     console.button("Delete {0}", name).click()
@@ -168,9 +170,9 @@ def test_the_audit_log_pages_from_newest_to_oldest(console, box, store):
 
 def test_a_user_of_two_projects_switches_between_them(console, box, store):
     save_task(store, "home", "At home")
-    draft = definitions.Draft(definitions.get(store, "default", "home").definition)
+    draft = editing.Document(editing.get(store, "default", "home").definition)
     draft.definition.name = "In the lab"
-    definitions.save(store, access.local_owner("lab"), "lab", draft, None)
+    editing.save(store, access.local_owner("lab"), "lab", draft, None)
     credentials.create(store, access.local_owner("lab"), "ana", "viewer")
     console.sign_in(box.token("owner", "ana"))
     expect(console.page.locator(".name div")).to_have_text(["At home"])

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from edgeconsole import clock
-from edgeconsole.tasks import zones
+from edgeconsole.cron import zones
 from tests.browser.scenes import HOUR_MS, save_task
 
 

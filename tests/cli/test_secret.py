@@ -2,13 +2,13 @@
 
 import pytest
 
-from edgeconsole.tasks import secrets
+from edgeconsole.tasks.secrets import vault
 from tests.cli.driving import add, on_terminal, refused
 
 
 def value_of(box, name):
     with box.store() as store:
-        return secrets.reveal(store, "default", name)
+        return vault.reveal(store, "default", name)
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,8 @@ import os
 import select
 
 from edgeconsole import __version__, clock
+from edgeconsole.health import status
 from edgeconsole.store import migrations
-from edgeconsole.upkeep import status
 from tests.cli.driving import add, refused
 from tests.support.waiting import wait_until
 

@@ -6,7 +6,7 @@ import unicodedata
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from edgeconsole.cli.log_printer import TerminalText
+from edgeconsole.cli.task.log_printer import TerminalText
 
 PARTS = [b"\x1b", b"[", b"]", b"31", b";", b"m", b"J", b"\r", b"\n", b"\x08", b"\xc2", b"\x9b", "红".encode()]
 OUTPUT = st.lists(st.sampled_from(PARTS) | st.binary(max_size=2), max_size=16).map(b"".join)

@@ -8,8 +8,8 @@ from openapi_schema_validator import OAS31Validator
 
 from tests.contract.client import DOCUMENT, OPERATIONS
 from tests.support.api import FINAL, LEASE, PRESENCE, Api, cron_spec, start_body, task_body
+from tests.support.sample import IMAGE
 from tests.support.waiting import wait_until
-from tests.upkeep.sample import IMAGE
 
 
 class Tour:

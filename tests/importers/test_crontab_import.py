@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from edgeconsole.authority.access import local_owner
-from edgeconsole.tasks import definitions
+from edgeconsole.tasks.definitions import editing
 
 
 def test_a_preview_lists_jobs_notes_and_bad_lines_and_makes_no_data_folder(owner, crontab):
@@ -39,7 +39,7 @@ def test_apply_stores_what_the_preview_showed_disabled_and_leaves_the_file(owner
 
     assert owner.enabled() == {"off": False, "trim": False, "filter": False}
     assert crontab.read_bytes() == before
-    task = definitions.get(owner.store(), "default", "trim")
+    task = editing.get(owner.store(), "default", "trim")
     assert task.definition.spec.config == preview["tasks"][1]["config"]
     assert task.triggers[0].spec.config["expression"] == "5 4 5-30/5 * *"
 
@@ -71,19 +71,17 @@ def test_a_changed_file_adds_and_updates_but_spares_what_was_edited_here(owner, 
     }
 
     assert owner.enabled() == {"one": True, "two": False, "three": False, "gone": False}
-    configs = [
-        definitions.get(owner.store(), "default", name).definition.spec.config for name in ("one", "two")
-    ]
+    configs = [editing.get(owner.store(), "default", name).definition.spec.config for name in ("one", "two")]
     assert [config["environment"][-1]["value"] for config in configs] == ["2", "1"]
     assert "dropped or changed their jobs: gone" in owner.run(*words).err
 
 
 def rename(owner, task_id):
     store = owner.store()
-    task = definitions.get(store, "default", task_id)
+    task = editing.get(store, "default", task_id)
     task.definition.name = "Mine now"
-    draft = definitions.Draft(task.definition)
-    definitions.save(store, local_owner("default"), task_id, draft, task.summary.revision)
+    draft = editing.Document(task.definition)
+    editing.save(store, local_owner("default"), task_id, draft, task.summary.revision)
 
 
 def test_an_import_never_replaces_a_task_of_the_same_name_and_keeps_repeated_lines(owner, crontab):

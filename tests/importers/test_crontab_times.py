@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from edgeconsole.cron.schedule import next_due
 from edgeconsole.importers.crontab.lines import parse
 from edgeconsole.importers.timing import busybox_schedule, debian_schedule
-from edgeconsole.tasks.schedule import next_due
 from tests.importers import oracles
 
 MARCH = [datetime(2027, 3, 1, tzinfo=UTC) + timedelta(minutes=count) for count in range(31 * 24 * 60)]

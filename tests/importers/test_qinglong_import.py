@@ -3,7 +3,8 @@ import shutil
 import pytest
 
 from edgeconsole.importers.qinglong.config import read_config
-from edgeconsole.tasks import definitions, secrets
+from edgeconsole.tasks.definitions import editing
+from edgeconsole.tasks.secrets import vault
 from tests.importers.conftest import files_under
 
 
@@ -72,11 +73,11 @@ def test_apply_stores_everything_once_and_leaves_the_source_alone(owner, busy_pa
     assert owner.json("import", "qinglong", source, "--apply") == preview
 
     assert owner.enabled() == dict.fromkeys(["sign", "panel-api", "lost", "exotic"], False)
-    assert secrets.reveal_bundle(owner.store(), "default", "qinglong/") == {
+    assert vault.reveal_bundle(owner.store(), "default", "qinglong/") == {
         "COOKIE": ["hunter2-ana", "hunter2-ben"],
         "KEY": ["hunter2-key"],
     }
-    assert secrets.reveal(owner.store(), "default", "qinglong-disabled/COOKIE") == "hunter2-old"
+    assert vault.reveal(owner.store(), "default", "qinglong-disabled/COOKIE") == "hunter2-old"
     assert (owner.data / "qinglong/default/scripts/shop/sign.py").read_text() == "print('signed')"
     stored = owner.stored()
     again = owner.json("import", "qinglong", source, "--apply")
@@ -105,7 +106,7 @@ def test_a_job_keeps_its_name_labels_overlap_and_disabled_state(owner, busy_pane
     owner.run("import", "qinglong", busy_panel.folder, "--apply")
     owner.run("task", "enable", "--all")
 
-    sign = definitions.get(owner.store(), "default", "sign").definition
+    sign = editing.get(owner.store(), "default", "sign").definition
     assert (sign.name, sign.labels["label-2"], sign.spec.config["overlap"]) == ("每日签到", "每日", "allow")
     scheduled = {task["taskId"] for task in owner.json("task", "list") if task.get("nextRunAtMs")}
     assert scheduled == {"sign", "lost", "exotic"}
@@ -127,7 +128,7 @@ def test_schedules_are_read_by_the_scheduler_that_ran_them(owner, panel, schedul
     panel.job("job", "date", schedule, extra_schedules=[{"schedule": each} for each in extras])
 
     assert owner.json("import", "qinglong", panel.folder, "--apply")["tasks"][0]["schedules"] == stored
-    assert len(definitions.get(owner.store(), "default", "job").triggers) == len(stored)
+    assert len(editing.get(owner.store(), "default", "job").triggers) == len(stored)
 
 
 def test_a_schedule_that_is_never_due_is_named_and_the_job_kept(owner, panel):

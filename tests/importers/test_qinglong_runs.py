@@ -6,7 +6,7 @@ import pytest
 
 from edgeconsole.authority.access import local_owner
 from edgeconsole.importers.qinglong.accounts import at_once, designated
-from edgeconsole.tasks import secrets
+from edgeconsole.tasks.secrets import vault
 
 SHOW = """import os, sys
 line = " ".join([os.path.basename(os.getcwd()), repr(os.environ.get("COOKIE")), *sys.argv[1:]])
@@ -122,7 +122,7 @@ def test_a_random_delay_still_reaches_the_script(run, panel):
 
 def test_one_account_is_renewed_alone_and_a_second_import_keeps_it(run, owner, panel):
     run("task shop/show.py desi COOKIE 1-2")
-    secrets.put(owner.store(), local_owner("default"), "qinglong/COOKIE/02", "pin=renewed")
+    vault.put(owner.store(), local_owner("default"), "qinglong/COOKIE/02", "pin=renewed")
 
     report = owner.json("import", "qinglong", panel.folder, "--apply")
     owner.run("task", "run", "job", "--wait")

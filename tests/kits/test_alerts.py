@@ -4,12 +4,12 @@ from contextlib import closing
 
 import pytest
 
+from tests.alerts.receiver import Receiver
 from tests.kits.artifacts import unpack
 from tests.kits.scratch_root import INSTALL
 from tests.kits.test_install import next_release
 from tests.kits.unpacked import box_of
 from tests.support.waiting import wait_until
-from tests.upkeep.receiver import Receiver
 
 
 @pytest.fixture

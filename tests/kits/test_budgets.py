@@ -56,7 +56,7 @@ def test_modules_loaded_while_a_job_runs(box, kit, hold_to, mode):
         measures.load_console(server.api())
     assert server.stop() == 0
     modules = server.log().partition("modules:")[2].split()
-    assert "edgeconsole.tasks.scheduler" in modules and ("bottle" in modules) == (mode == "console")
+    assert "edgeconsole.tasks.runs.scheduler" in modules and ("bottle" in modules) == (mode == "console")
     hold_to("modules", mode, len(modules))
 
 

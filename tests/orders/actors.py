@@ -15,7 +15,7 @@ from edgeconsole.store.database import Store
 from edgeconsole.store.folder import Folder
 from edgeconsole.web.app import App
 from edgeconsole.web.calls import Services
-from edgeconsole.web.origins import Origins
+from edgeconsole.web.server.origins import Origins
 from tests.support.api import Api, Response
 
 PNG = b"\x89PNG\r\n\x1a\n"

@@ -6,13 +6,13 @@ import pytest
 
 from edgeconsole.orders import evidence
 from edgeconsole.profiles import MIB
-from edgeconsole.store.folder import Note
+from edgeconsole.store.folder import SavedSettings
 from tests.orders.actors import DAY, PNG, Deal, Site, sha256
 
 
 @pytest.fixture
 def site(box):
-    made = Site(box.data, Note(evidence=str(box.root / "usb" / "shots"), evidence_quota_mib=3))
+    made = Site(box.data, SavedSettings(evidence=str(box.root / "usb" / "shots"), evidence_quota_mib=3))
     yield made
     made.store.close()
 
@@ -115,7 +115,7 @@ def test_a_disk_smaller_than_the_quota_keeps_room_for_the_database(site, deal, m
 
 
 def test_one_execution_cannot_pile_up_tiny_images(site, deal, monkeypatch):
-    monkeypatch.setattr(evidence, "MOST_PER_EXECUTION", 2)
+    monkeypatch.setattr(evidence, "MAX_PER_EXECUTION", 2)
     deal.reach("RUNNING")
     assert [deal.on_execution("evidence", PNG + bytes([n])).status for n in range(3)] == [200, 200, 507]
 

@@ -11,7 +11,7 @@ from itertools import pairwise
 import pytest
 
 from edgeconsole.authority import access
-from edgeconsole.tasks import control
+from edgeconsole.tasks.runs import control
 from tests.support.api import PRESENCE, start_body
 from tests.support.waiting import wait_until
 

@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from edgeconsole.tasks import zones
+from edgeconsole.cron import zones
 from tests.support.waiting import wait_until
 
 SHELLS = pytest.mark.parametrize("shell", ["busybox", "bash"])
@@ -110,7 +110,7 @@ def test_ctrl_c_ends_a_wake_that_keeps_failing(box):
 
 @pytest.mark.parametrize("name", ["data", "runtime"])
 def test_a_server_that_stays_awake_follows_a_replaced_folder_too(box, name):
-    quick = patched(box, "import edgeconsole.tasks.scheduler as s; s.CLOCK_CHECK_SECONDS = 0.2")
+    quick = patched(box, "import edgeconsole.tasks.runs.scheduler as s; s.CLOCK_CHECK_SECONDS = 0.2")
     server = box.serve("--runtime", box.root / "runtime", prefix=quick)
     api = server.api()
     assert api.get("/tasks").status == 200

@@ -11,7 +11,7 @@ import pytest
 
 from edgeconsole.errors import Refusal
 from edgeconsole.store.database import PAGE_BYTES, Store
-from edgeconsole.store.folder import Folder, Note
+from edgeconsole.store.folder import Folder, SavedSettings
 
 
 def snapshot(folder):
@@ -120,7 +120,7 @@ def test_a_newer_format_is_refused_and_left_untouched(folder, store):
 
 
 def test_the_servers_settings_reach_a_later_command(folder, store):
-    Folder(folder.data, Note(profile="standalone", runtime="/run/elsewhere")).save_note()
+    Folder(folder.data, SavedSettings(profile="standalone", runtime="/run/elsewhere")).save_note()
 
     later = Folder(folder.data)
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from edgeconsole import ids, shapes
+from edgeconsole import ids, validation
 from edgeconsole.errors import Invalid
 from edgeconsole.faults import describe_fault
 from edgeconsole.text import visible
@@ -14,13 +14,13 @@ from edgeconsole.text import visible
 quickly = settings(derandomize=True, database=None, deadline=None)
 
 
-class Part(shapes.Request):
-    part_id: shapes.Id
+class Part(validation.Request):
+    part_id: validation.Id
 
 
-class Whole(shapes.Request):
+class Whole(validation.Request):
     parts: list[Part]
-    count: shapes.Version = 1
+    count: validation.Version = 1
 
 
 @pytest.mark.parametrize(
@@ -35,7 +35,7 @@ class Whole(shapes.Request):
 )
 def test_an_error_names_the_field(value, message):
     with pytest.raises(Invalid) as invalid:
-        shapes.convert(value, Whole)
+        validation.convert(value, Whole)
 
     assert str(invalid.value).startswith(message)
 
@@ -46,17 +46,17 @@ def test_an_error_names_the_field(value, message):
 @example("a" * 129)
 def test_the_quick_id_check_agrees_with_the_pattern(text):
     try:
-        matches = bool(shapes.convert(text, shapes.Id))
+        matches = bool(validation.convert(text, validation.Id))
     except Invalid:
         matches = False
 
-    assert shapes.is_id(text) == matches
+    assert validation.is_id(text) == matches
 
 
 @pytest.mark.parametrize("data", [b"", b"{", b'"\xff"', b"[" * 100_000])
 def test_bad_json_is_invalid_not_a_fault(data):
     with pytest.raises(Invalid):
-        shapes.parse_json(data)
+        validation.parse_json(data)
 
 
 def test_ids_are_version_4_uuids():

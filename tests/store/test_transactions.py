@@ -154,9 +154,9 @@ def test_every_acknowledged_commit_survives_a_power_cut(folder, store, tmp_path,
 
 def test_events_that_no_scheduler_takes_are_bounded_and_the_newest_stay(store):
     with store.write():
-        for number in range(events.MOST_WAITING + 5):
+        for number in range(events.MAX_WAITING + 5):
             add(store, str(number))
         taken = events.take_all(store)
 
-    assert [event.name for _, event in taken] == [str(number + 5) for number in range(events.MOST_WAITING)]
+    assert [event.name for _, event in taken] == [str(number + 5) for number in range(events.MAX_WAITING)]
     assert names(store) == []

@@ -13,8 +13,10 @@ from pathlib import Path
 
 import edgeconsole
 from edgeconsole.authority import access
-from edgeconsole.tasks import catalog, control, definitions, lifecycle, specs, trigger_specs
-from edgeconsole.tasks.revisions import Definition
+from edgeconsole.tasks.definitions import catalog, editing, specs
+from edgeconsole.tasks.definitions.revisions import Definition
+from edgeconsole.tasks.runs import control, lifecycle
+from edgeconsole.tasks.schedules import trigger_specs
 from tests.support.server import memory_of
 from tests.support.waiting import wait_until
 
@@ -35,11 +37,11 @@ def add_tasks(box, count):
             command = {"kind": "argv", "file": "/bin/echo", "args": ["job", str(number)]}
             spec = specs.Spec("qinglong/command@v1", {"command": command})
             definition = Definition(name=f"Job {number}", kind="command", spec=spec, labels={}, enabled=True)
-            daily = trigger_specs.Entry(
+            daily = trigger_specs.TriggerEntry(
                 f"daily-{number}", trigger_specs.cron(f"{number % 60} {hour} * * *"), True
             )
-            draft = definitions.Draft(definition, [daily])
-            definitions.save(store, access.local_owner(), f"job-{number:05}", draft, None)
+            draft = editing.Document(definition, [daily])
+            editing.save(store, access.local_owner(), f"job-{number:05}", draft, None)
 
 
 def add_runs(box, per_task):

@@ -6,17 +6,17 @@ from contextlib import redirect_stderr, redirect_stdout
 from unittest import mock
 
 from edgeconsole.authority.access import local_owner
+from edgeconsole.backup import sealed
 from edgeconsole.cli.main import main
 from edgeconsole.importers.crontab import moves
 from edgeconsole.orders import devices
-from edgeconsole.upkeep import sealed
 from tests.importers.qinglong_folder import QingLong
 from tests.orders.actors import PNG, WANTED, Admin, Deal, Robot, new_id, sha256
+from tests.support import sample
 from tests.support.api import PRESENCE, Api, task_body
 from tests.support.box import Box
 from tests.support.waiting import wait_until
 from tests.trials.disk_mounts import Disk
-from tests.upkeep import sample
 
 CRONTAB = "0 0 1 1 * /srv/never.sh\n"
 CAUSE = re.compile("full|read-only|no space left", re.IGNORECASE)

@@ -40,8 +40,8 @@ def crontab_target(folder):
     with atheris.instrument_imports(include=["edgeconsole", "cronsim"]):
         import cronsim.explain  # noqa: F401
 
+        from edgeconsole.cron import schedule
         from edgeconsole.importers.crontab import drafts, file, lines
-        from edgeconsole.tasks import schedule
     require_clear = own_wording("importers", "tasks")
     descriptor = os.memfd_create("crontab")
 
@@ -69,7 +69,7 @@ def crontab_target(folder):
 
 def zone_target(folder):
     with atheris.instrument_imports(include=["edgeconsole"]):
-        from edgeconsole.tasks import schedule, zones
+        from edgeconsole.cron import schedule, zones
     require_clear = own_wording("tasks")
 
     def read(data):
@@ -90,11 +90,12 @@ def signature_target(folder):
     with atheris.instrument_imports(include=["edgeconsole"]):
         from edgeconsole import clock, device
         from edgeconsole.authority import access
-        from edgeconsole.errors import Refusal
+        from edgeconsole.errors import Refusal, Unauthenticated
         from edgeconsole.orders import devices
         from edgeconsole.store.database import Store
         from edgeconsole.store.folder import Folder
-        from edgeconsole.web import areas, calls, routes, signatures
+        from edgeconsole.web import areas, calls, routes
+        from edgeconsole.web.v1 import signatures
     store = Store(Folder(str(folder / "data")))
     device_id, key = devices.add(store, access.local_owner(), "fuzzed")
     path = "/api/v1/device/claims"
@@ -119,7 +120,7 @@ def signature_target(folder):
         try:
             signatures.admit(call)
         except Refusal as refusal:
-            assert refusal.status == 401 and call.peer is None
+            assert isinstance(refusal, Unauthenticated) and call.peer is None
         else:
             assert (call.peer, signature, digest) == (device_id, right, fuzz_seeds.EMPTY_DIGEST)
         if call.seal is not None:

@@ -11,7 +11,9 @@ from contextlib import suppress
 
 from edgeconsole.authority.access import local_owner
 from edgeconsole.orders import devices
-from edgeconsole.tasks import definitions, runs, secrets
+from edgeconsole.tasks.definitions import editing
+from edgeconsole.tasks.runs import history
+from edgeconsole.tasks.secrets import vault
 from tests.orders.actors import Admin, Deal, Robot, new_id
 from tests.support.api import LEASE, PRESENCE, Api, cron_spec, start_body, task_body
 
@@ -85,12 +87,12 @@ class Load:
         revision, names, run_ids = self.revision, list(self.cli_names), list(self.run_ids)
         promised, executed = dict(self.authorizations), self.ledger.read_text().split()
         with store.read():
-            task = definitions.get(store, "default", "edited")
-            self.seen_runs |= {run.id: run for run in runs.select(store, "")}
+            task = editing.get(store, "default", "edited")
+            self.seen_runs |= {run.id: run for run in history.select(store, "")}
             stored = dict(store.rows("SELECT id, status FROM authorizations"))
             known = {name for (name,) in store.rows("SELECT id FROM tasks UNION SELECT name FROM secrets")}
             latest = [name for name in names if name.startswith("secret") and name in known][-3:]
-            assert [secrets.reveal(store, "default", name) for name in latest] == latest
+            assert [vault.reveal(store, "default", name) for name in latest] == latest
         assert task.summary.revision >= revision, "an edit was lost"
         assert task.definition.spec.config["command"]["command"] == f"echo {task.summary.revision}"
         assert [each.trigger_id for each in task.triggers] in ([f"t{task.summary.revision}"], [])

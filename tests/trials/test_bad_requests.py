@@ -10,8 +10,8 @@ import waitress.parser
 
 from edgeconsole.authority.audit import REFUSAL_BURST
 from edgeconsole.profiles import PROFILES
-from edgeconsole.web import channels
-from edgeconsole.web.routes import MOST_UPLOAD_BYTES
+from edgeconsole.web.routes import MAX_UPLOAD_BYTES
+from edgeconsole.web.server import channels
 from tests.orders.actors import PNG, Deal
 from tests.support.waiting import wait_until
 from tests.trials.barrage import capped_server, connect, exchange, figure, withstand_bad_requests
@@ -20,7 +20,7 @@ from tests.trials.sizes import size
 from tests.trials.spoiling import on_the_wire
 
 SLOTS = PROFILES["edge"].connections
-UPLOAD = on_the_wire(Request("POST", "/api/v1/device/executions/a/evidence", bytes(MOST_UPLOAD_BYTES), {}))
+UPLOAD = on_the_wire(Request("POST", "/api/v1/device/executions/a/evidence", bytes(MAX_UPLOAD_BYTES), {}))
 
 
 def test_spoiled_requests_get_clear_refusals_and_a_stranger_writes_nothing(box):
@@ -155,7 +155,7 @@ def test_clients_that_hoard_in_every_slot_do_not_exhaust_memory(box):
     scene = Scene(server)
     deal = Deal(scene.deal.admin, scene.robot)
     scene.deal.on_execution("finish", {"outcome": "FAILED"})
-    screenshot = deal.reach("RUNNING").on_execution("evidence", PNG.ljust(MOST_UPLOAD_BYTES))["sha256"]
+    screenshot = deal.reach("RUNNING").on_execution("evidence", PNG.ljust(MAX_UPLOAD_BYTES))["sha256"]
     download = Request("GET", f"/api/v1/tasks/{deal.id}/evidence/{screenshot}", None, {})
     hoards = {
         "unfinished uploads": UPLOAD[:-1],

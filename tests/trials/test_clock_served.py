@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from edgeconsole.tasks import timetable
+from edgeconsole.tasks.schedules import timetable
 from tests.support.api import PRESENCE, task_body
 from tests.support.waiting import wait_until
 from tests.trials.sizes import FULL, size

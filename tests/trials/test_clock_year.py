@@ -13,9 +13,11 @@ from edgeconsole import clock
 from edgeconsole.authority.access import local_owner
 from edgeconsole.store.database import Store
 from edgeconsole.store.folder import Folder
-from edgeconsole.tasks import definitions, scheduler, timetable
-from edgeconsole.tasks.lifecycle import Outcome
-from tests.tasks.rig import at, draft
+from edgeconsole.tasks.definitions import editing
+from edgeconsole.tasks.runs import scheduler
+from edgeconsole.tasks.runs.lifecycle import Outcome
+from edgeconsole.tasks.schedules import timetable
+from tests.support.rig import at, draft
 from tests.trials import clock_oracle
 from tests.trials.clock_oracle import DAY, HOUR, MINUTE, SCHEDULES, SECOND, Stretch
 from tests.trials.sizes import size
@@ -119,10 +121,10 @@ def simulate(folder, monkeypatch, name, start, end):
         store.db.execute("PRAGMA synchronous = OFF")
         router = Router(store, start, random.Random(f"{name} {start}"))
         monkeypatch.setattr(clock, "now_ms", lambda: router.reading)
-        monkeypatch.setattr("edgeconsole.tasks.live_attempt.LiveAttempt", router.live_attempt)
+        monkeypatch.setattr("edgeconsole.tasks.runs.live_attempt.LiveAttempt", router.live_attempt)
         for task, (expression, catches_up) in TASKS.items():
             wanted = draft(task, cron=expression, zone=name, catch_up=catches_up)
-            definitions.save(store, local_owner(), task, wanted, None)
+            editing.save(store, local_owner(), task, wanted, None)
         router.boot()
         while router.true < end:
             router.have_a_mishap(zone)

@@ -5,13 +5,13 @@ import time
 
 import pytest
 
+from tests.support import sample
 from tests.support.api import PRESENCE, task_body
 from tests.support.waiting import wait_until
 from tests.trials.disk_mounts import in_own_mounts
 from tests.trials.disk_work import CAUSE, Site, error_of
 from tests.trials.sizes import size
 from tests.trials.soundness import check_database
-from tests.upkeep import sample
 
 HARMS = ["full", "crammed", "read-only"]
 LAYOUTS = {True: "data and runtime apart", False: "data and runtime together"}

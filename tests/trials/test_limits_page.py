@@ -5,40 +5,28 @@ from pathlib import Path
 
 import pytest
 
-from edgeconsole import shapes
+from edgeconsole import validation
 from edgeconsole.authority import audit, idempotency, leases, presence
-from edgeconsole.cli import private_input, task_edit
+from edgeconsole.cli import private_input
 from edgeconsole.cli import schedule as schedule_command
+from edgeconsole.cli.task import edit
+from edgeconsole.cron import schedule
 from edgeconsole.errors import Invalid
+from edgeconsole.fleet import fleet_file
 from edgeconsole.importers.crontab import file, lines
 from edgeconsole.importers.qinglong import source
 from edgeconsole.orders import evidence, executions, inputs
 from edgeconsole.process import listeners
 from edgeconsole.profiles import PROFILES
 from edgeconsole.store import events
-from edgeconsole.tasks import (
-    commands,
-    definitions,
-    deletions,
-    lifecycle,
-    log_writer,
-    revisions,
-    schedule,
-    secrets,
-    trigger_specs,
-    triggers,
-)
-from edgeconsole.upkeep import fleet_file
-from edgeconsole.web import (
-    areas,
-    channels,
-    connections,
-    dispatch,
-    log_routes,
-    order_routes,
-    routes,
-    signatures,
-)
+from edgeconsole.tasks.definitions import commands, deletions, editing, revisions
+from edgeconsole.tasks.runs import lifecycle, log_writer
+from edgeconsole.tasks.schedules import trigger_specs, triggers
+from edgeconsole.tasks.secrets import vault
+from edgeconsole.web import areas, dispatch, routes
+from edgeconsole.web.server import channels, connections
+from edgeconsole.web.v1 import order_routes, signatures
+from edgeconsole.web.v3 import log_routes
 from tests.orders.actors import WANTED
 
 UNITS = {"KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30, "minutes": 60, "hours": 3600, "days": 86400}
@@ -70,7 +58,7 @@ def body_cap(*shape_names):
 def task(**fields):
     plain = {"name": "a", "kind": "command", "labels": {}, "enabled": True}
     spec = {"schema": commands.SCHEMA, "config": {}}
-    definitions.check_shape(shapes.convert(plain | {"spec": spec} | fields, revisions.Definition))
+    editing.check_shape(validation.convert(plain | {"spec": spec} | fields, revisions.Definition))
 
 
 def config(**fields):
@@ -78,25 +66,25 @@ def config(**fields):
 
 
 def purchase(**fields):
-    shapes.convert(WANTED | fields, inputs.NewPurchase).check()
+    validation.convert(WANTED | fields, inputs.NewPurchase).check()
 
 
 CONSTANTS = {
-    "URL": dispatch.MOST_URL_BYTES,
-    "Headers": channels.MOST_HEADER_BYTES,
+    "URL": dispatch.MAX_URL_BYTES,
+    "Headers": channels.MAX_HEADER_BYTES,
     "Body of a task": body_cap("TaskPut"),
     "Body of a trigger or secret": body_cap("TriggerPut", "SecretPut"),
     "Body of any other task request": body_cap("StartPost", "CancelPost", "EnabledPost", "PreviewPost"),
     "Body of a purchase, review or batch of candidates": body_cap("NewPurchase", "Choice", "Batch"),
-    "Body of any other device request": body_cap("Finish", "Attempt", "Result"),
-    "JSON reply of the task API, except a whole definition": routes.MOST_REPLY_BYTES,
-    "Error of a device's clock": signatures.MOST_SKEW_SECONDS,
+    "Body of any other device request": body_cap("Finish", "OrderAttempt", "Result"),
+    "JSON reply of the task API, except a whole definition": routes.MAX_REPLY_BYTES,
+    "Error of a device's clock": signatures.MAX_SKEW_SECONDS,
     "Open connections": by_profile("connections"),
     "Connections in that queue, for each listener": listeners._BACKLOG,
     "Time to send a request, or to stay idle": channels.TIMEOUT_SECONDS,
     "The same while others wait for a connection": connections.PATIENCE_SECONDS,
     "Time to send a screenshot, or to take a large reply": channels.TRANSFER_SECONDS,
-    "Screenshots being received at once": connections.MOST_UPLOADS,
+    "Screenshots being received at once": connections.MAX_UPLOADS,
     "Large replies that clients have yet to take": by_profile("connections", connections.HELD_BYTES_PER_SLOT),
     "Requests waiting for approval": by_profile("pending_proofs"),
     "Life of a request for approval": presence.LIFETIME_SECONDS,
@@ -104,50 +92,50 @@ CONSTANTS = {
     "Life of an editor's lease": leases.LIFETIME_SECONDS,
     "Refusals audited in a burst": audit.REFUSAL_BURST,
     "Pause between further audited refusals": audit.SECONDS_PER_REFUSAL,
-    "Spec, as compact JSON": definitions._BOUNDS.total_bytes,
-    "One string in a spec, such as a script": definitions._BOUNDS.string_bytes,
-    "Members of a list in a spec, such as arguments or variables": definitions._BOUNDS.members,
-    "Values in a spec": definitions._BOUNDS.values,
-    "Nesting in a spec": definitions._BOUNDS.depth,
-    "Triggers of a task": triggers.MOST_PER_TASK,
+    "Spec, as compact JSON": editing._BOUNDS.total_bytes,
+    "One string in a spec, such as a script": editing._BOUNDS.string_bytes,
+    "Members of a list in a spec, such as arguments or variables": editing._BOUNDS.members,
+    "Values in a spec": editing._BOUNDS.values,
+    "Nesting in a spec": editing._BOUNDS.depth,
+    "Triggers of a task": triggers.MAX_PER_TASK,
     "Spec of a trigger": trigger_specs._BOUNDS.total_bytes,
     "One field of a schedule": schedule._MAX_FIELD_LENGTH,
-    "Value of a secret": secrets.MOST_VALUE_BYTES,
-    "Secrets that a task names; a bundle counts as one": commands.MOST_REFS,
-    "Variable joined from a bundle, with its name": secrets.MOST_VARIABLE_BYTES,
+    "Value of a secret": vault.MAX_VALUE_BYTES,
+    "Secrets that a task names; a bundle counts as one": commands.MAX_REFS,
+    "Variable joined from a bundle, with its name": vault.MAX_VARIABLE_BYTES,
     "Runs at once": by_profile("parallel_runs"),
-    "Unfinished runs of one task": lifecycle.MOST_WAITING_PER_TASK,
-    "Attempts of a run that keeps trying": lifecycle.MOST_ATTEMPTS,
-    "Events that wait for the server": events.MOST_WAITING,
+    "Unfinished runs of one task": lifecycle.MAX_WAITING_PER_TASK,
+    "Attempts of a run that keeps trying": lifecycle.MAX_ATTEMPTS,
+    "Events that wait for the server": events.MAX_WAITING,
     "Start of a log": by_profile("log_head_bytes"),
     "End of a log": log_writer.TAIL_BYTES,
     "All logs": by_profile("all_logs_bytes"),
     "Runs kept of a task": by_profile("runs_kept_per_task"),
     "Revisions kept of a task": revisions.REVISIONS_KEPT,
     "Deleted tasks that keep their history": deletions.HISTORIES_KEPT,
-    "Versions kept of a secret": secrets.VERSIONS_KEPT,
+    "Versions kept of a secret": vault.VERSIONS_KEPT,
     "Audit entries kept": audit.ENTRIES_KEPT,
     "Replies kept for a repeated `mutationId`": idempotency.RECORDS_KEPT,
-    "Candidates in a batch": inputs.MOST_CANDIDATES,
+    "Candidates in a batch": inputs.MAX_CANDIDATES,
     "Screenshot": body_cap("bytes"),
-    "Screenshots of an execution": evidence.MOST_PER_EXECUTION,
+    "Screenshots of an execution": evidence.MAX_PER_EXECUTION,
     "All screenshots, unless `--evidence-quota-mib` is set": by_profile("evidence_bytes"),
     "A device's silence while it works": executions.WORKING_MS / 1000,
     "Wait for a review and its order": executions.WAITING_MS / 1000,
     "Crontab": file.MAX_BYTES,
-    "Variables in a crontab": lines._MOST_VARIABLES,
+    "Variables in a crontab": lines._MAX_VARIABLES,
     "QingLong archive, unpacked": source.MAX_BYTES,
     "Files in a QingLong archive": source.MAX_FILES,
-    "Fleet file": fleet_file.MOST_BYTES,
-    "File saved by `task edit`": task_edit._MOST_BYTES,
-    "Passphrase or alert URL on standard input": private_input._MOST_BYTES,
-    "Times listed by `schedule -n`": schedule_command._MOST_TIMES,
+    "Fleet file": fleet_file.MAX_BYTES,
+    "File saved by `task edit`": edit._MAX_BYTES,
+    "Passphrase or alert URL on standard input": private_input._MAX_BYTES,
+    "Times listed by `schedule -n`": schedule_command._MAX_TIMES,
 }
 CHECKS = {
-    "Items in a page": lambda n: shapes.convert(n, routes.Limit),
-    "Purchases in a page": lambda n: shapes.convert({"limit": n}, order_routes.PurchaseQuery),
-    "Bytes in one read of a log": lambda n: shapes.convert({"length": n}, log_routes.LogQuery),
-    "Id of a task, trigger, project or user": lambda n: shapes.check_id("id", "a" * n),
+    "Items in a page": lambda n: validation.convert(n, routes.Limit),
+    "Purchases in a page": lambda n: validation.convert({"limit": n}, order_routes.PurchaseQuery),
+    "Bytes in one read of a log": lambda n: validation.convert({"length": n}, log_routes.LogQuery),
+    "Id of a task, trigger, project or user": lambda n: validation.check_id("id", "a" * n),
     "Name": lambda n: task(name="a" * n),
     "Description": lambda n: task(description="a" * n),
     "Labels": lambda n: task(labels={str(number): "a" for number in range(n)}),
@@ -157,12 +145,12 @@ CHECKS = {
     "Timeout": lambda n: config(timeoutMs=n * 1000),
     "Retries": lambda n: config(retries=n),
     "Name of an event": lambda n: events.check_name("event", "a" * n),
-    "Name of a secret": lambda n: secrets.check_shape("a" * n, ""),
+    "Name of a secret": lambda n: vault.check_shape("a" * n, ""),
     "Title, SKU or order reference": lambda n: purchase(title="a" * n),
     "Description, or a candidate's other text": lambda n: purchase(description="a" * n),
-    "Note": lambda n: shapes.convert("é" * n, inputs.Note),
+    "Note": lambda n: validation.convert("é" * n, inputs.Note),
     "Quantity": lambda n: purchase(quantity=n),
-    "Unit price, in minor units": lambda n: shapes.convert(n, inputs.Price),
+    "Unit price, in minor units": lambda n: validation.convert(n, inputs.Price),
 }
 
 

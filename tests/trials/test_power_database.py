@@ -9,13 +9,15 @@ from edgeconsole.errors import Refusal
 from edgeconsole.store import database, migrations
 from edgeconsole.store.database import Store
 from edgeconsole.store.folder import Folder
-from edgeconsole.tasks import launch, leftovers, secrets, trigger_specs
+from edgeconsole.tasks.runs import launch, leftovers
+from edgeconsole.tasks.schedules import trigger_specs
+from edgeconsole.tasks.secrets import vault
 from tests.orders.actors import Deal, Site, new_id
 from tests.support.api import Api, cron_spec, task_body
-from tests.tasks.rig import Rig, at
+from tests.support.rig import Rig, at
+from tests.support.sample import OWNER, add_task
 from tests.trials.power_trial import cut_everywhere
 from tests.trials.soundness import all_rows, check_database
-from tests.upkeep.sample import OWNER, add_task
 
 
 class History:
@@ -73,7 +75,7 @@ def cut_an_edit(box, history):
         site = Site(box.data)
         api = SiteApi(box, site, token)
         with closing(site.store):
-            secrets.put(site.store, OWNER, "key", "hunter2")
+            vault.put(site.store, OWNER, "key", "hunter2")
             acknowledge()
             lease = api.open_task("other1")
             acknowledge()

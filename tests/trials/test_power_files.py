@@ -6,23 +6,23 @@ from contextlib import closing
 import pytest
 
 from edgeconsole.authority import credentials
+from edgeconsole.backup import archive, sealed
 from edgeconsole.cli.main import main
 from edgeconsole.errors import Refusal
 from edgeconsole.importers.crontab import moves
 from edgeconsole.orders import evidence, proposals
 from edgeconsole.store import files
 from edgeconsole.store.database import Store
-from edgeconsole.store.folder import Folder, Note
-from edgeconsole.tasks import secrets
-from edgeconsole.upkeep import backup, sealed
+from edgeconsole.store.folder import Folder, SavedSettings
+from edgeconsole.tasks.secrets import vault
+from tests.backup.backups import bring_back, take, tree
 from tests.importers.qinglong_folder import QingLong
 from tests.orders.actors import PNG, Deal, Site, sha256
+from tests.support import sample
 from tests.support.box import Box
+from tests.support.sample import OWNER
 from tests.trials.power_trial import cut_everywhere
 from tests.trials.soundness import all_rows, check_database
-from tests.upkeep import sample
-from tests.upkeep.backups import bring_back, take, tree
-from tests.upkeep.sample import OWNER
 
 CRONTAB = "# Lights\n0 22 * * * /srv/off.sh\n0 6 * * * /srv/on.sh\n"
 TAKEN_OVER = CRONTAB.replace("\n0", "\n#edgeconsole# 0")
@@ -62,9 +62,9 @@ def cut_first_use(box):
         with box.store() as store:
             tokens.append(credentials.create(store, OWNER, "ana", "owner")[0])
             promise()
-            secrets.put(store, OWNER, "key", "hunter2")
+            vault.put(store, OWNER, "key", "hunter2")
             promise()
-        Folder(str(box.data), Note("standalone")).save_note()
+        Folder(str(box.data), SavedSettings("standalone")).save_note()
         promise()
 
     def check(promises):
@@ -72,7 +72,7 @@ def cut_first_use(box):
             check_database(store)
             assert promises < 1 or len(credentials.list_tokens(store)) == 1, "the token was lost"
             assert promises < 1 or credentials.authenticate(store, f"Bearer {tokens[0]}", "default", "")
-            assert promises < 2 or secrets.reveal(store, "default", "key") == "hunter2"
+            assert promises < 2 or vault.reveal(store, "default", "key") == "hunter2"
             assert promises < 3 or store.profile.name == "standalone", "the settings were lost"
         assert {path.stat().st_mode & 0o077 for path in (box.data, *box.data.iterdir())} == {0}
 
@@ -92,7 +92,7 @@ def test_the_trial_fails_if_folders_are_not_synced(flashed, monkeypatch):
 
 @pytest.mark.parametrize("place", ["", "usb/shop/screenshots"])
 def test_screenshots(flashed, place):
-    note = Note(evidence=place and str(flashed.root / place))
+    note = SavedSettings(evidence=place and str(flashed.root / place))
     images = [PNG + bytes([number]) * 3000 for number in range(2)]
     site = Site(flashed.data, note)
     deal = Deal(site.admin(), site.robot()).reach("RUNNING")
@@ -203,10 +203,10 @@ def test_a_backup_over_an_earlier_one(flashed):
 def test_a_restore(flashed, box, is_used):
     with box.store() as store:
         known = sample.populate(store)
-        backup.save(store, str(path := box.root / "sample.backup"), sample.PASSPHRASE)
+        archive.save(store, str(path := box.root / "sample.backup"), sample.PASSPHRASE)
     if is_used:
         with flashed.store() as store:
-            secrets.put(store, OWNER, "token", "the old one")
+            vault.put(store, OWNER, "token", "the old one")
             old_rows = all_rows(store)
         (flashed.data / "qinglong").mkdir()
         (flashed.data / "qinglong/old.sh").write_text("old")
@@ -222,7 +222,7 @@ def test_a_restore(flashed, box, is_used):
         with flashed.store() as store:
             check_database(store)
             if store.value("SELECT count(*) FROM tasks"):
-                assert secrets.reveal(store, "default", "token") == sample.SECRET
+                assert vault.reveal(store, "default", "token") == sample.SECRET
                 assert evidence.read(store, known["purchase_id"], sha256(sample.IMAGE))[0] == sample.IMAGE
                 assert (flashed.data / "qinglong/default/scripts/link.sh").read_bytes() == sample.SCRIPT
                 assert store.value("SELECT status FROM authorizations") == "REVOKED"

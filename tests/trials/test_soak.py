@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from edgeconsole.authority import access, audit, idempotency
-from edgeconsole.tasks import control
+from edgeconsole.tasks.runs import control
 from tests.support.api import start_body, task_body
 from tests.support.waiting import wait_until
 from tests.trials.scene import ROUTES, Request, Scene, secret_body

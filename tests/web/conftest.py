@@ -3,7 +3,7 @@ from webtest import TestApp
 
 from edgeconsole.web.app import App
 from edgeconsole.web.calls import Services
-from edgeconsole.web.origins import Origins
+from edgeconsole.web.server.origins import Origins
 from tests.support.api import Api, Response
 
 

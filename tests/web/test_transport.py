@@ -7,8 +7,8 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from edgeconsole.web.connections import Connections
-from edgeconsole.web.origins import Origins
+from edgeconsole.web.server.connections import Connections
+from edgeconsole.web.server.origins import Origins
 from tests.support.api import LEASE, PRESENCE, Api, task_body
 from tests.support.waiting import wait_until
 

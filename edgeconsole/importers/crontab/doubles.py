@@ -14,7 +14,7 @@ from edgeconsole.importers.crontab.file import open_crontab
 from edgeconsole.importers.plan import BOOT
 from edgeconsole.importers.storing import KEY
 from edgeconsole.store.database import Store
-from edgeconsole.tasks import commands, definitions
+from edgeconsole.tasks.definitions import commands, editing
 
 _PLACES = ("/etc/crontabs/*", "/var/spool/cron/crontabs/*", "/etc/crontab", "/etc/cron.d/*")
 
@@ -66,7 +66,7 @@ def _scheduled_tasks(
         for project, task_id in store.rows(
             "SELECT project, id FROM tasks WHERE enabled ORDER BY project, id"
         ):
-            task = definitions.get(store, project, task_id)
+            task = editing.get(store, project, task_id)
             configs = [trigger.spec.config for trigger in task.triggers if trigger.enabled]
             schedules = {config["expression"] for config in configs if "expression" in config}
             schedules |= {BOOT for config in configs if config.get("event") == "boot"}

@@ -11,12 +11,14 @@ from typing import Any
 
 from blake3 import blake3
 
+from edgeconsole.cron.schedule import NAMED
+from edgeconsole.cron.zones import load_zone
 from edgeconsole.importers.crontab.file import Crontab
 from edgeconsole.importers.crontab.lines import Job, parse
 from edgeconsole.importers.plan import (
     BOOT,
-    Draft,
-    Plan,
+    ImportedJob,
+    Preview,
     Skipped,
     one_line,
     public_variables,
@@ -25,8 +27,6 @@ from edgeconsole.importers.plan import (
     spell_ranges,
 )
 from edgeconsole.importers.timing import HOUR, plain_values
-from edgeconsole.tasks.schedule import NAMED
-from edgeconsole.tasks.zones import load_zone
 
 _DEBIAN_PATH = "/usr/bin:/bin"
 _PACKAGE_TAG = re.compile(r"[ \t](#[A-Za-z][\w.-]*)\s*$", re.ASCII)
@@ -62,10 +62,10 @@ def lines_in(spans: list[range], jobs: dict[str, Job], skipped: list[Skipped]) -
     return chosen
 
 
-def plan_crontab(crontab: Crontab, zone: str, skip: list[range]) -> Plan:
+def plan_crontab(crontab: Crontab, zone: str, skip: list[range]) -> Preview:
     jobs, skipped = keyed_jobs(crontab)
     left_to_cron = lines_in(skip, jobs, skipped)
-    plan = Plan(crontab.path, zone, skipped=skipped, warnings=_file_warnings(crontab, skipped))
+    plan = Preview(crontab.path, zone, skipped=skipped, warnings=_file_warnings(crontab, skipped))
     changing_hours = _hours_that_change(zone) if crontab.dialect == "busybox" else set()
     managed = []
     for key, job in jobs.items():
@@ -90,7 +90,7 @@ def plan_crontab(crontab: Crontab, zone: str, skip: list[range]) -> Plan:
     return plan
 
 
-def _draft(key: str, job: Job, crontab: Crontab) -> Draft:
+def _draft(key: str, job: Job, crontab: Crontab) -> ImportedJob:
     debian = crontab.dialect != "busybox"
     notes, lacks = list(job.notes), []
     variables = ({"PATH": _DEBIAN_PATH} if debian else {}) | job.environment
@@ -124,7 +124,7 @@ def _draft(key: str, job: Job, crontab: Crontab) -> Draft:
         config["overlap"] = "allow"
 
     stem = _program_name(job.command)
-    return Draft(
+    return ImportedJob(
         key=key,
         stem=stem,
         name=one_line(job.comment, 255),

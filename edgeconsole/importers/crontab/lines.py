@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from edgeconsole.cron.schedule import normalize
 from edgeconsole.importers.plan import BOOT, Skipped
 from edgeconsole.importers.timing import busybox_schedule, debian_schedule
-from edgeconsole.tasks.commands import is_variable_name
-from edgeconsole.tasks.schedule import normalize
+from edgeconsole.tasks.definitions.commands import is_variable_name
 
 DIALECTS = ("busybox", "debian", "system")
 TAKEN = "#edgeconsole# "
@@ -16,7 +16,7 @@ TAKEN = "#edgeconsole# "
 _BLANKS = re.compile(r"[ \t]+")
 _ASSIGNMENT = re.compile(r"""(["']?)([^\s="']+)\1\s*=\s*(.*)""")
 _BUSYBOX_VARIABLES = ("MAILTO", "SHELL", "PATH")
-_MOST_VARIABLES = 200
+_MAX_VARIABLES = 200
 
 
 class Line(Struct):
@@ -72,9 +72,9 @@ def parse(text: str, dialect: str) -> tuple[list[Job], list[Skipped]]:
                 jobs.append(job)
         except ValueError as error:
             skipped.append(Skipped(number, str(error)))
-        if len(environment) > _MOST_VARIABLES:
+        if len(environment) > _MAX_VARIABLES:
             raise ValueError(
-                f"by line {number} there are over {_MOST_VARIABLES} variables, too many for a task"
+                f"by line {number} there are over {_MAX_VARIABLES} variables, too many for a task"
             )
         comments = []
     return jobs, skipped

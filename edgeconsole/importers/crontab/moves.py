@@ -18,11 +18,11 @@ from edgeconsole.importers import storing
 from edgeconsole.importers.crontab.drafts import keyed_jobs, lines_in
 from edgeconsole.importers.crontab.file import Crontab, open_crontab, read_text, rewrite, with_lines_taken
 from edgeconsole.importers.crontab.lines import TAKEN, split_lines
-from edgeconsole.importers.plan import Plan
+from edgeconsole.importers.plan import Preview
 from edgeconsole.store import files
 from edgeconsole.store.database import Store
 from edgeconsole.store.folder import TAKE_OVER_NAME
-from edgeconsole.tasks import definitions
+from edgeconsole.tasks.definitions import editing
 
 LIST_NAME = "taken-over"
 _LOCK_NAME = "take-over.lock"
@@ -45,7 +45,7 @@ class Undone(msgspec.Struct, rename="camel"):
 
 
 def take_over(
-    store: Store, caller: Caller, crontab: Crontab, plan: Plan, progress: Callable[[str], None]
+    store: Store, caller: Caller, crontab: Crontab, plan: Preview, progress: Callable[[str], None]
 ) -> None:
     """Stores the plan's tasks, enables them and comments their lines out."""
     with _turn(store):
@@ -67,8 +67,8 @@ def take_over(
             try:
                 with store.write():
                     for draft in moving:
-                        if not definitions.get(store, caller.project, draft.task_id).summary.enabled:
-                            definitions.set_enabled(store, caller, draft.task_id, True)
+                        if not editing.get(store, caller.project, draft.task_id).summary.enabled:
+                            editing.set_enabled(store, caller, draft.task_id, True)
                     rewrite(crontab, text)
             except BaseException:
                 # A database that could not commit, say on a full disk, may not be able to recover either.
@@ -94,14 +94,14 @@ def undo(store: Store, crontab: Crontab, skip: list[range], progress: Callable[[
             with _moving(store, crontab, [(task.project, task.key) for task in moving], progress):
                 with store.write():
                     for task in moving:
-                        definitions.set_enabled(store, local_owner(task.project), task.task_id, False)
+                        editing.set_enabled(store, local_owner(task.project), task.task_id, False)
                 rewrite(crontab, with_lines_taken(crontab.text, numbers, False))
         else:
             _update_list(store, crontab.path, crontab.text)
     return Undone(
         sorted(numbers),
         [task.task_id for task in moving],
-        [t.task_id for t in moving if storing.is_edited(definitions.get(store, t.project, t.task_id))],
+        [t.task_id for t in moving if storing.is_edited(editing.get(store, t.project, t.task_id))],
         [task.task_id for task in enabled if task.key not in jobs],
     )
 
@@ -163,7 +163,7 @@ def _settle(store: Store) -> None:
             for task in storing.imported_from(store, source):
                 job = jobs.get(task.key)
                 if job and (task.project, task.key) in moving and task.enabled not in (None, job.line.taken):
-                    definitions.set_enabled(store, local_owner(task.project), task.task_id, job.line.taken)
+                    editing.set_enabled(store, local_owner(task.project), task.task_id, job.line.taken)
         _update_list(store, source, crontab.text)
     files.remove(path)
     files.sync_folder(store.folder.data)

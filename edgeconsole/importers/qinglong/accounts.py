@@ -6,9 +6,9 @@ the values, which keeps them out of process lists.
 
 import re
 
-from edgeconsole.tasks.commands import is_variable_name
+from edgeconsole.tasks.definitions.commands import is_variable_name
 
-_MOST_ACCOUNTS = 9999
+_MAX_ACCOUNTS = 9999
 
 
 def designated(variable: str, chosen: list[str], run: str) -> str:
@@ -41,9 +41,9 @@ def _numbers(term: str) -> str:
     if match is None or term == "max":
         raise ValueError(f"{term!r} is not an account number from 1, or a range such as 2-4 or 3-max")
     first, last = (
-        _MOST_ACCOUNTS + 1 if end == "max" else int(end) for end in (match[1], match[2] or match[1])
+        _MAX_ACCOUNTS + 1 if end == "max" else int(end) for end in (match[1], match[2] or match[1])
     )
     if match[2] is None:
         return str(first)
-    start, stop = ("$#" if end > _MOST_ACCOUNTS else end for end in (first, last))
+    start, stop = ("$#" if end > _MAX_ACCOUNTS else end for end in (first, last))
     return f"$(seq {start} {stop})" if first <= last else f"$(seq {start} -1 {stop})"

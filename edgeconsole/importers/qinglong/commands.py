@@ -33,7 +33,7 @@ class Context(Struct):
     in_bash: bool = False
 
 
-class Call(Struct):
+class TaskCommand(Struct):
     """One use of `task`."""
 
     shell: str
@@ -46,7 +46,7 @@ class Call(Struct):
     notes: list[str] = []
 
 
-def translate(command: str, context: Context) -> tuple[str, list[Call]]:
+def translate(command: str, context: Context) -> tuple[str, list[TaskCommand]]:
     """The shell text for a command line, to be run in the first call's folder. Raises ValueError."""
     command = command.strip()
     if not command:
@@ -83,7 +83,7 @@ def translate(command: str, context: Context) -> tuple[str, list[Call]]:
     return " ".join(pieces), calls
 
 
-def _call(words: list[str], context: Context) -> Call:
+def _call(words: list[str], context: Context) -> TaskCommand:
     limit = context.settings.get("CommandTimeoutTime", "")
     own_limit = False
     while words and words[0].startswith(("-l", "-m")):
@@ -106,7 +106,7 @@ def _call(words: list[str], context: Context) -> Call:
     return call
 
 
-def _script_call(words: list[str], context: Context) -> Call:
+def _script_call(words: list[str], context: Context) -> TaskCommand:
     split = words.index("--") if "--" in words else len(words)
     (script, *options), arguments = words[:split], words[split + 1 :]
     mode = options[0] if options else "now"
@@ -120,7 +120,7 @@ def _script_call(words: list[str], context: Context) -> Call:
         shell = f"({' '.join(['set --', *arguments])}; . {shlex.quote('./' + name)})"
     else:
         shell = " ".join([program, shlex.quote(name), *arguments])
-    call = Call(shell, folder, program, os.path.join(folder, name), words[:split])
+    call = TaskCommand(shell, folder, program, os.path.join(folder, name), words[:split])
 
     if mode in ("conc", "desi"):
         if len(options) < 2:
@@ -132,7 +132,7 @@ def _script_call(words: list[str], context: Context) -> Call:
     return call
 
 
-def _other_call(words: list[str], context: Context) -> Call:
+def _other_call(words: list[str], context: Context) -> TaskCommand:
     """Any other program runs in `scripts`, or beside the first script among its arguments."""
     located = next(
         (word for word in words if _interpreter(word) and "://" not in word and word[0] != "-"), None
@@ -146,7 +146,7 @@ def _other_call(words: list[str], context: Context) -> Call:
         if located == words[0] or words[0] in ("python", "sh", *INTERPRETERS.values()):
             script = os.path.join(folder, name)
     program = "" if located == words[0] else _unquote(words[0])
-    return Call(" ".join(rewritten), folder, program, script, words)
+    return TaskCommand(" ".join(rewritten), folder, program, script, words)
 
 
 def _locate(word: str, context: Context) -> tuple[str, str]:
@@ -154,7 +154,7 @@ def _locate(word: str, context: Context) -> tuple[str, str]:
     return context.work_dir or os.path.normpath(os.path.join(context.scripts, folder)), name
 
 
-def _add_delay(call: Call, settings: dict[str, str]) -> None:
+def _add_delay(call: TaskCommand, settings: dict[str, str]) -> None:
     longest = settings.get("RandomDelay", "")
     endings = tuple(f".{ending}" for ending in settings.get("RandomDelayFileExtensions", "js").split())
     if not re.fullmatch("0*[1-9][0-9]{0,5}", longest) or not _interpreter(call.words[0]):

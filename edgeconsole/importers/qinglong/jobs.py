@@ -9,8 +9,9 @@ from typing import Any
 
 from msgspec import Struct
 
-from edgeconsole.importers.plan import BOOT, Draft, one_line, public_variables, shell_command, slug
-from edgeconsole.importers.qinglong.commands import Call, Context, translate
+from edgeconsole.cron.schedule import normalize
+from edgeconsole.importers.plan import BOOT, ImportedJob, one_line, public_variables, shell_command, slug
+from edgeconsole.importers.qinglong.commands import Context, TaskCommand, translate
 from edgeconsole.importers.qinglong.config import has_code
 from edgeconsole.importers.qinglong.panel import (
     PANEL_FOLDER,
@@ -21,10 +22,9 @@ from edgeconsole.importers.qinglong.panel import (
     leads_to_panel,
 )
 from edgeconsole.importers.timing import busybox_schedule
-from edgeconsole.tasks.launch import DEFAULT_PATH
-from edgeconsole.tasks.schedule import normalize
+from edgeconsole.tasks.runs.launch import DEFAULT_PATH
 
-_MOST_LABELS = 28
+_MAX_LABELS = 28
 _BUILT_INS = (".", ":", "cd", "echo", "eval", "exec", "exit", "export", "source")
 _PANEL_PATH = re.compile(r"(?<![\w./-])/ql/(?:data/)?scripts(?![\w.-])")
 _which = cache(partial(shutil.which, path=DEFAULT_PATH))
@@ -61,7 +61,7 @@ def job_key(row: Row) -> str:
     return one_line(f"{row['id']} {row.get('createdAt') or ''}", 256)
 
 
-def draft_job(row: Row, setting: Setting) -> Draft:
+def draft_job(row: Row, setting: Setting) -> ImportedJob:
     """Raises ValueError, with the reason, for a job that cannot be carried over."""
     original = str(row.get("command") or "")
     notes: list[str] = []
@@ -93,8 +93,8 @@ def draft_job(row: Row, setting: Setting) -> Draft:
     labels = [
         text for label in json_column(row, "labels", list[Any]) or () if (text := one_line(str(label), 256))
     ]
-    if len(labels) > _MOST_LABELS:
-        notes.append(f"only {_MOST_LABELS} labels fit; left out: {', '.join(labels[_MOST_LABELS:])}")
+    if len(labels) > _MAX_LABELS:
+        notes.append(f"only {_MAX_LABELS} labels fit; left out: {', '.join(labels[_MAX_LABELS:])}")
     paused = bool(row.get("isDisabled")) or row.get("status") == 2
     if paused:
         notes.append("disabled in QingLong, so its schedules are off until `edgeconsole task edit`")
@@ -107,7 +107,7 @@ def draft_job(row: Row, setting: Setting) -> Draft:
     shell = f"{command}\n{setting.panel.hook_text}"
     if re.search(r"^[^#\n]*(?<![\w./-])/ql/", shell, re.MULTILINE) or leads_to_panel(expanded_in(shell)):
         lacks.append(PANEL_FOLDER)
-    return Draft(
+    return ImportedJob(
         key=job_key(row),
         stem=(slug(name) if name.isascii() else "") or slug(script) or f"job-{row['id']}",
         name=name,
@@ -115,7 +115,7 @@ def draft_job(row: Row, setting: Setting) -> Draft:
         command=command,
         config=config,
         schedules=_schedules(row, notes),
-        labels={f"label-{number}": label for number, label in enumerate(labels[:_MOST_LABELS], 1)},
+        labels={f"label-{number}": label for number, label in enumerate(labels[:_MAX_LABELS], 1)},
         paused=paused,
         notes=notes + [note for call in calls for note in call.notes],
         lacks=list(dict.fromkeys(lacks)),
@@ -174,7 +174,7 @@ def _hooks(row: Row, moment: str, setting: Setting) -> list[str]:
     return hooks
 
 
-def _between_hooks(command: str, main: Call, before: list[str], after: list[str]) -> str:
+def _between_hooks(command: str, main: TaskCommand, before: list[str], after: list[str]) -> str:
     # Hooks often switch on $1, the script's name.
     lines = [f"set -- {' '.join(main.words)}", *before]
     if not after:
@@ -193,7 +193,7 @@ def _needs_bash(command: str) -> bool:
     return re.search(r"&>|\[\[|<<<|[<>]\(|\$'|\$\{?RANDOM|\bsource\s", command) is not None
 
 
-def _lacks(call: Call, setting: Setting) -> list[str]:
+def _lacks(call: TaskCommand, setting: Setting) -> list[str]:
     lacks = []
     if (
         call.program

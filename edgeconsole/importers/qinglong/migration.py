@@ -7,16 +7,16 @@ from collections.abc import Callable, Iterator
 from msgspec import Struct
 
 from edgeconsole.authority.access import Caller
+from edgeconsole.cron.zones import LOCAL, canonical_zone
 from edgeconsole.importers import storing
-from edgeconsole.importers.plan import Plan, Skipped
+from edgeconsole.importers.plan import Preview, Skipped
 from edgeconsole.importers.qinglong.config import Config, has_code, read_config
 from edgeconsole.importers.qinglong.jobs import Setting, draft_job, job_key
 from edgeconsole.importers.qinglong.panel import FOLDER_VARIABLES, Panel, json_column, read_panel
 from edgeconsole.importers.qinglong.scripts import copy_scripts
 from edgeconsole.importers.qinglong.variables import BUNDLE, Variable, plan_variables
 from edgeconsole.store.database import Store
-from edgeconsole.tasks import refs, secrets
-from edgeconsole.tasks.zones import LOCAL, canonical_zone
+from edgeconsole.tasks.secrets import refs, vault
 from edgeconsole.text import visible
 
 _DEFAULT_ZONE, _DEFAULT_ZONE_RULE = "Asia/Shanghai", "CST-8"
@@ -26,7 +26,7 @@ _INSTALLERS = {0: "npm", 1: "pip", 2: "the system's package manager"}
 class Migration(Struct):
     path: str
     target: str
-    plan: Plan
+    plan: Preview
     variables: list[Variable]
 
 
@@ -55,7 +55,7 @@ def plan_migration(
     unexported = {name: value for name, value in config.settings.items() if name in panel.expanded}
     variables, unusable = plan_variables(panel.tables["Envs"], unexported | config.exported)
     values = {variable.name: variable.value for variable in variables if variable.bundle == BUNDLE}
-    plan = Plan("qinglong", canonical_zone(zone) if zone else _zone_of(panel))
+    plan = Preview("qinglong", canonical_zone(zone) if zone else _zone_of(panel))
 
     given = {"PYTHONUNBUFFERED": "1"} | ({} if plan.zone == LOCAL else {"TZ": plan.zone})
     given |= _folder_variables(panel, os.path.join(target, "scripts"))
@@ -95,7 +95,7 @@ def migrate(migration: Migration, store: Store, caller: Caller, progress: Callab
         for variable in migration.variables:
             if variable.status == "new":
                 for name, value in variable.parts.items():
-                    secrets.put(store, caller, name, value)
+                    vault.put(store, caller, name, value)
         storing.store_drafts(migration.plan, store, caller, progress)
 
 
@@ -112,11 +112,11 @@ def _folder_variables(panel: Panel, scripts: str) -> dict[str, str]:
 def _compare_variables(migration: Migration, store: Store, project: str) -> None:
     """A variable that has a secret here is left alone: a renewed or removed cookie must not come back."""
     stored: dict[tuple[str, ...], list[str]] = {}
-    for secret in secrets.page(store, project, "", -1):
+    for secret in vault.page(store, project, "", -1):
         stored.setdefault(tuple(secret.name.split("/")[:2]), []).append(secret.name)
     for variable in migration.variables:
         if names := stored.get((variable.bundle, variable.name)):
-            here = "&".join(secrets.reveal(store, project, name) for name in names)
+            here = "&".join(vault.reveal(store, project, name) for name in names)
             variable.status = "unchanged" if here == variable.value else "kept"
         if variable.status == "kept":
             reason = "its secrets here differ, and were kept: change them with `edgeconsole secret set`"

@@ -9,7 +9,7 @@ from typing import Any
 import apsw
 import msgspec
 
-from edgeconsole.importers.qinglong.source import DATABASE, Member, members, read_all
+from edgeconsole.importers.qinglong.source import DATABASE, PanelFile, members, read_all
 
 Row = dict[str, Any]
 
@@ -117,7 +117,7 @@ def json_column(row: Row, column: str, shape: Any) -> Any:
         raise ValueError(f"its {column} column is damaged") from None
 
 
-def _needs_of(script: Member, panel: Panel) -> set[str]:
+def _needs_of(script: PanelFile, panel: Panel) -> set[str]:
     needs = set()
     for chunk in read_all(script):
         needs |= {need for sign, need in _PANEL_ONLY.items() if sign in chunk}

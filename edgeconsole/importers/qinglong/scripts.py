@@ -7,7 +7,7 @@ from contextlib import closing
 from io import BytesIO
 
 from edgeconsole.importers.qinglong.panel import link_fault
-from edgeconsole.importers.qinglong.source import Member, members, read_all
+from edgeconsole.importers.qinglong.source import PanelFile, members, read_all
 
 _HOOK_FILES = ("config/task_before.sh", "config/task_after.sh")
 _BATCH_FILES = 2000
@@ -23,7 +23,7 @@ class _Batch:
         self._target = target
         self._drafts: dict[str, str] = {}
 
-    def add(self, member: Member, destination: str) -> None:
+    def add(self, member: PanelFile, destination: str) -> None:
         draft = os.path.join(self._target, f"unfinished-{len(self._drafts)}")
         with open(draft, "wb") as file:
             file.writelines(read_all(member))
@@ -94,12 +94,12 @@ def _copy(path: str, target: str, batch: _Batch, progress: Callable[[str], None]
     return left
 
 
-def _with_unix_lines(member: Member) -> Member:
+def _with_unix_lines(member: PanelFile) -> PanelFile:
     content = b"".join(read_all(member)).removeprefix(BOM_UTF8).replace(b"\r\n", b"\n")
     return member._replace(size=len(content), open=lambda: BytesIO(content))
 
 
-def _place(member: Member, target: str, batch: _Batch) -> str | None:
+def _place(member: PanelFile, target: str, batch: _Batch) -> str | None:
     destination = os.path.join(target, member.name)
     batch.deliver_if_at_or_above(destination)
     folder = os.path.dirname(destination)
@@ -128,7 +128,7 @@ def _place(member: Member, target: str, batch: _Batch) -> str | None:
     return None
 
 
-def _same_content(member: Member, path: str) -> bool:
+def _same_content(member: PanelFile, path: str) -> bool:
     if os.path.islink(path) or not os.path.isfile(path) or os.path.getsize(path) != member.size:
         return False
     with open(path, "rb") as file:

@@ -16,7 +16,7 @@ _FOLDERS = ("db", "config", "scripts")
 _DAMAGE = (tarfile.TarError, EOFError, zlib.error, gzip.BadGzipFile)
 
 
-class Member(NamedTuple):
+class PanelFile(NamedTuple):
     """A file (`open`), a link (`link`), another name of a file (`twin`), a refusal (`fault`), or a folder."""
 
     name: str
@@ -29,10 +29,10 @@ class Member(NamedTuple):
 
 
 # Stands for a file of no interest, such as a log, so that progress shows while an archive's are skipped.
-_PASSED_OVER = Member("")
+_PASSED_OVER = PanelFile("")
 
 
-def members(path: str) -> Iterator[Member]:
+def members(path: str) -> Iterator[PanelFile]:
     """Names are relative to the data folder. Raises ValueError for what is no such folder or archive."""
     total = count = 0
     for member in _in_folder(path) if os.path.isdir(path) else _in_archive(path):
@@ -46,7 +46,7 @@ def members(path: str) -> Iterator[Member]:
         yield member
 
 
-def read_all(member: Member) -> Iterator[bytes]:
+def read_all(member: PanelFile) -> Iterator[bytes]:
     assert member.open
     try:
         with member.open() as file:
@@ -56,7 +56,7 @@ def read_all(member: Member) -> Iterator[bytes]:
         raise ValueError(f"the backup is damaged at {member.name} ({error}): make a new one") from None
 
 
-def _in_folder(path: str) -> Iterator[Member]:
+def _in_folder(path: str) -> Iterator[PanelFile]:
     root = path if os.path.isdir(os.path.join(path, "db")) else os.path.join(path, "data")
     for top in _FOLDERS:
         if not os.path.isdir(os.path.join(root, top)):
@@ -67,16 +67,16 @@ def _in_folder(path: str) -> Iterator[Member]:
                 full = os.path.join(folder, name)
                 status, name = os.lstat(full), os.path.relpath(full, root)
                 if stat.S_ISREG(status.st_mode):
-                    yield Member(name, status.st_size, bool(status.st_mode & 0o100), partial(_open, full))
+                    yield PanelFile(name, status.st_size, bool(status.st_mode & 0o100), partial(_open, full))
                 elif stat.S_ISLNK(status.st_mode):
-                    yield Member(name, link=os.readlink(full))
+                    yield PanelFile(name, link=os.readlink(full))
                 else:
-                    yield Member(
+                    yield PanelFile(
                         name, fault=None if stat.S_ISDIR(status.st_mode) else "it is not a plain file"
                     )
 
 
-def _in_archive(path: str) -> Iterator[Member]:
+def _in_archive(path: str) -> Iterator[PanelFile]:
     try:
         with tarfile.open(path) as archive:
             while info := archive.next():
@@ -84,7 +84,7 @@ def _in_archive(path: str) -> Iterator[Member]:
                 archive.members.clear()  # type: ignore[attr-defined]
                 name = _name_in_data(info.name)
                 if name is None:
-                    yield Member(info.name, fault="its name leads out of the data folder")
+                    yield PanelFile(info.name, fault="its name leads out of the data folder")
                 elif name.partition("/")[0] in _FOLDERS:
                     yield _archived(name, archive, info)
                 else:
@@ -105,18 +105,18 @@ def _name_in_data(archived: str) -> str | None:
     return "/".join(parts[1:] if parts[:1] == ["data"] else parts)
 
 
-def _archived(name: str, archive: tarfile.TarFile, info: tarfile.TarInfo) -> Member:
+def _archived(name: str, archive: tarfile.TarFile, info: tarfile.TarInfo) -> PanelFile:
     if info.isreg():
-        return Member(name, info.size, bool(info.mode & 0o100), partial(_extract, archive, info))
+        return PanelFile(name, info.size, bool(info.mode & 0o100), partial(_extract, archive, info))
     if info.issym():
-        return Member(name, link=info.linkname)
+        return PanelFile(name, link=info.linkname)
     if info.islnk():
         # Going back for its content would unpack the archive from the start, once for each such link.
         twin = _name_in_data(info.linkname) or ""
         if twin.startswith("scripts/"):
-            return Member(name, twin=twin)
-        return Member(name, fault=f"it links to {info.linkname}, outside the scripts folder")
-    return Member(name, fault=None if info.isdir() else "it is not a plain file")
+            return PanelFile(name, twin=twin)
+        return PanelFile(name, fault=f"it links to {info.linkname}, outside the scripts folder")
+    return PanelFile(name, fault=None if info.isdir() else "it is not a plain file")
 
 
 def _extract(archive: tarfile.TarFile, info: tarfile.TarInfo) -> IO[bytes]:

@@ -5,8 +5,8 @@ from msgspec import Struct
 from edgeconsole.errors import Invalid
 from edgeconsole.importers.plan import Skipped, one_line
 from edgeconsole.importers.qinglong.panel import Row
-from edgeconsole.tasks import secrets
-from edgeconsole.tasks.commands import is_variable_name
+from edgeconsole.tasks.definitions.commands import is_variable_name
+from edgeconsole.tasks.secrets import vault
 
 BUNDLE = "qinglong"
 DISABLED_BUNDLE = "qinglong-disabled"
@@ -53,10 +53,10 @@ def _fault(variable: Variable) -> str | None:
         return "a variable cannot have this name: use letters, digits and _"
     try:
         for name, value in variable.parts.items():
-            secrets.check_shape(name, value)
+            vault.check_shape(name, value)
     except Invalid as invalid:
         return f"a secret's {'name' if invalid.field == 'name' else 'value'} {invalid.problem}"
-    if len(f"{variable.name}={variable.value}".encode()) >= secrets.MOST_VARIABLE_BYTES:
+    if len(f"{variable.name}={variable.value}".encode()) >= vault.MAX_VARIABLE_BYTES:
         return "its rows join to over 128 KiB, which no program can be given"
     return None
 

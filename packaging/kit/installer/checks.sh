@@ -82,7 +82,7 @@ check_space() {
 check_that_it_runs() {
 	trial=$(mktemp -d)
 	modules='blake3, nacl.secret, edgeconsole.process.server'
-	[ "$headless" = yes ] || modules="$modules, edgeconsole.web.connections"
+	[ "$headless" = yes ] || modules="$modules, edgeconsole.web.server.connections"
 	report=$(
 		"$python" -I -S -c "import sys; sys.path.insert(0, sys.argv[1]); import $modules" "$1/lib" 2>&1 &&
 			env -i PATH="$PATH" EDGECONSOLE_DATA="$trial" "$1/bin/edgeconsole" task list 2>&1

@@ -1,0 +1,194 @@
+"""Bringing a backup back: verify all of it, unpack it beside the old data, settle it, and swap."""
+
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+
+import msgspec
+
+from edgeconsole import clock, validation
+from edgeconsole.authority import audit
+from edgeconsole.authority.access import local_owner
+from edgeconsole.backup.archive import EVIDENCE, SCRIPTS, ArchivedFile, Frame, Origin
+from edgeconsole.backup.sealed import Envelope
+from edgeconsole.errors import Conflict
+from edgeconsole.orders import executions
+from edgeconsole.store import events, files, migrations, swap
+from edgeconsole.store.database import Store
+from edgeconsole.store.folder import DATABASE_NAME, KEY_NAME, SWAP_NAME, Folder, SavedSettings
+from edgeconsole.tasks.definitions import editing
+from edgeconsole.tasks.runs import history, lifecycle, logs
+from edgeconsole.tasks.schedules import timetable
+
+_DRAFT_NAME = "restore.draft"
+_FILES = {DATABASE_NAME.encode(), KEY_NAME.encode()}
+_TREES = {EVIDENCE.encode(), SCRIPTS.encode()}
+_decode = msgspec.msgpack.Decoder(Frame).decode
+
+
+class Restored(msgspec.Struct):
+    origin: Origin
+    tasks: int = 0
+    # Tasks that name the imported scripts under the backup's data folder, which is not this one.
+    repointed: int = 0
+    misdirected: list[str] = []
+    kept_at: str | None = None
+
+
+def check_folder(folder: Folder, *, replace: bool) -> None:
+    """Refuse whatever `restore` would refuse whichever backup it was given."""
+    if os.path.exists(folder.data):
+        os.close(_lock(folder))
+    _check_contents(folder, replace)
+
+
+def restore(folder: Folder, envelope: Envelope, *, replace: bool) -> Restored:
+    """`envelope` is unlocked. The old database is never opened, so it may be in any state."""
+    restored = Restored(_verify(envelope))
+    files.make_private_folder(folder.data)
+    draft = os.path.join(folder.data, _DRAFT_NAME)
+    with ExitStack() as cleanup:
+        cleanup.callback(os.close, _lock(folder))
+        swap.finish(folder)
+        _check_contents(folder, replace)
+        shutil.rmtree(draft, ignore_errors=True)
+        cleanup.callback(shutil.rmtree, draft, ignore_errors=True)
+        staged = os.path.join(draft, swap.STAGED_NAME)
+        os.mkdir(draft, 0o700)
+        os.mkdir(staged, 0o700)
+        _unpack(envelope, staged)
+        with closing(Store(Folder(staged, SavedSettings(profile=folder.note.profile)))) as store:
+            store.check_integrity()
+            _settle(store, folder, restored)
+        _deliver_evidence(os.path.join(staged, EVIDENCE), folder)
+        # One call for what may be thousands of small files.
+        os.sync()
+        kept_at = swap.next_kept_path(folder)
+        swap.commit(folder, draft)
+        swap.finish(folder)
+        # Logs are named after runs that are gone now. Those in the data folder went with the old data.
+        logs.remove_all(folder)
+    restored.kept_at = kept_at if os.path.exists(kept_at) else None
+    return restored
+
+
+def _lock(folder: Folder) -> int:
+    descriptor = folder.try_lock()
+    if descriptor is None:
+        message = f"edgeconsole is running on {folder.data}; stop it, restore, and start it again"
+        raise Conflict("folder_in_use", message)
+    return descriptor
+
+
+def _check_contents(folder: Folder, replace: bool) -> None:
+    paths = [os.path.join(folder.data, name) for name in (*swap.REPLACED_NAMES, SWAP_NAME)]
+    if not replace and any(map(os.path.lexists, paths)):
+        message = f"{folder.data} holds data already; add --replace, which keeps the old data beside the new"
+        raise Conflict("folder_not_empty", message)
+    for path in filter(os.path.ismount, paths):
+        raise Conflict("folder_in_use", f"{path} is a mount point, which cannot be moved; unmount it")
+
+
+def _verify(envelope: Envelope) -> Origin:
+    origin, *_ = [frame for frame in _frames(envelope) if isinstance(frame, Origin)]
+    if origin.database_version > migrations.latest_version():
+        raise envelope.refusal("was made by a newer edgeconsole; upgrade this one")
+    return origin
+
+
+def _frames(envelope: Envelope) -> Iterator[Frame]:
+    """Each member is directly inside a folder that came before it, so none is written through a link."""
+    malformed = envelope.refusal("holds something that this edgeconsole never puts in a backup")
+    parents: list[bytes] = []
+    roots, is_in_file = set(), False
+    for position, packed in enumerate(envelope.frames()):
+        try:
+            frame: Frame = _decode(packed)
+        except msgspec.DecodeError:
+            raise malformed from None
+        if isinstance(frame, Origin) != (position == 0) or (isinstance(frame, bytes) and not is_in_file):
+            raise malformed
+        if isinstance(frame, ArchivedFile):
+            *above, name = frame.path.split(b"/")
+            is_root = not above and name in {"file": _FILES, "folder": _TREES, "link": ()}[frame.kind]
+            is_inside = above and above == parents[: len(above)] and name not in (b"", b".", b"..")
+            if not (is_root or is_inside):
+                raise malformed
+            roots.add(frame.path.partition(b"/")[0])
+            parents = [*above, name] if frame.kind == "folder" else above
+            is_in_file = frame.kind == "file"
+        yield frame
+    if not roots >= _FILES:
+        raise malformed
+
+
+def _unpack(envelope: Envelope, staged: str) -> None:
+    with ExitStack() as current:
+        for frame in _frames(envelope):
+            if isinstance(frame, ArchivedFile):
+                current.close()
+                path = os.path.join(os.fsencode(staged), frame.path)
+                if frame.kind == "link":
+                    os.symlink(frame.target, path)
+                    continue
+                if frame.kind == "folder":
+                    os.mkdir(path)
+                else:
+                    file = current.enter_context(open(path, "xb"))
+                os.chmod(path, frame.mode & 0o777 | (0o700 if frame.kind == "folder" else 0))
+            elif isinstance(frame, bytes):
+                file.write(frame)
+
+
+def _settle(store: Store, folder: Folder, restored: Restored) -> None:
+    """Whatever was under way or due in the backup may have happened since, and must not happen again."""
+    with store.write():
+        now_ms = clock.now_ms()
+        executions.end_all_after_restore(store)
+        for run in history.select(store, "WHERE finished_at_ms IS NULL"):
+            lifecycle.request_cancel(store, run, "reconcile", now_ms)
+            if run.finished_at_ms is None:
+                outcome = lifecycle.Outcome(stop_reason="reconcile", finished_at_ms=now_ms)
+                lifecycle.finish(store, run, outcome)
+        events.take_all(store)
+        store.execute("UPDATE triggers SET next_due_ms = NULL")
+        timetable.plan_stalled(store, now_ms)
+        restored.tasks = store.value("SELECT count(*) FROM tasks")
+        _repoint(store, os.fsdecode(restored.origin.data_folder), folder.data, restored)
+        audit.record(store, local_owner(), "backup.restore", restored.origin.host)
+
+
+def _repoint(store: Store, old_data: str, new_data: str, restored: Restored) -> None:
+    """Imported tasks name their scripts by full path, and those scripts have moved with the data folder."""
+    if old_data == new_data:
+        return
+    old, new = (os.path.join(data, SCRIPTS, "") for data in (old_data, new_data))
+    # A path that needs quotes cannot be put into a shell command without parsing that command.
+    is_plain = shlex.quote(old) == old and shlex.quote(new) == new
+    # Not the end of a longer path. In JSON, a line break or a tab before it ends in a letter.
+    whole_path = re.compile(rf"(?:(?<![\w./-])|(?<=\\[nt])){re.escape(old)}")
+    for project, task_id in store.rows("SELECT project, id FROM tasks ORDER BY project, id"):
+        task = editing.get(store, project, task_id)
+        config = validation.canonical_json(task.definition.spec.config).decode()
+        moved, count = whole_path.subn(lambda _: new, config)
+        if count and not is_plain:
+            restored.misdirected.append(task_id)
+        elif count:
+            task.definition.spec.config = msgspec.json.decode(moved)
+            draft = editing.Document(task.definition)
+            editing.save(store, local_owner(project), task_id, draft, task.summary.revision)
+            restored.repointed += 1
+
+
+def _deliver_evidence(staged: str, folder: Folder) -> None:
+    """Screenshots kept on another disk cannot be swapped. They are named by content, so adding is enough."""
+    if folder.evidence == os.path.join(folder.data, EVIDENCE) or not os.path.isdir(staged):
+        return
+    files.make_folder(folder.evidence)
+    for name in os.listdir(staged):
+        image = files.read_bytes(os.path.join(staged, name))
+        files.replace_file(os.path.join(folder.evidence, name), image)
+    shutil.rmtree(staged)

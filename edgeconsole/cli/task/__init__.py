@@ -1,0 +1,1 @@
+"""`edgeconsole task`."""

@@ -1,0 +1,1 @@
+"""Many tasks in one file: export, apply and Kubernetes."""

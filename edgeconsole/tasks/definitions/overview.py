@@ -1,0 +1,55 @@
+"""The task list with each task's triggers and recent runs, for the page."""
+
+from edgeconsole import validation
+from edgeconsole.store.database import Store
+from edgeconsole.tasks.definitions import catalog
+from edgeconsole.tasks.runs import history
+from edgeconsole.tasks.schedules import triggers
+from edgeconsole.tasks.schedules.trigger_specs import TriggerEntry
+
+RECENT_RUNS = 10
+
+
+class RecentRun(validation.Record):
+    id: str
+    status: str
+    created_at_ms: int
+    started_at_ms: int | None = None
+    finished_at_ms: int | None = None
+    exit_code: int | None = None
+    skipped_starts: int | None = None
+
+
+class Overview(catalog.Item, kw_only=True):
+    content_digest: str
+    failing: bool
+    triggers: list[TriggerEntry]
+    recent_runs: list[RecentRun]
+
+
+def of_task(store: Store, project: str, item: catalog.Item) -> Overview:
+    task_id = item.task_id
+    digest, failing = store.row(
+        "SELECT content_digest, failing FROM tasks WHERE project = ? AND id = ?", project, task_id
+    )
+    entries = triggers.of_task(store, project, task_id)
+    for entry in entries:
+        # Anyone's own keys could make one task outgrow a whole reply.
+        entry.spec.config = {
+            key: value for key, value in entry.spec.config.items() if not key.startswith("x-")
+        }
+    recent = [
+        RecentRun(
+            run.id,
+            run.status,
+            run.created_at_ms,
+            run.attempts[0].started_at_ms,
+            run.finished_at_ms,
+            run.attempt.exit_code,
+            run.skipped_starts or None,
+        )
+        for run in history.latest_of_task(store, project, task_id, RECENT_RUNS)
+    ]
+    return validation.extend(
+        item, Overview, content_digest=digest, failing=bool(failing), triggers=entries, recent_runs=recent
+    )

@@ -1,0 +1,84 @@
+"""Tasks and changes to them in words: what an owner reads before saying yes."""
+
+from typing import Any
+
+import msgspec
+
+from edgeconsole.tasks.definitions import commands
+from edgeconsole.tasks.definitions.revisions import Definition
+from edgeconsole.tasks.schedules import trigger_specs
+from edgeconsole.tasks.schedules.trigger_specs import TriggerEntry
+from edgeconsole.tasks.secrets import refs
+
+
+def describe(definition: Definition, triggers: list[TriggerEntry]) -> list[str]:
+    """Every stored value, a line each, with the command last: nothing can scroll it out of sight."""
+    lines = [f"name: {_quote(definition.name)}"]
+    if definition.description:
+        lines.append(f"description: {_quote(definition.description)}")
+    lines += [f"label {key}: {_quote(value)}" for key, value in sorted(definition.labels.items())]
+    lines.append(f"enabled: {'yes' if definition.enabled else 'no'}")
+    lines += [describe_trigger(entry) for entry in triggers] or [
+        "trigger: none, so it runs only when started"
+    ]
+    if commands.is_runnable(definition.kind, definition.spec.schema):
+        return lines + _command(definition.spec.config)
+    return [*lines, f"kind: {definition.kind} (listed, but never run)", f"spec: {_quote(definition.spec)}"]
+
+
+def describe_trigger(entry: TriggerEntry) -> str:
+    state = "" if entry.enabled else " [disabled]"
+    own_keys = {key: value for key, value in entry.spec.config.items() if key.startswith("x-")}
+    return f"trigger {entry.trigger_id}: {trigger_specs.describe(entry.spec)}{state}{_rest(own_keys)}"
+
+
+def difference(before: list[str], after: list[str]) -> list[str]:
+    """All of `after`, with what it removes from and adds to `before` marked."""
+    if not before or not after or before == after:
+        mark = " " if before == after else "-" if before else "+"
+        return [f"{mark} {line}" for line in before or after]
+    from difflib import SequenceMatcher
+
+    lines = []
+    for kind, old_start, old_end, new_start, new_end in SequenceMatcher(None, before, after).get_opcodes():
+        if kind != "equal":
+            lines += [f"- {line}" for line in before[old_start:old_end]]
+        lines += [f"{' ' if kind == 'equal' else '+'} {line}" for line in after[new_start:new_end]]
+    return lines
+
+
+def _command(config: dict[str, Any]) -> list[str]:
+    rest = dict(config)
+    command, environment = dict(rest.pop("command")), rest.pop("environment", [])
+    bundle = rest.pop("environmentBundleRef", None)
+    lines = [f"{key}: {_quote(value)}" for key, value in sorted(rest.items())]
+    if bundle:
+        lines.append(f"variables: all secrets of bundle {_quote(refs.parse('', bundle).name)}")
+    for variable in map(dict, environment):
+        name = variable.pop("name")
+        if variable.pop("kind") == "public":
+            value = _quote(variable.pop("value"))
+        else:
+            ref = refs.parse("", variable.pop("secretRef"))
+            value = f"secret {_quote(ref.name)}, version {ref.version or 'latest'}"
+        lines.append(f"variable {name}: {value}{_rest(variable)}")
+    if command.pop("kind") == "argv":
+        words = " ".join(map(_word, [command.pop("file"), *command.pop("args")]))
+        return [*lines, f"command: {words}{_rest(command)}"]
+    script, shell = command.pop("command").split("\n"), command.pop("shell", "/bin/sh")
+    size = f", {len(script)} lines" if len(script) > 1 else ""
+    return [*lines, f"shell ({shell}{size}):{_rest(command)}", *(f"  | {line}" for line in script)]
+
+
+def _word(word: str) -> str:
+    """No shell reads it, so what looks like a quote or a comment must not seem to take in the next word."""
+    is_plain = word and word.isprintable() and not any(character in word for character in " \"'#\\")
+    return word if is_plain else _quote(word)
+
+
+def _rest(keys: dict[str, Any]) -> str:
+    return f" with {_quote(keys)}" if keys else ""
+
+
+def _quote(value: object) -> str:
+    return msgspec.json.encode(value).decode()

@@ -1,0 +1,1 @@
+"""Runs: starting and stopping them, their history and their logs."""

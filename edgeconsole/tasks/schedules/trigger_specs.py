@@ -1,0 +1,87 @@
+"""The two kinds of trigger: a cron schedule and an event."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from edgeconsole import validation
+from edgeconsole.cron import schedule, zones
+from edgeconsole.errors import Invalid
+from edgeconsole.store import events
+from edgeconsole.tasks.definitions import specs
+from edgeconsole.tasks.definitions.specs import Spec
+
+CRON_SCHEMA = "qinglong/cron@v1"
+EVENT_SCHEMA = "edgeconsole/event@v1"
+_BOUNDS = specs.Bounds(values=512, depth=8, members=128, string_bytes=4096, total_bytes=16384)
+
+
+class Cron(Struct, rename="camel"):
+    expression: str
+    timezone: str
+    misfire_policy: Literal["skip", "fire_once"]
+
+
+class OnEvent(Struct):
+    event: str
+
+
+class TriggerEntry(validation.Request):
+    """A trigger, as it travels beside its task's definition."""
+
+    trigger_id: validation.Id
+    spec: Spec
+    enabled: bool
+
+
+def cron(expression: str, timezone: str = zones.LOCAL, misfire_policy: str = "skip") -> Spec:
+    return Spec(
+        CRON_SCHEMA, {"expression": expression, "timezone": timezone, "misfirePolicy": misfire_policy}
+    )
+
+
+def on_event(event: str) -> Spec:
+    return Spec(EVENT_SCHEMA, {"event": event})
+
+
+def parse(spec: Spec) -> Cron | OnEvent:
+    if spec.schema == CRON_SCHEMA:
+        return validation.convert(spec.config, Cron, at="spec.config")
+    if spec.schema == EVENT_SCHEMA:
+        return validation.convert(spec.config, OnEvent, at="spec.config")
+    raise Invalid("spec.schema", f"must be {CRON_SCHEMA} or {EVENT_SCHEMA}")
+
+
+def normalize(spec: Spec) -> Spec:
+    """Check a trigger's spec, and give the spelling to store."""
+    specs.check_bounds(spec, _BOUNDS)
+    config = parse(spec)
+    for path in specs.foreign_keys("spec.config", spec.config, type(config)):
+        raise specs.unknown_key(path)
+    if isinstance(config, OnEvent):
+        events.check_name("spec.config.event", config.event)
+        return spec
+    try:
+        expression, timezone = normalize_schedule(config.expression, config.timezone)
+    except Invalid as invalid:
+        raise invalid.within("spec.config") from None
+    return Spec(spec.schema, spec.config | {"expression": expression, "timezone": timezone})
+
+
+def normalize_schedule(expression: str, timezone: str) -> tuple[str, str]:
+    try:
+        expression = schedule.normalize(expression)
+    except ValueError as error:
+        raise Invalid("expression", f"is not valid: {error}") from None
+    try:
+        return expression, zones.canonical_zone(timezone)
+    except ValueError as error:
+        raise Invalid("timezone", f"is not valid: {error}") from None
+
+
+def describe(spec: Spec) -> str:
+    config = parse(spec)
+    if isinstance(config, OnEvent):
+        return f"on the event {config.event}"
+    catch_up = "; once more after a missed time" if config.misfire_policy == "fire_once" else ""
+    return f"{config.expression} ({schedule.describe(config.expression)}; zone {config.timezone}{catch_up})"

@@ -1,0 +1,1 @@
+"""Secrets, and how tasks refer to them."""

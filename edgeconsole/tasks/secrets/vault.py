@@ -1,0 +1,238 @@
+"""Secrets: encrypted at rest, versioned, and grouped into bundles by the folders of their names."""
+
+from typing import TYPE_CHECKING
+
+from edgeconsole import clock, validation
+from edgeconsole.authority import access, audit
+from edgeconsole.authority.access import Caller
+from edgeconsole.errors import Conflict, Invalid, NotFound
+from edgeconsole.store.database import Store
+from edgeconsole.tasks.definitions import commands
+from edgeconsole.tasks.secrets import refs
+
+if TYPE_CHECKING:
+    from nacl.secret import Aead
+
+CONFLICT = "secret_fence_rejected"
+MAX_VALUE_BYTES = 16384
+VERSIONS_KEPT = 4
+# Linux refuses to start a program if one NAME=value string, with its NUL, is longer.
+MAX_VARIABLE_BYTES = 128 * 1024
+_USERS_NAMED = 10
+
+
+class Secret(validation.Record):
+    name: str
+    current_version: int
+    secret_ref: str
+    latest_ref: str
+    created_at_ms: int | None = None
+
+
+def current_version(store: Store, project: str, name: str) -> int:
+    return store.value("SELECT max(version) FROM secrets WHERE project = ? AND name = ?", project, name) or 0
+
+
+def page(store: Store, project: str, after: str, limit: int) -> list[Secret]:
+    rows = store.rows(
+        "SELECT name, max(version), created_at_ms FROM secrets WHERE project = ? AND name > ?"
+        " GROUP BY name ORDER BY name LIMIT ?",
+        project,
+        after,
+        limit,
+    )
+    return [_record(project, *row) for row in rows]
+
+
+def check_shape(name: str, value: str) -> None:
+    validation.check_text("name", name, 128, allowed_controls="")
+    if len(value.encode()) > MAX_VALUE_BYTES or "\0" in value:
+        raise Invalid("plaintext", f"must be at most {MAX_VALUE_BYTES} bytes, without NUL")
+
+
+def check_put(store: Store, project: str, name: str, value: str, expected_version: int) -> None:
+    check_shape(name, value)
+    _require_version(store, project, name, expected_version)
+    for bundle in _bundles_holding(name):
+        if _users(store, project, bundle, is_bundle=True):
+            sizes = {part: size for part, _, size in _parts(store, project, bundle)}
+            _check_bundle("name", bundle, sizes | {name: len(value.encode())})
+
+
+def put(store: Store, caller: Caller, name: str, value: str, expected_version: int | None = None) -> Secret:
+    """Store the next version. Without `expected_version`, it follows whichever is current."""
+    project = caller.project
+    with access.change(store, caller, "secret.manage", CONFLICT):
+        if expected_version is None:
+            expected_version = current_version(store, project, name)
+        check_put(store, project, name, value, expected_version)
+        version = expected_version + 1
+        sealed = _cipher(store).encrypt(value.encode(), refs.spell(project, name, version).encode())
+        store.execute(
+            "INSERT INTO secrets (project, name, version, created_at_ms, value_bytes, sealed)"
+            " VALUES (?, ?, ?, ?, ?, ?)",
+            *(project, name, version, clock.now_ms(), len(value.encode()), bytes(sealed)),
+        )
+        store.execute(
+            "DELETE FROM secrets WHERE project = ?1 AND name = ?2 AND version <= ?3 AND version NOT IN"
+            " (SELECT version FROM secret_uses WHERE project = ?1 AND name = ?2)",
+            *(project, name, version - VERSIONS_KEPT),
+        )
+        audit.record(store, caller, "secret.put", name, f"version {version}")
+    return _record(project, name, version)
+
+
+def check_delete(store: Store, caller: Caller, name: str, expected_version: int | None) -> None:
+    project = caller.project
+    if not current_version(store, project, name):
+        raise NotFound("secret_not_found", f"there is no secret {name!r}; check the list of secrets")
+    if expected_version is not None:
+        _require_version(store, project, name, expected_version)
+    users = _users(store, project, name, is_bundle=False)
+    # A bundle may lose a part, such as one account, but not its last.
+    for bundle in _bundles_holding(name):
+        if len(_parts(store, project, bundle)) == 1:
+            users += _users(store, project, bundle, is_bundle=True)
+    if users:
+        # Which tasks use it is part of their definitions, which a token alone may not read.
+        which = (
+            f"task {_listed(users)}" if caller.is_local else "the tasks that `edgeconsole secret list` names"
+        )
+        message = f"secret {name!r} is in use; first remove it from {which}"
+        raise Conflict(CONFLICT, message, reason="in_use")
+
+
+def delete(store: Store, caller: Caller, name: str, expected_version: int | None = None) -> None:
+    with access.change(store, caller, "secret.manage", CONFLICT):
+        check_delete(store, caller, name, expected_version)
+        store.execute("DELETE FROM secrets WHERE project = ? AND name = ?", caller.project, name)
+        audit.record(store, caller, "secret.delete", name)
+
+
+def describe_users(store: Store, project: str, name: str) -> str:
+    """The tasks that get this secret, by its name or through a bundle. Empty if there are none."""
+    found = _users(store, project, name, is_bundle=False)
+    for bundle in _bundles_holding(name):
+        found += _users(store, project, bundle, is_bundle=True)
+    return _listed(found)
+
+
+def check_uses(store: Store, caller: Caller, task_id: str, uses: list[commands.SecretUse]) -> None:
+    """Refuse references that the caller may not add, or that a run could not resolve."""
+    project = caller.project
+    for use in uses:
+        if use.ref.project_id != project:
+            raise Invalid(use.field, f"must name a secret of project {project}")
+        name, version, _ = use.key
+        if not store.value(
+            "SELECT 1 FROM secret_uses"
+            " WHERE project = ? AND task_id = ? AND name = ? AND version = ? AND is_bundle = ?",
+            *(project, task_id, *use.key),
+        ):
+            caller.require("secret.manage")
+        if use.is_bundle:
+            sizes = {part: size for part, _, size in _parts(store, project, name)}
+            if not sizes:
+                raise Invalid(use.field, f"names an empty bundle; first store a secret such as {name}TOKEN")
+            _check_bundle(use.field, name, sizes)
+        elif _sealed(store, project, name, version) is None:
+            raise Invalid(use.field, f"names {name!r}, or a version of it, that is not stored; set it first")
+
+
+def record_uses(store: Store, project: str, task_id: str, uses: list[commands.SecretUse]) -> None:
+    store.execute("DELETE FROM secret_uses WHERE project = ? AND task_id = ?", project, task_id)
+    for key in {use.key for use in uses}:
+        store.execute("INSERT INTO secret_uses VALUES (?, ?, ?, ?, ?)", project, task_id, *key)
+
+
+def reveal(store: Store, project: str, name: str, version: int = 0) -> str:
+    """For a run's environment only. Raises LookupError if the secret is gone or cannot be decrypted."""
+    from nacl.exceptions import CryptoError
+
+    found = _sealed(store, project, name, version)
+    if found is None:
+        raise LookupError(name)
+    try:
+        return _cipher(store).decrypt(found[1], refs.spell(project, name, found[0]).encode()).decode()
+    except CryptoError:
+        raise LookupError(name) from None
+
+
+def reveal_bundle(store: Store, project: str, bundle: str) -> dict[str, list[str]]:
+    """Each variable of a bundle (whose name ends in '/'), with its parts in joining order."""
+    variables: dict[str, list[str]] = {}
+    for name, version, _ in _parts(store, project, bundle):
+        variables.setdefault(variable_of(bundle, name), []).append(reveal(store, project, name, version))
+    if not variables:
+        raise LookupError(bundle)
+    return variables
+
+
+def variable_of(bundle: str, name: str) -> str:
+    return name.removeprefix(bundle).partition("/")[0]
+
+
+def _check_bundle(field: str, bundle: str, sizes: dict[str, int]) -> None:
+    lengths: dict[str, int] = {}
+    for name, size in sizes.items():
+        variable = variable_of(bundle, name)
+        if not commands.is_variable_name(variable):
+            raise Invalid(field, f"would put {name!r} in a bundle, but {variable!r} cannot name a variable")
+        # Each part is followed by one byte: '&', or the closing NUL.
+        lengths[variable] = lengths.get(variable, len(variable) + 1) + size + 1
+        if lengths[variable] > MAX_VARIABLE_BYTES:
+            problem = f"would make the variable {variable} of bundle {bundle} longer than 128 KiB"
+            raise Invalid(field, f"{problem}, which no program can be given; remove some of its parts")
+
+
+def _bundles_holding(name: str) -> list[str]:
+    return [name[: index + 1] for index, character in enumerate(name) if character == "/"]
+
+
+def _parts(store: Store, project: str, bundle: str) -> list[tuple[str, int, int]]:
+    # '0' is the character after '/'.
+    return store.rows(
+        "SELECT name, max(version), value_bytes FROM secrets WHERE project = ? AND name >= ? AND name < ?"
+        " GROUP BY name ORDER BY name",
+        *(project, bundle, bundle[:-1] + "0"),
+    )
+
+
+def _users(store: Store, project: str, name: str, *, is_bundle: bool) -> list[str]:
+    rows = store.rows(
+        "SELECT DISTINCT task_id FROM secret_uses INDEXED BY secret_uses_by_name"
+        " WHERE project = ? AND name = ? AND is_bundle = ? LIMIT ?",
+        *(project, name, is_bundle, _USERS_NAMED + 1),
+    )
+    return [task_id for (task_id,) in rows]
+
+
+def _listed(users: list[str]) -> str:
+    names = sorted(set(users))
+    return ", ".join(names[:_USERS_NAMED]) + " and more" * (len(names) > _USERS_NAMED)
+
+
+def _sealed(store: Store, project: str, name: str, version: int) -> tuple[int, bytes] | None:
+    found: tuple[int, bytes] | None = store.row(
+        "SELECT version, sealed FROM secrets WHERE project = ? AND name = ? AND ? IN (0, version)"
+        " ORDER BY version DESC LIMIT 1",
+        *(project, name, version),
+    )
+    return found
+
+
+def _require_version(store: Store, project: str, name: str, expected: int) -> None:
+    current = current_version(store, project, name)
+    if current != expected:
+        raise Conflict(CONFLICT, f"secret {name!r} is at version {current}, not {expected}; list it again")
+
+
+def _record(project: str, name: str, version: int, created_at_ms: int | None = None) -> Secret:
+    return Secret(name, version, refs.spell(project, name, version), refs.spell(project, name), created_at_ms)
+
+
+def _cipher(store: Store) -> "Aead":
+    # PyNaCl costs memory and start-up time that a box without secrets should not pay.
+    from nacl.secret import Aead
+
+    return Aead(store.key("secrets"))

@@ -1,1 +1,0 @@
-"""Looking after a whole box: its status, backups, alerts and fleet files."""

@@ -1,0 +1,1 @@
+"""Connections: Waitress's channels, driven by our loop."""

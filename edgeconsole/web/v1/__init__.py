@@ -1,0 +1,1 @@
+"""/api/v1: purchases, for people and for devices."""

@@ -1,0 +1,1 @@
+"""/api/v3: tasks, runs and secrets."""

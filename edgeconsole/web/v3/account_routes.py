@@ -1,0 +1,91 @@
+"""Who a token is, and what has been done in a project."""
+
+from datetime import datetime
+
+from edgeconsole import validation
+from edgeconsole.authority import audit, credentials
+from edgeconsole.authority.access import PERMISSIONS
+from edgeconsole.cron import zones
+from edgeconsole.health import status
+from edgeconsole.web.calls import Call
+from edgeconsole.web.routes import PROJECT, Limit, Query, Routes
+
+ROUTES = Routes(PROJECT)
+
+
+class Membership(validation.Record):
+    project_id: str
+    role: str
+    permissions: list[str]
+
+
+class Me(validation.Record, kw_only=True):
+    user: str
+    credential_id: str
+    projects: list[Membership]
+    profile: str
+    server_time_ms: int
+    timezone: str
+    utc_offset_minutes: int
+    clock_behind_ms: int
+
+
+class AuditQuery(Query):
+    limit: Limit = 32
+    after_sequence: validation.Count = 0
+    before_sequence: validation.Count | None = None
+
+    def __post_init__(self) -> None:
+        if self.after_sequence and self.before_sequence is not None:
+            raise ValueError("give after_sequence or before_sequence, not both")
+
+
+class AuditPage(validation.Record):
+    entries: list[audit.AuditEntry]
+    has_more: bool
+    next_after_sequence: int | None = None
+    next_before_sequence: int | None = None
+
+
+@ROUTES.add(
+    "GET",
+    "/api/v3/me",
+    "Read this token's user and roles, and the server's clock",
+    permission=None,
+    replies={200: Me},
+)
+def get_me(call: Call) -> Me:
+    store, caller, clock = call.store, call.caller, status.clock_state(call.store)
+    roles = credentials.roles_of(store, caller.user)
+    offset = datetime.fromtimestamp(clock.now_ms // 1000, zones.load_zone(clock.timezone)).utcoffset()
+    return Me(
+        user=caller.user,
+        credential_id=caller.credential_id or "",
+        projects=[Membership(project, role, list(PERMISSIONS[role])) for project, role in roles.items()],
+        profile=store.profile.name,
+        server_time_ms=clock.now_ms,
+        timezone=clock.timezone,
+        utc_offset_minutes=int(offset.total_seconds()) // 60 if offset else 0,
+        clock_behind_ms=clock.behind_ms,
+    )
+
+
+@ROUTES.add(
+    "GET",
+    "/audit",
+    "Read the audit log: oldest first, or with before_sequence newest first",
+    permission="audit.read",
+    query=AuditQuery,
+    replies={200: AuditPage},
+    bad_query="invalid_audit_list_query",
+    unavailable="security_audit_unavailable",
+)
+def list_audit(call: Call) -> AuditPage:
+    limit, after, before = call.query.limit, call.query.after_sequence, call.query.before_sequence
+    found = audit.entries(call.store, call.project, limit + 1, after=after, before=before)
+    page = AuditPage(found[:limit], len(found) > limit)
+    if before is None:
+        page.next_after_sequence = page.entries[-1].sequence if found else after
+    else:
+        page.next_before_sequence = page.entries[-1].sequence if found else before
+    return page

@@ -1,0 +1,97 @@
+"""Reading an attempt's output."""
+
+import base64
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from edgeconsole import validation
+from edgeconsole.errors import NotFound
+from edgeconsole.tasks.runs import history, logs
+from edgeconsole.web.calls import Call
+from edgeconsole.web.routes import PROJECT, Query, Reply, Routes
+
+ROUTES = Routes(PROJECT)
+
+
+class LogQuery(Query):
+    offset: validation.Count = 0
+    length: Annotated[int, Meta(ge=1, le=32768)] = 0
+
+
+class LogState(validation.Record):
+    schema: Literal["qinglong/run-attempt-log-read-result@v1"]
+    status: Literal["pending", "retired", "available"]
+    project_id: str
+    run_id: str
+    attempt_id: str
+
+
+class Truncation(validation.Record):
+    truncated: bool | Literal["unknown"]
+    maximum_bytes: int | None = None
+
+
+class RetiredLog(LogState):
+    retired_at_ms: int
+    byte_length: int
+    truncation: Truncation
+
+
+class LogRange(validation.Record):
+    start: int
+    end_exclusive: int
+    total_bytes: int
+    next_offset: int | None = None
+
+
+class LogSlice(LogState):
+    range: LogRange
+    encoding: Literal["base64"]
+    content: str
+    truncation: Truncation
+
+
+@ROUTES.add(
+    "GET",
+    "/runs/{runId}/attempts/{attemptId}/log",
+    "Read a piece of an attempt's output",
+    permission="artifact.read",
+    checks_permission=True,
+    query=LogQuery,
+    replies={200: LogSlice, 202: LogState, 410: RetiredLog},
+    bad_query="invalid_run_log_read_query",
+    unavailable="artifact_unavailable",
+)
+def read_log(call: Call, run_id: str, attempt_id: str) -> Reply:
+    store = call.store
+    run, attempt = _find(call, run_id, attempt_id)
+    state = LogState("qinglong/run-attempt-log-read-result@v1", "pending", call.project, run_id, attempt_id)
+    is_over = attempt.finished_at_ms is not None
+    found = logs.read(
+        store.folder, run, attempt, call.query.offset, call.query.length or store.profile.log_read_bytes
+    )
+    truncation = Truncation(attempt.log_truncated if is_over else "unknown")
+    if attempt.log_truncated:
+        truncation.maximum_bytes = store.profile.log_head_bytes
+    if isinstance(found, logs.Retired):
+        facts = {"retired_at_ms": found.at_ms, "byte_length": attempt.log_bytes, "truncation": truncation}
+        return Reply(410, validation.extend(state, RetiredLog, status="retired", **facts))
+    if not (is_over or found.total_bytes):
+        return Reply(202, state)
+    end = found.start + len(found.content)
+    piece = {
+        "range": LogRange(found.start, end, found.total_bytes, end if end < found.total_bytes else None),
+        "encoding": "base64",
+        "content": base64.b64encode(found.content).decode(),
+    }
+    return Reply(200, validation.extend(state, LogSlice, status="available", truncation=truncation, **piece))
+
+
+def _find(call: Call, run_id: str, attempt_id: str) -> tuple[history.Run, history.Attempt]:
+    """A caller who may not read logs is told no more than one who names a wrong id."""
+    if call.caller.may("artifact.read") and (run := history.find(call.store, call.project, run_id)):
+        for attempt in run.attempts:
+            if attempt.id == attempt_id:
+                return run, attempt
+    raise NotFound("artifact_not_found", "there is no such log; check the run and attempt ids")

@@ -1,0 +1,28 @@
+"""The state of the server, its storage and its clock."""
+
+from edgeconsole.authority import credentials
+from edgeconsole.authority.access import PERMISSIONS
+from edgeconsole.health import status
+from edgeconsole.web.calls import Call
+from edgeconsole.web.routes import Routes
+
+ROUTES = Routes("")
+
+
+@ROUTES.add(
+    "GET",
+    "/api/v3/status",
+    "Read the server's memory, storage, clock and counts",
+    permission=None,
+    replies={200: status.Report},
+)
+def get_status(call: Call) -> status.Report:
+    """The counts are those of the first project whose tasks the caller may read, `default` before all."""
+    roles = credentials.roles_of(call.store, call.caller.user)
+    readable = [project for project, role in roles.items() if "task.read" in PERMISSIONS[role]]
+    report = status.report(
+        call.store, call.project if call.project in readable else min(readable, default="")
+    )
+    if not call.caller.may("order.read"):
+        report.orders.waiting = 0
+    return report

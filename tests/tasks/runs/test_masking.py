@@ -1,0 +1,60 @@
+"""Secret values never reach a log, however the output is cut into pieces."""
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from edgeconsole.tasks.runs.masking import Masker
+
+# Two letters make overlapping and repeated matches common.
+VALUES = st.lists(st.text("ab", min_size=3, max_size=7), min_size=1, max_size=3)
+PIECES = st.lists(st.text("ab-", max_size=9).map(str.encode), max_size=8)
+quickly = settings(derandomize=True, database=None, deadline=None, max_examples=400)
+
+
+def masked(values, pieces):
+    masker = Masker(values)
+    return b"".join(map(masker.feed, pieces)) + masker.feed(b"", is_last=True)
+
+
+@quickly
+@given(VALUES, PIECES)
+def test_exactly_the_bytes_that_belong_to_a_value_are_hidden(values, pieces):
+    whole = b"".join(pieces)
+    covered = {
+        index
+        for value in values
+        for start in range(len(whole))
+        if whole.startswith(value.encode(), start)
+        for index in range(start, start + len(value))
+    }
+
+    result = masked(values, pieces)
+
+    assert result.replace(b"*", b"") == bytes(
+        byte for index, byte in enumerate(whole) if index not in covered
+    )
+    assert not any(value.encode() in result for value in values)
+
+
+@quickly
+@given(VALUES, PIECES)
+def test_the_result_does_not_depend_on_where_the_output_was_cut(values, pieces):
+    assert masked(values, pieces) == masked(values, [b"".join(pieces)])
+
+
+def test_only_a_possible_start_of_a_value_is_held_back():
+    masker = Masker(["hunter2"])
+
+    assert [masker.feed(piece) for piece in (b"one\n", b"a hun", b"ch\n")] == [b"one\n", b"a ", b"hunch\n"]
+
+
+def test_the_lines_of_a_value_are_hidden_even_when_a_shell_has_joined_them():
+    assert masked(["first-line\r\nsecond-line\n"], [b"key: first-line second-line."]) == b"key: *** ***."
+
+
+def test_a_value_too_short_to_hide_is_left_alone():
+    assert masked(["", "1", "on"], [b"line 1 is on"]) == b"line 1 is on"
+
+
+def test_a_switch_is_left_alone_but_a_value_that_holds_one_is_not():
+    assert Masker(["True", "false-key"]).feed(b"True false-key", is_last=True) == b"True ***"
