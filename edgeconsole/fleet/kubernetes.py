@@ -76,7 +76,7 @@ class Export:
         timings, notes = {}, []
         for entry in task.triggers:
             trigger = trigger_specs.parse(entry.spec)
-            if isinstance(trigger, trigger_specs.OnEvent):
+            if not isinstance(trigger, trigger_specs.Cron):
                 notes.append(f"the event {trigger.event} is left out: a CronJob has only a schedule")
                 continue
             zone = self._local_zone if trigger.timezone == zones.LOCAL else trigger.timezone

@@ -15,6 +15,8 @@ MAX_REFS = 64
 _AT = "spec.config"
 
 NonEmpty = Annotated[str, Meta(min_length=1)]
+ExitCode = Annotated[int, Meta(ge=0, le=255)]
+FailureText = Annotated[str, Meta(min_length=1, max_length=256)]
 
 
 class _Part(Struct, rename="camel"):
@@ -54,6 +56,13 @@ class Config(_Part):
     stdin: str = ""
     user: Annotated[str, Meta(min_length=1, max_length=255)] = ""
     placement: Any = None
+    group: NonEmpty = ""
+    ok_exit: Annotated[tuple[ExitCode, ...], Meta(min_length=1)] = (0,)
+    # A run that prints one of these has failed, whatever its exit code.
+    fail_on: Annotated[list[FailureText], Meta(max_length=16)] = []
+    # How many failures in a row raise run.failed.
+    alert_after: Annotated[int, Meta(ge=1, le=1000)] = 1
+    jitter_ms: Annotated[int, Meta(ge=0, le=86_400_000)] = 0
 
     @property
     def argv(self) -> list[str]:
@@ -97,6 +106,8 @@ def normalize(config: dict[str, Any], stored: dict[str, Any] | None) -> dict[str
         _check_path("command.file", parsed.command.file)
     if parsed.working_directory:
         _check_path("workingDirectory", parsed.working_directory)
+    if parsed.group:
+        validation.check_id(f"{_AT}.group", parsed.group)
     names = set()
     for index, variable in enumerate(parsed.environment):
         field = f"{_AT}.environment[{index}].name"

@@ -147,6 +147,7 @@ def delete(store: Store, caller: Caller, task_id: str, expected_revision: int | 
         revisions.retire(store, project, task_id, task.summary.revision, task.triggers)
         lifecycle.drop_waiting(store, project, task_id, clock.now_ms())
         store.execute("DELETE FROM tasks WHERE project = ? AND id = ?", project, task_id)
+        timetable.plan_task(store, project, task_id, clock.now_ms())
         deletions.note(store, project, task_id)
         audit.record(store, caller, "task.delete", task_id, f"revision {task.summary.revision}")
 

@@ -1,4 +1,4 @@
-"""The two kinds of trigger: a cron schedule and an event."""
+"""The kinds of trigger: a cron schedule, an event, and the success of another task."""
 
 from typing import Literal
 
@@ -13,6 +13,7 @@ from edgeconsole.tasks.definitions.specs import Spec
 
 CRON_SCHEMA = "qinglong/cron@v1"
 EVENT_SCHEMA = "edgeconsole/event@v1"
+AFTER_SCHEMA = "edgeconsole/after@v1"
 _BOUNDS = specs.Bounds(values=512, depth=8, members=128, string_bytes=4096, total_bytes=16384)
 
 
@@ -24,6 +25,15 @@ class Cron(Struct, rename="camel"):
 
 class OnEvent(Struct):
     event: str
+
+
+class After(Struct, rename="camel"):
+    task_id: str
+
+    @property
+    def event(self) -> str:
+        """As the triggers table has it. No event that can be raised has a colon in its name."""
+        return f"after:{self.task_id}"
 
 
 class TriggerEntry(validation.Request):
@@ -44,12 +54,18 @@ def on_event(event: str) -> Spec:
     return Spec(EVENT_SCHEMA, {"event": event})
 
 
-def parse(spec: Spec) -> Cron | OnEvent:
+def after(task_id: str) -> Spec:
+    return Spec(AFTER_SCHEMA, {"taskId": task_id})
+
+
+def parse(spec: Spec) -> Cron | OnEvent | After:
     if spec.schema == CRON_SCHEMA:
         return validation.convert(spec.config, Cron, at="spec.config")
     if spec.schema == EVENT_SCHEMA:
         return validation.convert(spec.config, OnEvent, at="spec.config")
-    raise Invalid("spec.schema", f"must be {CRON_SCHEMA} or {EVENT_SCHEMA}")
+    if spec.schema == AFTER_SCHEMA:
+        return validation.convert(spec.config, After, at="spec.config")
+    raise Invalid("spec.schema", f"must be {CRON_SCHEMA}, {EVENT_SCHEMA} or {AFTER_SCHEMA}")
 
 
 def normalize(spec: Spec) -> Spec:
@@ -60,6 +76,9 @@ def normalize(spec: Spec) -> Spec:
         raise specs.unknown_key(path)
     if isinstance(config, OnEvent):
         events.check_name("spec.config.event", config.event)
+        return spec
+    if isinstance(config, After):
+        validation.check_id("spec.config.taskId", config.task_id)
         return spec
     try:
         expression, timezone = normalize_schedule(config.expression, config.timezone)
@@ -83,5 +102,7 @@ def describe(spec: Spec) -> str:
     config = parse(spec)
     if isinstance(config, OnEvent):
         return f"on the event {config.event}"
+    if isinstance(config, After):
+        return f"after task {config.task_id} succeeds"
     catch_up = "; once more after a missed time" if config.misfire_policy == "fire_once" else ""
     return f"{config.expression} ({schedule.describe(config.expression)}; zone {config.timezone}{catch_up})"

@@ -154,12 +154,13 @@ def delete(store: Store, caller: Caller, trigger_id: str, expected_revision: int
     with access.change(store, caller, "task.update", CONFLICT):
         stored = check_delete(store, caller.project, trigger_id, expected_revision)
         store.execute("DELETE FROM triggers WHERE project = ? AND id = ?", caller.project, trigger_id)
+        timetable.plan_task(store, caller.project, stored.task_id, clock.now_ms())
         audit.record(store, caller, "trigger.delete", trigger_id, f"on {stored.task_id}")
 
 
 def _write(store: Store, project: str, task_id: str, entry: TriggerEntry, now_ms: int) -> None:
     config = trigger_specs.parse(entry.spec)
-    event = config.event if isinstance(config, trigger_specs.OnEvent) else None
+    event = None if isinstance(config, trigger_specs.Cron) else config.event
     store.execute(
         "INSERT INTO triggers"
         " (project, id, task_id, revision, spec, event, enabled, created_at_ms, updated_at_ms)"
