@@ -44,12 +44,16 @@ class Unavailable(Refusal):
 
 
 class Invalid(Exception):
-    """A field with a bad value. Each route gives it the error code that its contract names."""
+    """A field with a bad value. Each route gives it the error code that its contract names.
 
-    def __init__(self, field: str, problem: str) -> None:
+    As on a Refusal, `details` are a `reason` and its values, from which the page words the problem.
+    """
+
+    def __init__(self, field: str, problem: str, **details: object) -> None:
         super().__init__(f"{field} {problem}" if field else problem)
         self.field = field
         self.problem = problem
+        self.details = details
 
     def within(self, parent: str) -> "Invalid":
-        return Invalid(f"{parent}.{self.field}" if self.field else parent, self.problem)
+        return Invalid(f"{parent}.{self.field}" if self.field else parent, self.problem, **self.details)

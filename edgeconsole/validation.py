@@ -49,17 +49,17 @@ def is_id(text: str) -> bool:
 
 def check_id(field: str, text: str) -> str:
     if not is_id(text):
-        raise Invalid(field, f"must be {_ID_HINT}")
+        raise Invalid(field, f"must be {_ID_HINT}", reason="bad_id")
     return text
 
 
 def check_text(field: str, text: str, most_bytes: int, *, allowed_controls: str = "\t\n\r") -> None:
     if not 1 <= len(text.encode()) <= most_bytes:
-        raise Invalid(field, f"must be 1 to {most_bytes} bytes long")
+        raise Invalid(field, f"must be 1 to {most_bytes} bytes long", reason="length", min=1, max=most_bytes)
     if not text.isprintable() and any(
         (c < " " or "\x7f" <= c <= "\x9f") and c not in allowed_controls for c in text
     ):
-        raise Invalid(field, "must not hold control characters")
+        raise Invalid(field, "must not hold control characters", reason="control_characters")
 
 
 def parse_json(data: bytes) -> Any:
@@ -88,19 +88,34 @@ def convert(value: object, shape: type[T], *, at: str = "", strict: bool = True)
 def _explain(message: str) -> Invalid:
     problem, _, path = message.partition(" - at `")
     field = path.rpartition("$")[2].strip(".`")
-    for opening, advice in (
-        ("Object missing required field `", "is missing; add it"),
-        ("Object contains unknown field `", "is not a known key; remove it or check its spelling"),
+    for opening, advice, reason in (
+        ("Object missing required field `", "is missing; add it", "missing"),
+        (
+            "Object contains unknown field `",
+            "is not a known key; remove it or check its spelling",
+            "unknown_key",
+        ),
     ):
         if problem.startswith(opening):
             key = problem.removeprefix(opening).removesuffix("`")[:128]
-            return Invalid(f"{field}.{key}" if field else key, advice)
-    if problem in _PATTERN_HINTS:
-        return Invalid(field, _PATTERN_HINTS[problem])
+            return Invalid(f"{field}.{key}" if field else key, advice, reason=reason)
+    if hint := _PATTERN_HINTS.get(problem):
+        return Invalid(field, hint, reason="bad_id" if hint.endswith(_ID_HINT) else "pattern")
     problem = problem[:200].replace("`", "")
     if problem.startswith("Expected "):
-        return Invalid(field, f"{'must be' if field else 'expected'} {problem.removeprefix('Expected ')}")
-    return Invalid(field, f"is not accepted: {problem}")
+        expected = problem.removeprefix("Expected ")
+        return Invalid(field, f"{'must be' if field else 'expected'} {expected}", **_expectation(expected))
+    is_choice = problem.startswith(("Invalid enum value", "Invalid value"))
+    return Invalid(field, f"is not accepted: {problem}", reason="choice" if is_choice else "not_accepted")
+
+
+def _expectation(expected: str) -> dict[str, object]:
+    """The reason and values in msgspec's "int >= 1", "str of length <= 255" or "int, got str"."""
+    *_, comparison, bound = ["", *expected.split()]
+    if comparison in (">=", "<=") and bound.lstrip("-").isdecimal():
+        limit = "min" if comparison == ">=" else "max"
+        return {"reason": "length" if " of length " in expected else "range", limit: int(bound)}
+    return {"reason": "wrong_type", "expected": expected.partition(",")[0]}
 
 
 def extend(record: msgspec.Struct, shape: type[S], **more: object) -> S:

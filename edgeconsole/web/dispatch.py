@@ -128,7 +128,13 @@ def _read_body(call: Call) -> None:
 
 
 def _bad(code: str, invalid: Invalid, **details: str) -> Refusal:
-    return BadInput(code, str(invalid), **details, **({"field": invalid.field} if invalid.field else {}))
+    return BadInput(
+        code,
+        str(invalid),
+        **invalid.details,
+        **details,
+        **({"field": invalid.field} if invalid.field else {}),
+    )
 
 
 def _encode(call: Call, result: object) -> Reply:
