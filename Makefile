@@ -1,8 +1,11 @@
 # Each target first sets up .venv, so Python 3.11 or later and make are all that is needed.
 PYTHON := .venv/bin/python
 READY := .venv/ready
+BIOME_VERSION := 2.6.12
+BIOME_HOME := .venv/biome-$(BIOME_VERSION)
+BIOME := $(BIOME_HOME)/node_modules/.bin/biome
 
-.PHONY: run test lint system-packages bench soak
+.PHONY: run test lint format system-packages bench soak
 
 run: .venv/bin/edgeconsole
 	.venv/bin/edgeconsole serve --console $(ARGS)
@@ -10,11 +13,16 @@ run: .venv/bin/edgeconsole
 test: lint system-packages
 	$(PYTHON) -m pytest -n 2 --dist worksteal --ignore tests/kits
 
-lint: $(READY)
+lint: $(READY) $(BIOME)
 	$(PYTHON) -m ruff check
 	$(PYTHON) -m ruff format --check
 	$(PYTHON) -m mypy
 	.venv/bin/lint-imports
+	$(BIOME) ci --error-on-warnings
+
+format: $(READY) $(BIOME)
+	$(PYTHON) -m ruff format
+	$(BIOME) check --write
 
 # The tests drive real programs, such as Chromium, nginx and BusyBox.
 system-packages:
@@ -36,5 +44,11 @@ $(PYTHON):
 $(READY): pyproject.toml | $(PYTHON)
 	$(PYTHON) -m pip install --quiet --disable-pip-version-check --editable '.[test]'
 	touch $@
+
+# Debian packages npm apart from Node.js. Other builds of Node.js bring their own, and clash with that package.
+$(BIOME): | $(PYTHON) system-packages
+	command -v npm >/dev/null || sh .ci/install-packages npm
+	npm install --silent --no-save --no-package-lock --no-audit --ignore-scripts --prefix $(BIOME_HOME) \
+		@biomejs/biome@$(BIOME_VERSION)
 
 include packaging/kits.mk

@@ -1,46 +1,85 @@
+// The session, and requests to the server.
 import { t } from "./i18n.js";
 
-// The only home of the token. `held` has a function for each lease or ticket, which gives it back.
-export const session = { held: new Set() };
+export const session = {
+  token: null, // Kept here only: never in storage, a cookie or an address.
+  me: null,
+  project: null,
+  skew: 0, // The server's clock minus this browser's.
+  held: new Set(), // For each lease or approval ticket, a function that gives it back.
+  drafts: new Set(), // For each open form, a function that says whether it holds unsaved work.
+  onTokenRejected: null, // Resolves once the same user has signed in again.
+  onForbidden: null,
+};
 
 // Thrown when the user backs out: it ends an action without a message.
-export const CANCELLED = Symbol();
+export const CANCELLED = Symbol("cancelled");
 
-export const can = (permission) =>
-  session.me.projects
-    .find(({ projectId }) => projectId === (permission.startsWith("order.") ? "default" : session.project))
-    ?.permissions.includes(permission);
+export const hasDrafts = () => [...session.drafts].some((isChanged) => isChanged());
+
+export const membership = (project = session.project) =>
+  session.me.projects.find(({ projectId }) => projectId === project);
+
+export function can(permission) {
+  const project = permission.startsWith("order.") ? "default" : session.project;
+  return membership(project)?.permissions.includes(permission) ?? false;
+}
 
 // crypto.randomUUID needs HTTPS, which a router seldom has.
-export const uuid = () =>
-  "xxxxxxxx-xxxx-4xxx-8xxx-xxxxxxxxxxxx".replace(/x/g, () =>
-    (crypto.getRandomValues(new Uint8Array(1))[0] % 16).toString(16));
+export function uuid() {
+  const randomDigit = () => (crypto.getRandomValues(new Uint8Array(1))[0] % 16).toString(16);
+  return "xxxxxxxx-xxxx-4xxx-8xxx-xxxxxxxxxxxx".replace(/x/g, randomDigit);
+}
+
+// "?a=1" for { a: 1, b: null }, or "" if nothing is set.
+export function queryString(query) {
+  const given = Object.entries(query).filter(([, value]) => (value ?? "") !== "");
+  return given.length ? `?${new URLSearchParams(given)}` : "";
+}
+
+// Gives the reply's `data`, or nothing if no whole reply came.
+async function send(path, { token = session.token, method, body, query = {}, headers, blob, keepalive }) {
+  const url = path.startsWith("/") ? `api/v3/projects/${session.project}${path}` : `api/${path}`;
+  try {
+    const reply = await fetch(url + queryString(query), {
+      method: method ?? (body ? "POST" : "GET"),
+      body: JSON.stringify(body),
+      headers: {
+        authorization: `Bearer ${token}`,
+        ...(body && { "content-type": "application/json" }),
+        ...headers,
+      },
+      keepalive,
+    });
+    return { ok: reply.ok, data: await (blob && reply.ok ? reply.blob() : reply.json()) };
+  } catch {
+    return null;
+  }
+}
 
 // A path that starts with a slash is inside the current project.
-export async function api(path, { method, body, query = {}, headers, blob, keepalive } = {}) {
-  const { token, project } = session;
+// A refusal is thrown as an Error with the reply's keys. One with `lost` set may have been carried out.
+export async function api(path, request = {}) {
+  const { token } = session;
   if (!token) throw CANCELLED;
-  const search = `${new URLSearchParams(Object.entries(query).filter(([, value]) => value != null))}`;
-  const url = `api/${path[0] === "/" ? `v3/projects/${project}` : ""}${path}${search && "?"}${search}`;
-  const reply = await fetch(url, {
-    method: method ?? (body ? "POST" : "GET"),
-    body: JSON.stringify(body),
-    headers: { authorization: `Bearer ${token}`, ...(body && { "content-type": "application/json" }), ...headers },
-    keepalive,
-  }).catch(() => {});
-  const data = await reply?.[blob && reply.ok ? "blob" : "json"]().catch(() => {});
+  const reply = await send(path, request);
   if (token !== session.token) throw CANCELLED;
-  if (!data) throw Error(t("The server did not answer. Check the connection and try again."));
-  if (reply.ok) return data;
-  const message = {
-    authentication_required: t("This token is wrong, expired or revoked."),
-    forbidden: t("Your role does not allow this."),
-  }[data.code];
-  if (data.code === "authentication_required" && session.me) {
-    session.end(message);
-    throw CANCELLED;
+  if (!reply) {
+    const error = Error(t("The server did not answer. Check the connection and try again."));
+    throw Object.assign(error, { lost: true });
   }
-  throw Object.assign(Error(), data, message && { message });
+  if (reply.ok) return reply.data;
+
+  const error = Object.assign(Error(), reply.data);
+  if (error.code === "authentication_required") {
+    error.message = t("This token is wrong, expired or revoked.");
+    // Only a signed-in user's own token is worth asking for again.
+    if (!session.me || request.token || request.keepalive) throw error;
+    await session.onTokenRejected(error.message);
+    return api(path, request);
+  }
+  if (error.code === "forbidden" && session.me) session.onForbidden();
+  throw error;
 }
 
 export async function loadMe() {

@@ -1,136 +1,339 @@
 // Sign-in, the frame, and the way between screens.
-// A screen's module gives { nodes, refresh, leave? }; it is shown once its first refresh is done.
-import { CANCELLED, can, loadMe, session } from "./api.js";
-import { announcer, attempt, button, el, empty, icon, iconButton, load, notice, swap } from "./dom.js";
+//
+// A screen's module exports a function of { id, query, refresh }, which gives { nodes, update } and
+// perhaps `leave` and `isChanged`. `update` reads and draws; the screen shows once the first is done.
+// After an action a screen calls `refresh`, which runs `update` and says so if it fails.
+import { api, CANCELLED, can, hasDrafts, loadMe, membership, session } from "./api.js";
+import {
+  announcer,
+  attempt,
+  button,
+  el,
+  explain,
+  focusKey,
+  icon,
+  iconButton,
+  load,
+  notice,
+  swap,
+} from "./dom.js";
 import { language, loadWords, switchLanguage, t } from "./i18n.js";
+import { goTo, link, memory, place } from "./place.js";
 import taskList from "./tasks.js";
-import { duration } from "./time.js";
+import { dateTime, duration, now } from "./time.js";
 
+const side = el("header.side");
 const main = el("main", { tabindex: -1 });
-const nav = el("nav");
-const warnings = el(".warnings");
-let screen, visit = 0;
+const warnings = el(".warnings.stack");
+const asOf = el("small.as-of");
 
-// Name, label, permission, icon, and the screen for one of its items.
-const sections = () => [
-  ["tasks", t("Tasks"), "task.read", "M12 3a9 9 0 1 0 .01 0M12 7v5l3 2", "task"],
-  ["orders", t("Orders"), "order.read", "M5 8h14l1 12H4zm4 3V7a3 3 0 0 1 6 0v4", "order"],
-  ["secrets", t("Secrets"), "secret.manage", "M5 11h14v9H5zm3 0V8a4 4 0 0 1 8 0v3"],
-  ["audit", t("Audit"), "audit.read", "M6 3h12v18H6zm4 5h4m-4 4h4m-4 4h2"],
-  ["status", t("Status"), null, "M3 12h4l3-7 4 14 3-7h4"],
-].filter(([, , permission]) => !permission || can(permission));
+let screen = null;
+let readAtMs = 0;
+let visit = 0;
+
+// `name` and `itemScreen` are both the start of an address and the name of a module.
+function sections() {
+  return [
+    { name: "tasks", label: t("Tasks"), icon: "clock", needs: "task.read", itemScreen: "task" },
+    { name: "orders", label: t("Orders"), icon: "bag", needs: "order.read", itemScreen: "order" },
+    { name: "secrets", label: t("Secrets"), icon: "lock", needs: "secret.manage" },
+    { name: "audit", label: t("Audit"), icon: "page", needs: "audit.read" },
+    { name: "status", label: t("Status"), icon: "pulse" },
+  ].filter(({ needs }) => !needs || can(needs));
+}
+
+function currentSection() {
+  const { screen: name, id } = place();
+  return sections().find((section) => name && name === (id ? section.itemScreen : section.name));
+}
 
 const brand = () => el(".brand", el("img", { src: "?icon.svg", alt: "" }), "edgeconsole");
 
-const languageButton = () =>
-  button(language === "zh" ? "EN" : "中文", () => draw(switchLanguage()),
-    { look: "square", lang: language === "zh" ? "en" : "zh", "data-key": "language" });
+const mayLeave = async () => !hasDrafts() || (await load("dialog")).confirmDiscard();
+
+function languageButton() {
+  async function change() {
+    if (!(await mayLeave())) return;
+    switchLanguage();
+    await draw();
+  }
+  const [label, lang] = language === "zh" ? ["EN", "en"] : ["中文", "zh"];
+  return button(label, change, { look: "square", lang, "data-key": "language" });
+}
+
+function projectPicker() {
+  const choices = session.me.projects.map(({ projectId }) =>
+    el("option", { selected: projectId === session.project }, projectId),
+  );
+  function onchange({ target }) {
+    const project = target.value;
+    target.value = session.project; // The user may yet decide to stay.
+    goTo(currentSection()?.name ?? "tasks", { project });
+  }
+  return (
+    choices.length > 1 &&
+    el("select", { "aria-label": t("Project"), "data-key": "project", onchange }, choices)
+  );
+}
+
+function drawSide() {
+  const current = currentSection()?.name;
+  const links = sections().map(({ name, label, icon: iconName }) =>
+    el(
+      "a",
+      { href: link(name), "aria-current": name === current && "page", "data-key": `nav ${name}` },
+      icon(iconName),
+      label,
+    ),
+  );
+  const who = el(".who", el("b", session.me.user), el("small", membership()?.role));
+  const signOut = iconButton(t("Sign out"), "signOut", async () => {
+    if (await mayLeave()) endSession();
+  });
+  swap(side, brand(), projectPicker(), el("nav", links), el(".account", who, languageButton(), signOut));
+}
+
+function drawWarnings(staleBecause) {
+  const { clockBehindMs } = session.me;
+  const readAt = dateTime(readAtMs, { second: "2-digit" });
+  asOf.textContent = t("As of {0}", readAt);
+  swap(
+    warnings,
+    staleBecause &&
+      notice(
+        "bad",
+        el("p", t("This is how things stood at {0}.", readAt), " ", staleBecause),
+        button(t("Try again"), refresh),
+      ),
+    clockBehindMs > 0 &&
+      notice(
+        "warn",
+        t("The server's clock is {0} behind its last record. Check its time sync.", duration(clockBehindMs)),
+      ),
+  );
+}
+
+// Reads who the user is now. Gives whether their permissions here have changed.
+async function checkRole() {
+  const permissions = () => JSON.stringify([membership(), membership("default")]);
+  const before = permissions();
+  await loadMe();
+  drawSide();
+  return before !== permissions();
+}
+
+async function refresh() {
+  const turn = visit;
+  try {
+    if ((await checkRole()) && !hasDrafts()) return await show();
+    await screen?.update();
+    if (turn !== visit) return;
+    readAtMs = now();
+    drawWarnings();
+  } catch (error) {
+    if (turn === visit && error !== CANCELLED) drawWarnings(await explain(error));
+  }
+}
 
 function leave() {
-  visit++;
+  visit += 1;
   screen?.leave?.();
+  session.drafts.delete(screen?.isChanged);
   screen = null;
 }
 
-async function route() {
-  if (!session.me) return;
+function failure(message) {
+  const title = el("h1", { tabindex: -1 }, t("This page could not be loaded"));
+  return el(
+    ".card.empty",
+    icon("alert"),
+    title,
+    el("p", { role: "alert" }, message),
+    button(t("Try again"), show),
+  );
+}
+
+// Settles on a project and a screen that the user may see, and writes both in the address.
+function settlePlace() {
+  const ids = session.me.projects.map(({ projectId }) => projectId);
+  session.project = place().project ?? (ids.includes("default") ? "default" : ids[0]);
+  const { screen: name, id, query } = place();
+  const path = id ? `${name}/${id}` : name;
+  // Never another project's task of the same id: a stranger's address stays, and fails.
+  if (!membership()) return;
+  history.replaceState(null, "", currentSection() ? link(path, query) : link(sections()[0].name));
+}
+
+async function openScreen() {
+  if (!membership()) throw Error(t("You have no role in the project {0}.", session.project));
+  const { screen: name, id, query } = place();
+  const create = name === "tasks" ? taskList : (await load(name)).default;
+  const opened = create({ id, query, refresh });
+  await opened.update();
+  return opened;
+}
+
+async function show() {
   leave();
-  for (const dialog of document.querySelectorAll("dialog")) dialog.dismiss();
   const turn = visit;
-  const [, name, id] = location.hash.match(/^#\/(\w+)(?:\/(\w[\w.:-]*))?$/) ?? [];
-  const section = sections().find((entry) => name && entry[id ? 4 : 0] === name);
-  const [current, title] = section ?? sections()[0];
-  document.title = `${title} · edgeconsole`;
-  swap(nav, sections().map(([key, label, , path]) =>
-    el("a", { href: `#/${key}`, "aria-current": key === current && "page" }, icon(path), label)));
+  settlePlace();
+  document.title = `${currentSection()?.label ?? t("Project")} · edgeconsole`;
+  drawSide();
   swap(main, el(".loading", { role: "progressbar", "aria-label": t("Loading") }));
   try {
-    const file = section ? name : current;
-    const opened = (file === "tasks" ? taskList : (await load(file)).default)(id);
-    await opened.refresh();
+    const opened = await openScreen();
     if (turn !== visit) return opened.leave?.();
     screen = opened;
-    swap(main, warnings, opened.nodes);
-    main.querySelector("h1").focus();
+    if (screen.isChanged) session.drafts.add(screen.isChanged);
+    readAtMs = now();
+    drawWarnings();
+    main.replaceChildren();
+    swap(main, asOf, warnings, screen.nodes);
   } catch (error) {
     if (turn !== visit || error === CANCELLED) return;
-    swap(main, empty(t("This page could not be loaded"), el("p", { role: "alert" }, error.message),
-      button(t("Try again"), route)));
-    main.querySelector("path").setAttribute("d", "M12 3a9 9 0 1 0 .01 0M12 8v5m0 3v.1");
+    swap(main, failure(await explain(error)));
   }
+  const remembered = memory();
+  main.querySelector("h1")?.focus({ preventScroll: true });
+  if (remembered.focusKey) focusKey(remembered.focusKey);
+  scrollTo(0, remembered.scrollY);
 }
 
-function warnAboutClock() {
-  const behind = session.me.clockBehindMs;
-  swap(warnings, behind > 0 && notice("warn",
-    t("The server's clock is {0} behind its last record. Check its time sync.", duration(behind))));
+function closeDialogs() {
+  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
 }
 
-function frame() {
-  const { user, projects } = session.me;
-  const project = projects.length > 1 && el("select", {
-    "aria-label": t("Project"), value: session.project,
-    onchange: () => draw(session.project = project.value),
-  }, projects.map(({ projectId }) => el("option", projectId)));
-  warnAboutClock();
-  return el(".frame",
-    button(t("Skip to content"), () => main.focus(), { look: "skip" }),
-    el("header.side", brand(), project, nav, el(".account",
-      el(".who", el("b", user), el("small", projects.find((p) => p.projectId === session.project)?.role)),
-      languageButton(),
-      iconButton(t("Sign out"), "M10 4H5v16h5m5-12 4 4-4 4m4-4H9", () => session.end()))),
-    main);
+async function navigate({ oldURL }) {
+  if (!session.me) return;
+  const left = new URL(oldURL).hash;
+  Object.assign(memory(left), { scrollY, focusKey: main.querySelector(":focus")?.dataset.key });
+  if (hasDrafts()) {
+    const wanted = location.hash;
+    history.replaceState(null, "", left);
+    if (!(await mayLeave())) return;
+    history.replaceState(null, "", wanted);
+  }
+  closeDialogs();
+  // A failure of this shows as the screen's own.
+  await checkRole().catch(() => {});
+  if (session.me) await show();
 }
 
-function signInForm(message) {
-  const token = el("input", { type: "password", name: "password", autocomplete: "current-password", required: true });
+// `signIn` gets the token that was typed.
+function signInForm(message, signIn, extra) {
+  const token = el("input", {
+    type: "password",
+    name: "password",
+    autocomplete: "current-password",
+  });
   const problems = el(".problems", message && notice("bad", message));
   const submit = el("button.primary", t("Sign in"));
-  async function signIn() {
-    session.token = token.value.trim();
-    if (!/^ql3c_[\w.:-]+$/.test(session.token)) throw Error(t("A token starts with ql3c_ and has no spaces."));
-    await loadMe();
-    const ids = session.me.projects.map(({ projectId }) => projectId);
-    session.project = ids.includes("default") ? "default" : ids[0];
-    await draw();
+  async function check() {
+    const typed = token.value.trim();
+    if (!/^ql3c_[\w.:-]+$/.test(typed)) throw Error(t("A token starts with ql3c_ and has no spaces."));
+    await signIn(typed);
   }
-  return el("main.gate", brand(),
-    el("form.card.stack", { method: "post", onsubmit: () => !attempt(submit, signIn, problems) },
-      el("h1", t("Sign in")),
-      // Password managers file a password under a user name.
-      el("input", { name: "username", autocomplete: "username", value: "edgeconsole", hidden: true }),
-      el("label", t("Access token"), token), problems, submit,
-      el("small", t("No token yet? Run this on the server:")),
-      el("code", "edgeconsole token create NAME --role owner")),
-    languageButton());
+  function onsubmit(event) {
+    event.preventDefault();
+    attempt(submit, check, problems);
+  }
+  return el(
+    "form.card.stack",
+    { method: "post", onsubmit },
+    el("h1", t("Sign in")),
+    // Password managers file a password under a user name.
+    el("input", { name: "username", autocomplete: "username", value: "edgeconsole", hidden: true }),
+    el("label", t("Access token"), token),
+    problems,
+    submit,
+    extra,
+  );
+}
+
+async function startSession(token) {
+  session.token = token;
+  await loadMe();
+  await draw();
 }
 
 async function draw(message) {
-  await loadWords("first").catch(() => {}); // English is better than a blank page.
+  await loadWords("zh-first.json").catch(() => {}); // English is better than a blank page.
   document.documentElement.lang = language === "zh" ? "zh-CN" : "en";
-  swap(document.body, session.me ? frame() : signInForm(message), announcer);
-  if (session.me) await route();
-  else document.querySelector("[type=password]").focus();
+  if (session.me) {
+    const skip = button(t("Skip to content"), () => main.focus(), { look: "skip" });
+    document.body.replaceChildren(el(".frame", skip, side, main), announcer);
+    return show();
+  }
+  const help = [
+    el("small", t("No token yet? Run this on the server:")),
+    el("code", "edgeconsole token create NAME --role owner"),
+  ];
+  document.body.replaceChildren(
+    el("main.gate", brand(), signInForm(message, startSession, help), languageButton()),
+  );
+  document.querySelector("[type=password]").focus();
 }
 
-session.end = (message) => {
+function endSession(message) {
   for (const release of session.held) release();
-  session.token = session.me = null;
+  session.token = null;
+  session.me = null;
   leave();
-  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
-  swap(main);
-  swap(announcer);
+  closeDialogs();
+  for (const part of [main, side, announcer]) part.replaceChildren();
   document.title = "edgeconsole";
   draw(message);
+}
+
+// Covers the page with a sign-in form, and resolves to whether the same user came back.
+function signInAgain(message) {
+  const { user } = session.me;
+  return new Promise((resolve) => {
+    async function resume(token) {
+      const me = await api("v3/me", { token });
+      if (me.user !== user) throw Error(t("This token is not {0}'s, whose draft is open.", user));
+      session.token = token;
+      session.me = me;
+      cover.close();
+      drawSide();
+      resolve(true);
+    }
+    const giveUp = button(t("Discard the draft and sign out"), () => resolve(false));
+    const form = signInForm(`${message} ${t("Sign in again to go on with your draft.")}`, resume, giveUp);
+    const cover = el("dialog.gate", { closedby: "none", "aria-label": t("Sign in") }, brand(), form);
+    cover.oncancel = (event) => event.preventDefault();
+    cover.onclose = () => cover.remove();
+    document.body.append(cover);
+    cover.showModal();
+  });
+}
+
+let signingInAgain = null;
+
+session.onTokenRejected = async (message) => {
+  signingInAgain ??= hasDrafts() && signInAgain(message);
+  const isBack = await signingInAgain;
+  signingInAgain = null;
+  if (isBack) return;
+  if (session.me) endSession(message);
+  throw CANCELLED;
+};
+
+session.onForbidden = async () => {
+  const hasChanged = await checkRole().catch(() => false);
+  if (hasChanged && !hasDrafts()) await show();
 };
 
 function comeBack() {
-  if (!screen || document.hidden || document.querySelector("dialog")) return;
-  attempt(warnings, () => Promise.all([loadMe().then(warnAboutClock), screen.refresh()]));
+  if (screen && !document.hidden && !document.querySelector("dialog")) attempt(warnings, refresh);
 }
 
-addEventListener("hashchange", route);
+history.scrollRestoration = "manual";
+addEventListener("hashchange", navigate);
 addEventListener("focus", comeBack);
 addEventListener("visibilitychange", comeBack);
-addEventListener("pagehide", () => session.end());
+addEventListener("pagehide", () => endSession());
+addEventListener("beforeunload", (event) => {
+  if (hasDrafts()) event.preventDefault();
+});
 draw();

@@ -1,7 +1,8 @@
 // A change needs someone on the server to say yes. This asks for that, and repeats the request.
-import { CANCELLED, api, session } from "./api.js";
-import { command, field, openDialog } from "./dialog.js";
+import { api, CANCELLED, session } from "./api.js";
+import { command, openDialog } from "./dialog.js";
 import { attempt, button, el } from "./dom.js";
+import { field } from "./fields.js";
 import { t } from "./i18n.js";
 
 const PRESENCE = "x-qinglong-local-presence";
@@ -41,14 +42,17 @@ async function ask(purpose, { authorizationId, approvalCode, ticket, expiresInMs
   const proof = el("input.mono", { autocomplete: "off", spellcheck: "false", required: true });
   const proceed = button(t("I have approved it"), () => submit(ticket), { look: "primary", autofocus: true });
   const problems = el(".problems");
-  let reply, failure = CANCELLED, sending, over;
+  let reply,
+    failure = CANCELLED,
+    sending,
+    over;
 
   function end(message) {
     over = true;
     clearInterval(timer);
     release();
     say(message, "bad");
-    const renew = button(t("Get a new code"), () => dialog.close(failure = ""), { look: "primary" });
+    const renew = button(t("Get a new code"), () => dialog.close((failure = "")), { look: "primary" });
     proceed.replaceWith(renew);
     renew.focus();
     dialog.classList.add("over");
@@ -65,7 +69,8 @@ async function ask(purpose, { authorizationId, approvalCode, ticket, expiresInMs
       reply = await send(secret);
     } catch (error) {
       if (!error.code) throw error;
-      if (error.code === "local_presence_pending") return say(t("Not approved yet. Run the command first."), "warn");
+      if (error.code === "local_presence_pending")
+        return say(t("Not approved yet. Run the command first."), "warn");
       if (error.code !== "local_presence_rejected") failure = error;
       else if (secret === ticket) return end(t("This request was declined or has expired."));
       else return say(t("That is not the proof for this request."), "bad");
@@ -74,7 +79,7 @@ async function ask(purpose, { authorizationId, approvalCode, ticket, expiresInMs
   }
 
   // One try at a time: a second would find the proof spent.
-  const submit = (secret) => sending = Promise.allSettled([sending]).then(() => tryWith(secret));
+  const submit = (secret) => (sending = Promise.allSettled([sending]).then(() => tryWith(secret)));
   const comeBack = () => document.hidden || attempt(state, () => submit(ticket), problems);
 
   function tick() {
@@ -84,22 +89,46 @@ async function ask(purpose, { authorizationId, approvalCode, ticket, expiresInMs
     if (!left) end(t("This request was declined or has expired."));
   }
 
-  const dialog = openDialog(t("Approve on the server"), [
-    el(".body",
-      el("p", el("b", purpose)),
-      el("p.muted", t("Run this in a terminal on the server. It shows exactly what will happen, then asks.")),
-      command(`edgeconsole approve ${approvalCode}`),
-      el(".countdown", meter, clock), state,
-      el("details", el("summary", t("Paste a proof instead")),
-        el("form.stack", {
-          onsubmit: () => !attempt(proof, () => submit(proof.value.match(/ql3p_[\w-]{80}/)?.[0] ?? "-"), problems),
-        }, field(t("Proof"), proof, `console-presence/${proofFileName}`), el("button", t("Use this proof"))))),
-    problems,
-    el("footer", button(t("Cancel"), () => dialog.close()), proceed),
-  ], { look: "approval" });
+  const dialog = openDialog(
+    t("Approve on the server"),
+    [
+      el(
+        ".body",
+        el("p", el("b", purpose)),
+        el(
+          "p.muted",
+          t("Run this in a terminal on the server. It shows exactly what will happen, then asks."),
+        ),
+        command(`edgeconsole approve ${approvalCode}`),
+        el(".countdown", meter, clock),
+        state,
+        el(
+          "details",
+          el("summary", t("Paste a proof instead")),
+          el(
+            "form.stack",
+            {
+              onsubmit: () =>
+                !attempt(proof, () => submit(proof.value.match(/ql3p_[\w-]{80}/)?.[0] ?? "-"), problems),
+            },
+            field(t("Proof"), proof, `console-presence/${proofFileName}`),
+            el("button", t("Use this proof")),
+          ),
+        ),
+      ),
+      problems,
+      el(
+        "footer",
+        button(t("Cancel"), () => dialog.close()),
+        proceed,
+      ),
+    ],
+    { look: "approval" },
+  );
   const timer = setInterval(tick, 500);
   const listening = new AbortController();
-  for (const type of ["focus", "visibilitychange"]) addEventListener(type, comeBack, { signal: listening.signal });
+  for (const type of ["focus", "visibilitychange"])
+    addEventListener(type, comeBack, { signal: listening.signal });
   tick();
 
   await dialog.closed;

@@ -10,7 +10,7 @@ const row = ({ atMs, user, address, action, subject, outcome, detail }) => [
   dateTime(atMs, { second: "2-digit" }),
 ];
 
-export default function auditLog() {
+export default function auditLog({ refresh }) {
   const list = el(".stack");
   let shown = 0;
 
@@ -19,13 +19,16 @@ export default function auditLog() {
     const entries = [...newer, ...page.entries];
     if (page.hasMore && entries.length < shown) return show(entries, page.nextBeforeSequence);
     shown = entries.length;
-    swap(list,
+    swap(
+      list,
       entries.length
         ? table("audit", [t("What"), t("Result"), t("Who"), t("When")], entries.map(row))
         : empty(t("Nothing recorded yet")),
-      page.hasMore && button(t("Show more"), () => show(entries, page.nextBeforeSequence), { "data-key": "more" }));
+      page.hasMore &&
+        button(t("Show more"), () => show(entries, page.nextBeforeSequence), { "data-key": "more" }),
+    );
   }
 
-  const refresh = () => show([], Number.MAX_SAFE_INTEGER);
-  return { nodes: [header(t("Audit"), zoneLabel(), refresh), list], refresh };
+  const update = () => show([], Number.MAX_SAFE_INTEGER);
+  return { nodes: [header(t("Audit"), zoneLabel(), refresh), list], update };
 }

@@ -1,11 +1,42 @@
+// Building blocks of every screen.
 import { CANCELLED } from "./api.js";
 import { loadWords, t } from "./i18n.js";
 
-// A direction override in someone's text could turn the price beside it around.
-const nodes = (children) => children.flat(9).filter((child) => child || child === 0)
-  .map((child) => child.replace?.(/[\u202a-\u202e\u2066-\u2069]/g, "\ufffd") ?? child);
+// Outlines on a 24 by 24 grid.
+const ICONS = {
+  alert: "M12 3a9 9 0 1 0 .01 0M12 8v5m0 3v.1",
+  bag: "M5 8h14l1 12H4zm4 3V7a3 3 0 0 1 6 0v4",
+  bell: "M6 17v-6a6 6 0 0 1 12 0v6m2 0H4m6 3h4",
+  bottom: "M6 19h12M6 7l6 6 6-6",
+  clock: "M12 3a9 9 0 1 0 .01 0M12 7v5l3 2",
+  cross: "m6 6 12 12M18 6 6 18",
+  down: "m6 9 6 6 6-6",
+  inbox: "M4 13h5l1 2h4l1-2h5v6H4v-6l3-8h10l3 8",
+  list: "M9 6h11M9 12h11M9 18h11M4 6h1m-1 6h1m-1 6h1",
+  lock: "M5 11h14v9H5zm3 0V8a4 4 0 0 1 8 0v3",
+  page: "M6 3h12v18H6zm4 5h4m-4 4h4m-4 4h2",
+  pause: "M9 6v12m6-12v12",
+  play: "M8 5v14l11-7z",
+  pulse: "M3 12h4l3-7 4 14 3-7h4",
+  refresh: "M20 12a8 8 0 1 1-2.5-5.8L20 9m0-5v5h-5",
+  signOut: "M10 4H5v16h5m5-12 4 4-4 4m4-4H9",
+  stop: "M7 7h10v10H7z",
+  top: "M6 5h12M6 17l6-6 6 6",
+  up: "m6 15 6-6 6 6",
+};
 
-// el("a.quiet", { href }, "text"). Strings always become text, never markup.
+// One of these in someone's text could turn the price beside it around.
+const DIRECTION_OVERRIDES = /[\u202a-\u202e\u2066-\u2069]/g;
+
+// Flattens children, and drops the ones that a condition left out.
+function toNodes(children) {
+  return children
+    .flat(Number.POSITIVE_INFINITY)
+    .filter((child) => child || child === 0)
+    .map((child) => (typeof child === "string" ? child.replace(DIRECTION_OVERRIDES, "\ufffd") : child));
+}
+
+// el("a.quiet", { href }, "text"). The tag defaults to div. Strings always become text, never markup.
 export function el(selector, ...children) {
   const [tag, ...classes] = selector.split(".");
   const node = ["svg", "path"].includes(tag)
@@ -13,25 +44,32 @@ export function el(selector, ...children) {
     : document.createElement(tag || "div");
   if (classes.length) node.classList.add(...classes.filter(Boolean));
   const attributes = children[0]?.constructor === Object ? children.shift() : {};
-  node.append(...nodes(children));
+  node.append(...toNodes(children));
   for (const [name, value] of Object.entries(attributes)) {
     if (/^(on.+|value|checked)$/.test(name)) node[name] = value;
-    else if (value != null && value !== false) node.setAttribute(name, value === true ? "" : value);
+    else if (value === true) node.setAttribute(name, "");
+    else if ((value ?? false) !== false) node.setAttribute(name, value);
   }
   return node;
 }
 
-// Leaves unchanged content alone, so that a refresh swallows no click. Focus follows `data-key`.
-export function swap(parent, ...children) {
-  const fresh = nodes(children);
-  const old = parent.childNodes;
-  if (old.length === fresh.length && fresh.every((node, index) => node.isEqualNode?.(old[index]))) return;
-  const { key } = document.activeElement.dataset;
-  parent.replaceChildren(...fresh);
-  if (key) parent.querySelector(`[data-key="${CSS.escape(key)}"]`)?.focus();
+export function focusKey(key) {
+  document.querySelector(`[data-key="${CSS.escape(key)}"]`)?.focus({ preventScroll: true });
 }
 
-export const icon = (d) => el("svg", { viewBox: "0 0 24 24", "aria-hidden": "true" }, el("path", { d }));
+// Replaces content only if it has changed, so that a refresh swallows no click. Focus follows `data-key`.
+export function swap(parent, ...children) {
+  const fresh = toNodes(children);
+  const old = parent.childNodes;
+  if (old.length === fresh.length && fresh.every((node, index) => node.isEqualNode?.(old[index]))) return;
+  const focused = document.activeElement;
+  const hadFocus = parent.contains(focused);
+  parent.replaceChildren(...fresh);
+  if (hadFocus && focused.dataset.key) focusKey(focused.dataset.key);
+}
+
+export const icon = (name) =>
+  el("svg", { viewBox: "0 0 24 24", "aria-hidden": "true" }, el("path", { d: ICONS[name] }));
 
 export const announcer = el(".toasts", { role: "status" });
 
@@ -41,9 +79,18 @@ export function toast(text, tone = "") {
   setTimeout(() => note.remove(), tone ? 9000 : 4000);
 }
 
+// A tone is good, bad, warn, live or idle.
 export const notice = (tone, ...children) => el(`.notice.${tone}`, { role: "alert" }, ...children);
 
-// Runs an action once at a time. Its failure shows in `problems`, or in those of an open dialog.
+// An error's message in the page's language.
+export async function explain(error) {
+  if (!error.code || error.code === "authentication_required") return error.message;
+  const refusals = await load("refusals").catch(() => null);
+  return refusals?.refusalWords(error) ?? error.message;
+}
+
+// Runs a control's action, one at a time. A failure shows in `problems`, or in those of the control's
+// dialog, or else as a toast. An error may bring a `remedy`: nodes to show beside its message.
 export async function attempt(control, action, problems) {
   if (control.hasAttribute("aria-busy")) return;
   control.setAttribute("aria-busy", "true");
@@ -52,10 +99,11 @@ export async function attempt(control, action, problems) {
     await action();
   } catch (error) {
     if (error === CANCELLED) return;
-    problems ??= control.closest("dialog[open]")?.querySelector(".problems");
-    if (!problems?.isConnected) return toast(error.message, "bad");
-    problems.replaceChildren(notice("bad", el("p", error.message), error.remedy));
-    problems.scrollIntoView({ block: "nearest" });
+    const message = await explain(error);
+    const box = problems ?? control.closest("dialog[open]")?.querySelector(".problems");
+    if (!box?.isConnected) return toast(message, "bad");
+    box.replaceChildren(notice("bad", el("p", message), error.remedy));
+    box.scrollIntoView({ block: "nearest" });
   } finally {
     control.removeAttribute("aria-busy");
     // The action may have taken away the control that had focus.
@@ -65,42 +113,62 @@ export async function attempt(control, action, problems) {
   }
 }
 
+// `look` is a class: primary, danger, bad or square.
 export function button(label, action, { look = "", ...attributes } = {}) {
-  const node = el(`button.${look}`, { type: "button", onclick: () => attempt(node, action), ...attributes }, label);
+  const node = el(`button.${look}`, { type: "button", ...attributes }, label);
+  node.onclick = () => attempt(node, action);
   return node;
 }
 
-export const iconButton = (label, path, action, attributes) =>
-  button(icon(path), action, { look: "square", "aria-label": label, title: label, ...attributes });
+export const iconButton = (label, name, action, attributes) =>
+  button(icon(name), action, { look: "square", "aria-label": label, title: label, ...attributes });
 
 export const header = (title, subtitle, refresh, ...actions) =>
-  el("header.head",
+  el(
+    "header.head",
     el("", el("h1", { tabindex: -1 }, title), el("p.muted", subtitle)),
-    el(".row",
-      iconButton(t("Refresh"), "M20 12a8 8 0 1 1-2.5-5.8L20 9m0-5v5h-5", refresh, { "data-key": "refresh" }),
-      actions));
+    el(".row", iconButton(t("Refresh"), "refresh", refresh, { "data-key": "refresh" }), actions),
+  );
 
 export const badge = (tone, text) => el(`span.badge.${tone}`, text);
 export const pair = (main, detail) => [el("", main), detail && el("small", detail)];
-export const empty = (title, ...rest) =>
-  el(".card.empty", icon("M4 13h5l1 2h4l1-2h5v6H4v-6l3-8h10l3 8"), el("h2", title), rest);
+export const empty = (title, ...rest) => el(".card.empty", icon("inbox"), el("h2", title), rest);
 export const tile = (label, value, detail) => el(".card.tile", el("small", label), el("b", value), detail);
+export const options = (entries) => entries.map(([value, label]) => el("option", { value }, label));
 
-export const table = (name, headings, rows) =>
-  el(".card", el(`table.${name}`,
-    el("thead", el("tr", headings.map((text) => el("th", text || el("span.unseen", t("Actions")))))),
-    el("tbody", rows.map((cells) => el("tr", cells.map((cell) => el("td", cell)))))));
+// A heading of "" stands over a column of buttons.
+export function table(name, headings, rows) {
+  const heading = (text) => el("th", text || el("span.unseen", t("Actions")));
+  const cell = (content) => el("td", content);
+  const row = (cells) => el("tr", cells.map(cell));
+  return el(
+    ".card",
+    el(`table.${name}`, el("thead", el("tr", headings.map(heading))), el("tbody", rows.map(row))),
+  );
+}
 
-let styles;
+const stylesheets = new Map();
+
+export function loadStyles(href) {
+  if (!stylesheets.has(href)) {
+    const loading = new Promise((onload, onerror) => {
+      document.head.append(el("link", { rel: "stylesheet", href, onload, onerror }));
+    });
+    loading.catch(() => stylesheets.delete(href));
+    stylesheets.set(href, loading);
+  }
+  return stylesheets.get(href);
+}
 
 // Fetches a module beyond the first screen, with the words and styles that those share.
 export async function load(name) {
-  styles ??= new Promise((onload, onerror) =>
-    document.head.append(el("link", { rel: "stylesheet", href: "screens.css", onload, onerror })));
   try {
-    return (await Promise.all([import(`./${name}.js`), loadWords("screens"), styles]))[0];
+    const [module] = await Promise.all([
+      loadStyles("screens.css").then(() => import(`./${name}.js`)),
+      loadWords("zh.json"),
+    ]);
+    return module;
   } catch {
-    styles = null;
     throw Error(t("Part of the console did not load. Check the connection, then reload the page."));
   }
 }

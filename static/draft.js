@@ -3,7 +3,11 @@ export const SCHEMA = "qinglong/command@v1";
 
 export const BLANK = {
   task: {
-    revision: null, name: "", kind: "command", labels: {}, enabled: true,
+    revision: null,
+    name: "",
+    kind: "command",
+    labels: {},
+    enabled: true,
     spec: { schema: SCHEMA, config: { command: { kind: "shell", command: "" } } },
   },
   triggers: [],
@@ -12,13 +16,15 @@ export const BLANK = {
 export const same = (one, other) => JSON.stringify(one) === JSON.stringify(other);
 
 // Past 2^53 a browser rounds integers as it reads them, and would save them changed.
-export const isExact = (value) => typeof value === "number"
-  ? Math.abs(value) <= Number.MAX_SAFE_INTEGER
-  : typeof value !== "object" || Object.values(value ?? {}).every(isExact);
+export const isExact = (value) =>
+  typeof value === "number"
+    ? Math.abs(value) <= Number.MAX_SAFE_INTEGER
+    : typeof value !== "object" || Object.values(value ?? {}).every(isExact);
 
 // An argument that a line cannot show is written as a JSON string. Any other line is the argument itself.
-const needsQuotes = (argument) => !argument.trim() || /[\0-\x1f]/.test(argument) || fromLine(argument) !== argument;
-const toLine = (argument) => needsQuotes(argument) ? JSON.stringify(argument) : argument;
+const needsQuotes = (argument) =>
+  !argument.trim() || /[\0-\x1f]/.test(argument) || fromLine(argument) !== argument;
+const toLine = (argument) => (needsQuotes(argument) ? JSON.stringify(argument) : argument);
 
 function fromLine(line) {
   try {
@@ -32,10 +38,17 @@ function fromLine(line) {
 export function draftOf({ task, triggers }) {
   const { command, timeoutMs, retries, environment = [] } = task.spec.config;
   return structuredClone({
-    name: task.name, description: task.description ?? "", enabled: task.enabled,
-    kind: command.kind, file: command.file ?? "", args: (command.args ?? []).map(toLine).join("\n"),
-    script: command.command ?? "", timeout: timeoutMs ? `${timeoutMs / 1000}` : "", retries: `${retries ?? ""}`,
-    environment, triggers: triggers.map(({ triggerId, spec, enabled }) => ({ triggerId, spec, enabled })),
+    name: task.name,
+    description: task.description ?? "",
+    enabled: task.enabled,
+    kind: command.kind,
+    file: command.file ?? "",
+    args: (command.args ?? []).map(toLine).join("\n"),
+    script: command.command ?? "",
+    timeout: timeoutMs ? `${timeoutMs / 1000}` : "",
+    retries: `${retries ?? ""}`,
+    environment,
+    triggers: triggers.map(({ triggerId, spec, enabled }) => ({ triggerId, spec, enabled })),
   });
 }
 
@@ -45,15 +58,24 @@ export function bodyOf(snapshot, draft) {
   const { revision, kind, spec, labels } = snapshot.task;
   const config = structuredClone(spec.config);
   if (changed("kind")) for (const key of ["file", "args", "command", "shell"]) delete config.command[key];
-  Object.assign(config.command, { kind: draft.kind }, draft.kind === "shell"
-    ? { command: draft.script }
-    : { file: draft.file, args: draft.args.split("\n").filter(Boolean).map(fromLine) });
+  Object.assign(
+    config.command,
+    { kind: draft.kind },
+    draft.kind === "shell"
+      ? { command: draft.script }
+      : { file: draft.file, args: draft.args.split("\n").filter(Boolean).map(fromLine) },
+  );
   if (changed("timeout")) config.timeoutMs = draft.timeout ? Math.round(draft.timeout * 1000) : undefined;
   if (changed("retries")) config.retries = draft.retries ? +draft.retries : undefined;
   if (changed("environment")) config.environment = draft.environment;
   return {
-    expectedRevision: revision, name: draft.name, description: draft.description || undefined, kind,
-    spec: { ...spec, config }, labels, enabled: draft.enabled,
+    expectedRevision: revision,
+    name: draft.name,
+    description: draft.description || undefined,
+    kind,
+    spec: { ...spec, config },
+    labels,
+    enabled: draft.enabled,
     triggers: changed("triggers") ? draft.triggers : undefined,
   };
 }
@@ -61,9 +83,12 @@ export function bodyOf(snapshot, draft) {
 // Three-way, key by key, so that only what the user changed overrides another person's change.
 function merge(base, mine, theirs) {
   if (same(base, mine)) return theirs;
-  const isAlike = (side) => side?.constructor === Object && side.kind === mine.kind && side.schema === mine.schema;
+  const isAlike = (side) =>
+    side?.constructor === Object && side.kind === mine.kind && side.schema === mine.schema;
   if (![mine, base, theirs].every(isAlike)) return mine;
-  return Object.fromEntries(Object.keys({ ...theirs, ...mine }).map((key) => [key, merge(base[key], mine[key], theirs[key])]));
+  return Object.fromEntries(
+    Object.keys({ ...theirs, ...mine }).map((key) => [key, merge(base[key], mine[key], theirs[key])]),
+  );
 }
 
 function mergeItems(key, base, mine, theirs) {

@@ -1,9 +1,10 @@
 // The task editor. Reading a definition takes one approval and gives a lease; saving takes another.
-import { CANCELLED, api, can, session, uuid } from "./api.js";
+import { api, CANCELLED, can, session, uuid } from "./api.js";
 import { approved, hold } from "./approval.js";
-import { CROSS, bound, checkbox, command, field, formDialog, openDialog, options } from "./dialog.js";
-import { attempt, button, el, iconButton, notice, swap, toast } from "./dom.js";
-import { BLANK, SCHEMA, bodyOf, draftOf, isExact, rebase, same } from "./draft.js";
+import { command, formDialog, openDialog } from "./dialog.js";
+import { attempt, button, el, iconButton, notice, options, swap, toast } from "./dom.js";
+import { BLANK, bodyOf, draftOf, isExact, rebase, SCHEMA, same } from "./draft.js";
+import { bound, checkbox, field } from "./fields.js";
 import { language, t } from "./i18n.js";
 import { cronWords } from "./schedule.js";
 import { fetchSecrets } from "./secrets.js";
@@ -13,9 +14,14 @@ const isEditable = (kind, schema) => kind === "command" && schema === SCHEMA;
 
 function pointToCli({ taskId, name }) {
   const project = session.project === "default" ? "" : ` --project ${session.project}`;
-  openDialog(t("Edit {0}", name), el(".body",
-    el("p", t("This editor would lose parts of this task. Edit it on the server:")),
-    command(`edgeconsole task edit ${taskId}${project}`)));
+  openDialog(
+    t("Edit {0}", name),
+    el(
+      ".body",
+      el("p", t("This editor would lose parts of this task. Edit it on the server:")),
+      command(`edgeconsole task edit ${taskId}${project}`),
+    ),
+  );
   throw CANCELLED;
 }
 
@@ -34,36 +40,51 @@ async function borrow(task) {
 // `adders` pairs a button's label with a function that makes the new item.
 function editableList(title, items, fieldsOf, adders) {
   function row(item) {
-    const node = el(".item", fieldsOf(item), iconButton(t("Remove"), CROSS, () => {
-      items.splice(items.indexOf(item), 1);
-      node.remove();
-      buttons[0].focus();
-    }));
+    const node = el(
+      ".item",
+      fieldsOf(item),
+      iconButton(t("Remove"), "cross", () => {
+        items.splice(items.indexOf(item), 1);
+        node.remove();
+        buttons[0].focus();
+      }),
+    );
     return node;
   }
   const rows = el(".stack", items.map(row));
-  const buttons = adders.map(([label, make]) => button(label, async () => {
-    items.push(await make());
-    rows.appendChild(row(items.at(-1))).querySelector("input").focus();
-    rows.lastChild.scrollIntoView({ block: "nearest" });
-  }));
+  const buttons = adders.map(([label, make]) =>
+    button(label, async () => {
+      items.push(await make());
+      rows
+        .appendChild(row(items.at(-1)))
+        .querySelector("input")
+        .focus();
+      rows.lastChild.scrollIntoView({ block: "nearest" });
+    }),
+  );
   return el("fieldset.stack", el("legend", title), rows, el(".row", buttons));
 }
 
 function cronFields(config) {
   const preview = el(".preview", { "aria-live": "polite" });
-  let latest = 0, typing;
+  let latest = 0,
+    typing;
   async function show() {
     const turn = ++latest;
     const { expression, timezone } = config;
     const lines = await api("v3/schedule-preview", { body: { expression, timezone } }).then(
       ({ description, next }) => [
         el("b", cronWords(expression) || (language === "en" ? description : expression)),
-        el(".times", next.map(({ atMs }) =>
-          el("span", dateTime(atMs, { weekday: "short", second: atMs % 6e4 ? "2-digit" : undefined })))),
+        el(
+          ".times",
+          next.map(({ atMs }) =>
+            el("span", dateTime(atMs, { weekday: "short", second: atMs % 6e4 ? "2-digit" : undefined })),
+          ),
+        ),
         el("small", zoneLabel()),
       ],
-      (error) => el("p.bad", error.message));
+      (error) => el("p.bad", error.message),
+    );
     if (turn === latest) swap(preview, lines);
   }
   function changed() {
@@ -72,31 +93,59 @@ function cronFields(config) {
   }
   show();
   return [
-    el(".columns",
-      field(t("Cron expression"), bound("input.mono", config, "expression", { required: true, changed }),
-        t("minute, hour, day, month, weekday")),
-      field(t("Time zone"), bound("input.mono", config, "timezone", { required: true, changed }),
-        t("local is the server's zone"))),
+    el(
+      ".columns",
+      field(
+        t("Cron expression"),
+        bound("input.mono", config, "expression", { required: true, changed }),
+        t("minute, hour, day, month, weekday"),
+      ),
+      field(
+        t("Time zone"),
+        bound("input.mono", config, "timezone", { required: true, changed }),
+        t("local is the server's zone"),
+      ),
+    ),
     preview,
   ];
 }
 
 function scheduleFields(triggers) {
-  const make = (schema, config) => () => ({ triggerId: uuid(), spec: { schema, config: { ...config } }, enabled: true });
-  return editableList(t("Schedules"), triggers, (trigger) => el(".stack",
-    "event" in trigger.spec.config
-      ? field(t("Event"), bound("input.mono", trigger.spec.config, "event", { required: true }),
-        "boot, run.failed, run.recovered, order.waiting …")
-      : cronFields(trigger.spec.config),
-    checkbox(t("Active"), trigger, "enabled")), [
-    [t("Add a schedule"), make("qinglong/cron@v1", { expression: "0 4 * * *", misfirePolicy: "skip", timezone: "local" })],
-    [t("Add an event"), make("edgeconsole/event@v1", { event: "boot" })],
-  ]);
+  const make = (schema, config) => () => ({
+    triggerId: uuid(),
+    spec: { schema, config: { ...config } },
+    enabled: true,
+  });
+  return editableList(
+    t("Schedules"),
+    triggers,
+    (trigger) =>
+      el(
+        ".stack",
+        "event" in trigger.spec.config
+          ? field(
+              t("Event"),
+              bound("input.mono", trigger.spec.config, "event", { required: true }),
+              "boot, run.failed, run.recovered, order.waiting …",
+            )
+          : cronFields(trigger.spec.config),
+        checkbox(t("Active"), trigger, "enabled"),
+      ),
+    [
+      [
+        t("Add a schedule"),
+        make("qinglong/cron@v1", { expression: "0 4 * * *", misfirePolicy: "skip", timezone: "local" }),
+      ],
+      [t("Add an event"), make("edgeconsole/event@v1", { event: "boot" })],
+    ],
+  );
 }
 
 function secretName(reference) {
   const binary = atob(reference.split(":")[2].replaceAll("-", "+").replaceAll("_", "/"));
-  const { name, version } = JSON.parse(new TextDecoder().decode(Uint8Array.from(binary, (c) => c.charCodeAt())));
+  const { name, version } = JSON.parse(
+    new TextDecoder().decode(Uint8Array.from(binary, (c) => c.charCodeAt())),
+  );
   return version ? `${name} (v${version})` : name;
 }
 
@@ -107,8 +156,10 @@ function variableFields(environment) {
 
   function secretField(variable) {
     const select = bound("select", variable, "secretRef", {}, choices([variable.secretRef]));
-    if (can("secret.manage")) attempt(select, async () =>
-      select.append(...choices((await references()).filter((other) => other !== variable.secretRef))));
+    if (can("secret.manage"))
+      attempt(select, async () =>
+        select.append(...choices((await references()).filter((other) => other !== variable.secretRef))),
+      );
     return field(t("Secret"), select);
   }
 
@@ -118,45 +169,98 @@ function variableFields(environment) {
     return { name: "", kind: "secret", secretRef };
   }
 
-  return editableList(t("Variables"), environment, (variable) => el(".columns",
-    field(t("Variable"), bound("input.mono", variable, "name", { required: true, pattern: "[A-Za-z_]\\w*" })),
-    variable.kind === "secret"
-      ? secretField(variable)
-      : field(t("Value"), bound("textarea.mono", variable, "value", { rows: 1 }))), [
-    [t("Add a variable"), () => ({ name: "", kind: "public", value: "" })],
-    can("secret.manage") && [t("Add a secret"), newSecretVariable],
-  ].filter(Boolean));
+  return editableList(
+    t("Variables"),
+    environment,
+    (variable) =>
+      el(
+        ".columns",
+        field(
+          t("Variable"),
+          bound("input.mono", variable, "name", { required: true, pattern: "[A-Za-z_]\\w*" }),
+        ),
+        variable.kind === "secret"
+          ? secretField(variable)
+          : field(t("Value"), bound("textarea.mono", variable, "value", { rows: 1 })),
+      ),
+    [
+      [t("Add a variable"), () => ({ name: "", kind: "public", value: "" })],
+      can("secret.manage") && [t("Add a secret"), newSecretVariable],
+    ].filter(Boolean),
+  );
 }
 
 function commandFields(draft) {
   const inputs = el(".stack");
-  const changed = () => inputs.replaceChildren(...draft.kind === "shell"
-    ? [field(t("Shell text"), bound("textarea.mono", draft, "script", { required: true, rows: 3 }))]
-    : [
-      field(t("File"), bound("input.mono", draft, "file", { required: true, pattern: "/.*", placeholder: "/bin/echo" })),
-      field(t("Arguments"), bound("textarea.mono", draft, "args", { rows: 3 }),
-        t('One a line, as typed. "" is an empty one, and "a\\nb" holds a line break.')),
-    ]);
+  const changed = () =>
+    inputs.replaceChildren(
+      ...(draft.kind === "shell"
+        ? [field(t("Shell text"), bound("textarea.mono", draft, "script", { required: true, rows: 3 }))]
+        : [
+            field(
+              t("File"),
+              bound("input.mono", draft, "file", {
+                required: true,
+                pattern: "/.*",
+                placeholder: "/bin/echo",
+              }),
+            ),
+            field(
+              t("Arguments"),
+              bound("textarea.mono", draft, "args", { rows: 3 }),
+              t('One a line, as typed. "" is an empty one, and "a\\nb" holds a line break.'),
+            ),
+          ]),
+    );
   changed();
-  const kinds = options([["shell", t("A shell command")], ["argv", t("A file with arguments")]]);
+  const kinds = options([
+    ["shell", t("A shell command")],
+    ["argv", t("A file with arguments")],
+  ]);
   return el(".columns", field(t("What to run"), bound("select", draft, "kind", { changed }, kinds)), inputs);
 }
 
 const fields = (identity, draft, isNew) => [
-  el(".columns",
+  el(
+    ".columns",
     field(t("Name"), bound("input", draft, "name", { required: true, autofocus: true })),
-    field(t("Id"), bound("input.mono", identity, "taskId",
-      { required: true, readonly: !isNew, pattern: "[A-Za-z0-9][\\w.:\\-]{0,127}" }),
-    isNew && t("Letters, digits and . _ : - only. It cannot change later."))),
+    field(
+      t("Id"),
+      bound("input.mono", identity, "taskId", {
+        required: true,
+        readonly: !isNew,
+        pattern: "[A-Za-z0-9][\\w.:\\-]{0,127}",
+      }),
+      isNew && t("Letters, digits and . _ : - only. It cannot change later."),
+    ),
+  ),
   field(t("Description"), bound("textarea", draft, "description", { rows: 1 })),
   commandFields(draft),
   scheduleFields(draft.triggers),
-  el("details", el("summary", t("Timeout, retries and variables")), el(".stack",
-    el(".columns",
-      field(t("Timeout in seconds"),
-        bound("input", draft, "timeout", { type: "number", min: 0.001, step: "any", placeholder: t("No limit") })),
-      field(t("Retries"), bound("input", draft, "retries", { type: "number", min: 0, max: 10, placeholder: 0 }))),
-    variableFields(draft.environment))),
+  el(
+    "details",
+    el("summary", t("Timeout, retries and variables")),
+    el(
+      ".stack",
+      el(
+        ".columns",
+        field(
+          t("Timeout in seconds"),
+          bound("input", draft, "timeout", {
+            type: "number",
+            min: 0.001,
+            step: "any",
+            placeholder: t("No limit"),
+          }),
+        ),
+        field(
+          t("Retries"),
+          bound("input", draft, "retries", { type: "number", min: 0, max: 10, placeholder: 0 }),
+        ),
+      ),
+      variableFields(draft.environment),
+    ),
+  ),
   checkbox(t("Enabled"), draft, "enabled"),
 ];
 
@@ -174,7 +278,10 @@ export async function editTask(task, refresh) {
     snapshot.release(true); // The new lease has replaced it.
     draft = rebase(draft, snapshot, newer);
     snapshot = newer;
-    const note = notice("good", t("Your changes now sit on revision {0}. Check them, then save.", newer.task.revision));
+    const note = notice(
+      "good",
+      t("Your changes now sit on revision {0}. Check them, then save.", newer.task.revision),
+    );
     form.replaceChildren(el(".stack", fields(identity, draft, false)));
     swap(form.closest("form").querySelector(".problems"), note);
   }
@@ -188,7 +295,11 @@ export async function editTask(task, refresh) {
     }
     const body = { ...change, mutationId: sent.mutationId, occurredAtMs: sent.occurredAtMs };
     try {
-      const reply = await approved(t("Save {0}", draft.name), path, { method: "PUT", body, headers: snapshot.headers });
+      const reply = await approved(t("Save {0}", draft.name), path, {
+        method: "PUT",
+        body,
+        headers: snapshot.headers,
+      });
       snapshot.release?.(true);
       toast(t("Saved as revision {0}.", reply.task.revision));
     } catch (error) {
@@ -198,15 +309,21 @@ export async function editTask(task, refresh) {
         if (failure.code !== "task_not_found") throw failure;
         throw Error(t("This task was deleted meanwhile. Copy what you need from your draft."));
       });
-      const message = current.task.revision === snapshot.task.revision
-        ? t("This editing session has expired, or the schedules were changed. Your draft is kept.")
-        : t("Someone else changed this task meanwhile. Your draft is kept.");
-      throw Object.assign(Error(message), { remedy: button(t("Load the latest and keep my changes"), catchUp) });
+      const message =
+        current.task.revision === snapshot.task.revision
+          ? t("This editing session has expired, or the schedules were changed. Your draft is kept.")
+          : t("Someone else changed this task meanwhile. Your draft is kept.");
+      throw Object.assign(Error(message), {
+        remedy: button(t("Load the latest and keep my changes"), catchUp),
+      });
     }
   }
 
   const isChanged = () => !same(draft, draftOf(snapshot));
-  await formDialog(task ? t("Edit {0}", task.name) : t("New task"), form, t("Save"), save, { look: "wide", isChanged });
+  await formDialog(task ? t("Edit {0}", task.name) : t("New task"), form, t("Save"), save, {
+    look: "wide",
+    isChanged,
+  });
   snapshot.release?.();
   await refresh();
 }

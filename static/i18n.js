@@ -1,13 +1,16 @@
-// English text is its own key. Catalogues and styles come in two parts: the first screen, and the rest.
+// English text is its own key into the Chinese catalogue, zh.json.
 const asked = new URLSearchParams(location.search).get("lang") ?? navigator.language;
 export let language = asked.startsWith("zh") ? "zh" : "en";
-const chinese = {};
-const loaded = new Set();
 
-export async function loadWords(part) {
-  if (language === "en" || loaded.has(part)) return;
-  Object.assign(chinese, await (await fetch(`zh-${part}.json`)).json());
-  loaded.add(part);
+const chinese = new Map();
+const loadedFiles = new Set();
+
+// The server cuts zh-first.json, the part that the first screen needs, out of zh.json.
+export async function loadWords(file) {
+  if (language === "en" || loadedFiles.has(file)) return;
+  const reply = await fetch(file);
+  for (const [english, words] of Object.entries(await reply.json())) chinese.set(english, words);
+  loadedFiles.add(file);
 }
 
 export function switchLanguage() {
@@ -15,5 +18,10 @@ export function switchLanguage() {
   history.replaceState(null, "", `?lang=${language}${location.hash}`);
 }
 
-export const t = (text, ...values) =>
-  ((language === "zh" && chinese[text]) || text).replace(/\{(\d)\}/g, (_, index) => values[index]);
+// Translates `text`, and puts `values` in place of {0}, {1} and so on.
+export function t(text, ...values) {
+  const words = (language === "zh" && chinese.get(text)) || text;
+  return words.replace(/\{(\d)\}/g, (_, index) => values[index]);
+}
+
+export const listOf = (items) => new Intl.ListFormat(language).format(items.map(String));

@@ -1,7 +1,12 @@
 // Common schedules in words. Any other stays as written: no reading is better than a wrong one.
 import { language, t } from "./i18n.js";
 
-const NAMED = { "@hourly": "0 * * * *", "@daily": "0 0 * * *", "@weekly": "0 0 * * 0", "@monthly": "0 0 1 * *" };
+const NAMED = {
+  "@hourly": "0 * * * *",
+  "@daily": "0 0 * * *",
+  "@weekly": "0 0 * * 0",
+  "@monthly": "0 0 1 * *",
+};
 const DAYS = ["sun", "mon", "tue", "wed", "thu", "fri", "sat"];
 
 const numbers = (field) => /^\d+(,\d+){0,3}$/.test(field) && field.split(",").map(Number);
@@ -28,7 +33,8 @@ export function cronWords(expression) {
   const minutes = daily && step(minute, 60);
   const every = minutes > 1 ? t("Every {0} minutes", minutes) : t("Every minute");
   const [, from, to] = hour.match(/^(\d+)-(\d+)$/) ?? [];
-  if (minutes) return hour === "*" ? every : from && `${every}, ${pad(from)}:00–${pad(to)}:${pad(60 - minutes)}`;
+  if (minutes)
+    return hour === "*" ? every : from && `${every}, ${pad(from)}:00–${pad(to)}:${pad(60 - minutes)}`;
   if (!/^\d+$/.test(minute)) return;
   const hours = daily && step(hour, 24);
   if (hours > 1) return t("Every {0} hours at :{1}", hours, pad(minute));

@@ -11,7 +11,9 @@ const PAGE = 25;
 async function readOn(found, wanted) {
   while (found.failing >= 0 && found.tasks.length < wanted) {
     const { search, failing, next } = found;
-    const page = await api("/task-overview", { query: { limit: PAGE, search, failing, after_task_id: next?.taskId } });
+    const page = await api("/task-overview", {
+      query: { limit: PAGE, search, failing, after_task_id: next?.taskId },
+    });
     found.tasks.push(...page.tasks);
     if (!(found.next = page.next)) found.failing--;
   }
@@ -28,10 +30,16 @@ function row(task, refresh) {
   const [last] = runs;
   return [
     el("a.name", { href: `#/task/${taskId}`, "data-key": taskId }, pair(name, name !== taskId && taskId)),
-    pair(schedules(task), task.enabled ? next && t("Next: {0}", dateTime(next)) : badge("idle", t("Disabled"))),
+    pair(
+      schedules(task),
+      task.enabled ? next && t("Next: {0}", dateTime(next)) : badge("idle", t("Disabled")),
+    ),
     last
-      ? button([runBadge(last), el("small", relative(last.createdAtMs))], () => openLog(task, last.id, refresh),
-        { look: "result", title: t("Open the log"), "data-key": last.id })
+      ? button(
+          [runBadge(last), el("small", relative(last.createdAtMs))],
+          () => openLog(task, last.id, refresh),
+          { look: "result", title: t("Open the log"), "data-key": last.id },
+        )
       : el("small", t("Never run")),
     strip(runs),
     el(".row", enabledSwitch(task, refresh), runButton(task, runs, refresh)),
@@ -45,19 +53,25 @@ const summary = ({ total, enabled, failing, liveRuns, nextRunAtMs: next }) => [
   tile(t("Next run"), next ? relative(next) : "–"),
 ];
 
-export default function taskList() {
+export default function taskList({ refresh }) {
   const tiles = el(".tiles");
   const list = el(".stack");
-  let found, wanted = PAGE, typing;
+  let found,
+    wanted = PAGE,
+    typing;
   const search = el("input.search", {
-    type: "search", maxlength: 30, placeholder: t("Search by name or id"), "aria-label": t("Search by name or id"),
+    type: "search",
+    maxlength: 30,
+    placeholder: t("Search by name or id"),
+    "aria-label": t("Search by name or id"),
     oninput() {
       wanted = PAGE;
       clearTimeout(typing);
       typing = setTimeout(() => attempt(el(""), find), 120);
     },
   });
-  const create = can("task.create") &&
+  const create =
+    can("task.create") &&
     button(t("New task"), async () => (await load("editor")).editTask(null, refresh), { look: "primary" });
 
   async function show(mine) {
@@ -65,24 +79,40 @@ export default function taskList() {
     if (mine !== found) return;
     const { tasks, failing } = found;
     tiles.hidden = search.hidden = !tasks.length && !found.search;
-    if (search.hidden) return swap(list, empty(t("No tasks yet"),
-      el("p", t("Create one, or bring your crontab along:")), el("code", "edgeconsole import crontab FILE")));
-    swap(list,
+    if (search.hidden)
+      return swap(
+        list,
+        empty(
+          t("No tasks yet"),
+          el("p", t("Create one, or bring your crontab along:")),
+          el("code", "edgeconsole import crontab FILE"),
+        ),
+      );
+    swap(
+      list,
       tasks.length
-        ? table("tasks", [t("Task"), t("Schedule"), t("Last result"), t("Recent runs"), ""],
-          tasks.map((task) => row(task, refresh)))
+        ? table(
+            "tasks",
+            [t("Task"), t("Schedule"), t("Last result"), t("Recent runs"), ""],
+            tasks.map((task) => row(task, refresh)),
+          )
         : empty(t("No task matches"), el("p", found.search)),
-      failing >= 0 && button(t("Show more"), () => show(found, wanted = found.tasks.length + PAGE), { "data-key": "more" }));
+      failing >= 0 &&
+        button(t("Show more"), () => show(found, (wanted = found.tasks.length + PAGE)), {
+          "data-key": "more",
+        }),
+    );
   }
 
-  const find = () => show(found = { tasks: [], failing: 1, search: search.value.trim() || null });
+  const find = () => show((found = { tasks: [], failing: 1, search: search.value.trim() || null }));
 
   // The status counts the default project only.
-  const count = async () => session.project === "default" && swap(tiles, summary((await api("v3/status")).tasks));
+  const count = async () =>
+    session.project === "default" && swap(tiles, summary((await api("v3/status")).tasks));
 
-  function refresh() {
+  function update() {
     return Promise.all([find(), count()]);
   }
 
-  return { nodes: [header(t("Tasks"), zoneLabel(), refresh, create), tiles, search, list], refresh };
+  return { nodes: [header(t("Tasks"), zoneLabel(), refresh, create), tiles, search, list], update };
 }

@@ -1,9 +1,11 @@
 """Serves the browser console's files."""
 
 import os
+import re
 import zlib
 
 import bottle
+import msgspec
 from blake3 import blake3
 
 from edgeconsole.resources import STATIC
@@ -45,12 +47,31 @@ def add_routes(app: bottle.Bottle) -> None:
     app.get("/", callback=page)
     for name in names - {"index.html"}:
         app.get(f"/{name}", callback=lambda name=name: _file_reply(name))
+    app.get("/zh-first.json", callback=lambda: _reply(_first_screen_chinese(), ".json"))
+
+
+def _read(name: str) -> bytes:
+    # Read and compressed for each request: a cache would cost memory, and not outlive a doze.
+    with open(os.path.join(STATIC, name), "rb") as file:
+        return file.read()
+
+
+def _first_screen_chinese() -> bytes:
+    """The entries of the catalogue that app.js and its imports use: the whole is as large as they are."""
+    modules, messages = ["app.js"], set()
+    for name in modules:
+        script = _read(name).decode()
+        modules += sorted(set(re.findall(r' from "\./(.+)";', script)).difference(modules))
+        messages.update(re.findall(r'\bt\(\s*"([^"]+)"', script))
+    catalogue = msgspec.json.decode(_read("zh.json"))
+    return msgspec.json.encode({english: catalogue[english] for english in catalogue if english in messages})
 
 
 def _file_reply(name: str) -> bottle.HTTPResponse:
-    # Read and compressed for each request: a cache would cost memory, and not outlive a doze.
-    with open(os.path.join(STATIC, name), "rb") as file:
-        content = file.read()
+    return _reply(_read(name), os.path.splitext(name)[1])
+
+
+def _reply(content: bytes, suffix: str) -> bottle.HTTPResponse:
     # Weak, because it stands for the plain and the compressed form alike.
     tag = f'"{blake3(content).hexdigest(12)}"'
     headers = {**HEADERS, "ETag": f"W/{tag}"}
@@ -58,7 +79,7 @@ def _file_reply(name: str) -> bottle.HTTPResponse:
     environ = bottle.request.environ
     if tag in environ.get("HTTP_IF_NONE_MATCH", ""):
         return bottle.HTTPResponse(status=304, headers=headers)
-    headers["Content-Type"] = CONTENT_TYPES[os.path.splitext(name)[1]]
+    headers["Content-Type"] = CONTENT_TYPES[suffix]
     if _accepts_gzip(environ.get("HTTP_ACCEPT_ENCODING", "")):
         content = zlib.compress(content, 9, wbits=16 + zlib.MAX_WBITS)
         headers["Content-Encoding"] = "gzip"

@@ -13,11 +13,7 @@ from edgeconsole.resources import STATIC
 
 DESKTOP = {"width": 1440, "height": 900}
 PHONE = {"width": 390, "height": 844}
-CHINESE = {
-    english: chinese
-    for catalogue in Path(STATIC).glob("zh-*.json")
-    for english, chinese in json.loads(catalogue.read_text()).items()
-}
+CHINESE = json.loads(Path(STATIC, "zh.json").read_text())
 
 # Scrolling boxes count too: a dialog's body can overflow while the page does not.
 TOO_WIDE = """() => [document.documentElement, ...document.querySelectorAll("dialog, .body, .card, .log")]

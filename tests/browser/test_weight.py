@@ -4,18 +4,16 @@ import pytest
 
 from tests.browser.scenes import add_household
 
-QINGLONG_BYTES = 69_723
 
-
-@pytest.mark.parametrize(("language", "share"), [("en", 0.5), ("zh", 0.55)])
-def test_the_first_screen_takes_about_half_of_qinglongs_bytes(server, box, store, visit, language, share):
+@pytest.mark.parametrize("language", ["en", "zh"])
+def test_the_first_screen_stays_within_30000_bytes_compressed(server, box, store, visit, language):
     add_household(store)
     console = visit(server.url, language=language).sign_in(box.token())
     console.page.wait_for_load_state("networkidle")
 
     files = {request.url: request.response() for request in console.requests if "/api/" not in request.url}
-    size = sum(len(reply.body()) for reply in files.values())
+    size = sum(int(reply.headers["content-length"]) for reply in files.values())
 
     print(f"\nfirst screen, {language}: {size} bytes in {len(files)} files")
-    assert size <= QINGLONG_BYTES * share
+    assert size <= 30_000
     assert {reply.headers["content-encoding"] for reply in files.values()} == {"gzip"}
