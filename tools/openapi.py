@@ -16,7 +16,7 @@ from edgeconsole.orders import evidence
 from edgeconsole.tasks.definitions import commands
 from edgeconsole.tasks.schedules import trigger_specs
 from edgeconsole.web import areas
-from edgeconsole.web.calls import LEASE_HEADER, PRESENCE_HEADER
+from edgeconsole.web.api_request import IDEMPOTENCY_HEADER, LEASE_HEADER, PRESENCE_HEADER
 from edgeconsole.web.routes import Route
 
 TARGET = Path(__file__).resolve().parent.parent / "docs/openapi.json"
@@ -27,11 +27,12 @@ _CONFIGS = {
     commands.SCHEMA: commands.Config,
     trigger_specs.CRON_SCHEMA: trigger_specs.Cron,
     trigger_specs.EVENT_SCHEMA: trigger_specs.OnEvent,
+    trigger_specs.AFTER_SCHEMA: trigger_specs.After,
 }
 _HEADERS = {
     PRESENCE_HEADER: "The ticket from the 428 reply, or the proof from its file.",
     LEASE_HEADER: "The lease from POST .../authoring.",
-    "Idempotency-Key": "1 to 128 visible ASCII characters, new for each new request.",
+    IDEMPOTENCY_HEADER: "1 to 128 visible ASCII characters, new for each new request.",
     "Content-Digest": "sha-256=:BASE64: of the body, as in RFC 9530.",
     "Signature-Input": 'sig1=("@method" "@path" "content-digest");created=…;keyid="…";alg="hmac-sha256"',
 }
@@ -44,7 +45,7 @@ _ERRORS = {
     413: "The body is too large.",
     415: "The body is no PNG, JPEG or WebP image.",
     421: "The Host header is not one of this box's names.",
-    422: "The request is well formed, but breaks a rule of orders.",
+    422: "The request is well formed, but breaks a rule of orders or reuses an Idempotency-Key.",
     428: "A proof of presence or a lease is needed first.",
     431: "The headers are too large.",
     503: "The server is stopping or full, or its storage failed.",
@@ -179,7 +180,7 @@ def _errors_of(route: Route) -> list[int]:
     # The preview is a POST that changes nothing.
     if route.method != "GET" and (route.permission or route.headers):
         statuses.append(409)
-    if route.method == "POST" and route.path.startswith("/api/v1/"):
+    if IDEMPOTENCY_HEADER in route.headers or (route.method == "POST" and route.path.startswith("/api/v1/")):
         statuses.append(422)
     if route.permission and PRESENCE_HEADER in route.headers:
         statuses.append(428)

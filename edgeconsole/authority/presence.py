@@ -4,16 +4,20 @@ import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from typing import TypeVar
 
 import msgspec
 
 from edgeconsole import clock, ids, validation
-from edgeconsole.authority import approvals
+from edgeconsole.authority import approvals, idempotency
 from edgeconsole.authority.access import Caller
+from edgeconsole.authority.idempotency import IdempotencyKey, Replay
 from edgeconsole.errors import ProofRequired, Refusal, Unauthenticated, Unavailable
 from edgeconsole.store import files
 from edgeconsole.store.database import Store, describe_failure
 from edgeconsole.text import visible
+
+Result = TypeVar("Result")
 
 LIFETIME_SECONDS = 120
 # No 0/O, 1/I/L, 2/Z, 5/S, 8/B or U/V, since people copy the code by eye.
@@ -36,11 +40,8 @@ class Presence:
         self._monotonic = monotonic
         self._pending: dict[str, _Challenge] = {}
 
-    def demand(self, caller: Caller, request: object, shown: str, summary: Callable[[], list[str]]) -> None:
-        """Spend the proof or ticket in `shown`, or else refuse, with a new challenge if there was none.
-
-        `request` is JSON data that holds everything which the proof must be bound to.
-        """
+    def demand(self, caller: Caller, request: object, shown: str, summary: list[str]) -> None:
+        """Spend the proof or ticket in `shown`, or else refuse, with a new challenge if there was none."""
         self.drop_expired()
         binding = (caller.credential_id, caller.credential_version, caller.user, request)
         request_digest = self._digest(validation.canonical_json(binding))
@@ -88,10 +89,10 @@ class Presence:
         for authorization_id in list(self._pending):
             self._drop(authorization_id)
 
-    def _challenge(self, caller: Caller, request_digest: str, summary: Callable[[], list[str]]) -> Refusal:
+    def _challenge(self, caller: Caller, request_digest: str, summary: list[str]) -> Refusal:
         if len(self._pending) >= self._store.profile.pending_proofs:
             message = "too many requests are waiting for approval; answer or cancel one, or wait two minutes"
-            return Unavailable("local_presence_unavailable", message)
+            return Unavailable("local_presence_unavailable", message, reason="too_many")
         authorization_id = ids.new_uuid()
         ticket = f"ql3t_{authorization_id}_{ids.new_secret()}"
         asker = (
@@ -105,7 +106,7 @@ class Presence:
             expires_at_ms=clock.now_ms() + LIFETIME_SECONDS * 1000,
             proof=f"ql3p_{authorization_id}_{ids.new_secret()}",
             approval_code=self._new_code(),
-            summary="\n".join(map(visible, [f"{asker} asks to:", *summary()])),
+            summary="\n".join(map(visible, [f"{asker} asks to:", *summary])),
             expires_at_monotonic=self._monotonic() + LIFETIME_SECONDS,
         )
         self._write(file)
@@ -149,7 +150,7 @@ class Presence:
         except (OSError, Refusal) as error:
             reason = describe_failure(error) if isinstance(error, OSError) else error.message
             message = f"the proof file cannot be written in the runtime folder: {reason}"
-            raise Unavailable("local_presence_unavailable", message) from None
+            raise Unavailable("local_presence_unavailable", message, reason="unwritable") from None
 
     def _answer(self, authorization_id: str) -> bytes:
         try:
@@ -168,5 +169,36 @@ class Presence:
         return self._store.digest("presence", content)
 
 
-def _rejected(message: str, **details: object) -> Refusal:
-    return Unauthenticated("local_presence_rejected", message, **details)
+class Approval(msgspec.Struct):
+    """One request that needs the owner's approval, with the proof or ticket that it shows, if any."""
+
+    store: Store
+    presence: Presence
+    caller: Caller
+    # JSON data that holds everything which the proof must be bound to.
+    request: object
+    shown: str
+    key: IdempotencyKey | None
+
+    def demand(self, summary: list[str]) -> None:
+        """Spend the proof, or else refuse, and show the owner `summary`."""
+        self.presence.demand(self.caller, self.request, self.shown, summary)
+
+    def change(
+        self, permission: str, check: Callable[[], list[str]], act: Callable[[], Result]
+    ) -> Result | Replay:
+        """The steps of every approved change. One that was made already needs no second approval.
+
+        `check` refuses whatever `act` would, so that the owner is not asked in vain, and gives the summary.
+        """
+        self.caller.require(permission)
+        if replay := idempotency.replay_of(self.store, self.key):
+            return replay
+        summary = check()
+        idempotency.require_unused(self.store, self.key)
+        self.demand(summary)
+        return idempotency.once(self.store, self.key, act)
+
+
+def _rejected(message: str, reason: str = "unknown") -> Refusal:
+    return Unauthenticated("local_presence_rejected", message, reason=reason)

@@ -6,7 +6,7 @@ from edgeconsole.authority import credentials
 from edgeconsole.authority.access import PERMISSIONS
 from edgeconsole.orders import overview
 from edgeconsole.tasks.runs.history import Run
-from edgeconsole.web.calls import Call
+from edgeconsole.web.api_request import ApiRequest
 from edgeconsole.web.routes import Reply, Routes
 
 ROUTES = Routes("")
@@ -34,26 +34,26 @@ _LAST_RESULTS = (
     checks_permission=True,
     replies={200: [TEXT]},
 )
-def read_metrics(call: Call) -> Reply:
+def read_metrics(request: ApiRequest) -> Reply:
     """One scrape covers every project whose tasks the caller may read."""
-    roles = credentials.roles_of(call.store, call.caller.user)
+    roles = credentials.roles_of(request.store, request.caller.user)
     projects = [project for project, role in roles.items() if "task.read" in PERMISSIONS[role]]
     if not projects:
-        call.caller.require("task.read")
+        request.caller.require("task.read")
     # A gauge's lines must stand together, and one pass over the tasks fills all of them.
     gauges = {name: bytearray(_heading(name, meaning)) for name, meaning in _TASK_GAUGES.items()}
     decode = msgspec.msgpack.Decoder(Run).decode
     for project in projects:
-        for task_id, enabled, state in call.store.db.execute(_LAST_RESULTS, (project,)):
+        for task_id, enabled, state in request.store.db.execute(_LAST_RESULTS, (project,)):
             values = (enabled, *_result(decode(state))) if state else (enabled,)
             for (name, lines), value in zip(gauges.items(), values, strict=False):
                 # An id holds no character that a label would have to escape.
                 lines += f'{name}{{project="{project}",task="{task_id}"}} {value}\n'.encode()
     sections: list[bytes | bytearray] = [*gauges.values()]
-    if call.caller.may("order.read"):
+    if request.caller.may("order.read"):
         name = "edgeconsole_orders_waiting"
         sections.append(_heading(name, "Purchases that need a reviewer's decision."))
-        sections.append(f"{name} {overview.waiting_count(call.store)}\n".encode())
+        sections.append(f"{name} {overview.waiting_count(request.store)}\n".encode())
     return Reply(200, b"".join(sections), content_type=TEXT)
 
 

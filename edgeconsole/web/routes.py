@@ -5,9 +5,9 @@ from typing import Annotated, Any, TypeVar
 
 from msgspec import Meta, Struct
 
-from edgeconsole.web.calls import Call
+from edgeconsole.web.api_request import ApiRequest
+from edgeconsole.web.replies import Reply as Reply
 
-JSON = "application/json; charset=utf-8"
 PROJECT = "/api/v3/projects/{projectId}"
 # Beyond these, no body is even received. Only a path that ends in /evidence takes an upload.
 MAX_BODY_BYTES = 80 * 1024
@@ -27,18 +27,9 @@ def require_pair(query: Query, first: str, second: str) -> None:
         raise ValueError(f"give {first} and {second} together")
 
 
-class Reply(Struct, gc=False):
-    """A handler gives this, or just the record of a 200. A body of bytes is sent as it is."""
-
-    status: int
-    body: object = b""
-    headers: dict[str, str] = {}
-    content_type: str = JSON
-
-
 class Route(Struct, kw_only=True):
     method: str
-    # Each {name} is an id. All but {projectId} are passed to the handler, in order, after the call.
+    # Each {name} is an id. All but {projectId} are passed to the handler, in order, after the request.
     path: str
     handler: Callable[..., object]
     summary: str
@@ -48,18 +39,20 @@ class Route(Struct, kw_only=True):
     permission: str | None
     # Whether the handler itself checks the permission, since the contract orders other checks before it.
     checks_permission: bool = False
-    # In place of the Bearer token. It runs before the body is parsed, and may set `call.seal`.
-    admit: Callable[[Call], None] | None = None
+    # In place of the Bearer token. It runs before the body is parsed, and may set `request.seal`.
+    admit: Callable[[ApiRequest], None] | None = None
     # Request headers that the route reads, and whether each is required.
     headers: dict[str, bool] = {}
     query: type[Query] | None = None
-    # A record type for JSON; `bytes` for an upload, which the handler takes from `call.content`.
+    # A record type for JSON; `bytes` for an upload, which the handler takes from `request.content`.
     body: type | None = None
     body_is_optional: bool = False
     body_cap: int = 512
     reply_cap: int | None = MAX_REPLY_BYTES
     # A POST that changes nothing. Like a GET, it is not audited when its input is refused.
     is_a_read: bool = False
+    # A GET runs inside one read transaction, unless it has this.
+    may_write: bool = False
     # Error codes: for a bad query, for a body that is not JSON, for a bad field, and for failed storage.
     bad_query: str = "invalid_request"
     bad_body: str = "invalid_request_body"

@@ -1,6 +1,7 @@
 """Walks through every route and every command, which time each step."""
 
 import email
+import re
 from collections import defaultdict
 
 from edgeconsole import ids
@@ -8,6 +9,11 @@ from edgeconsole.web import areas
 from tests.bench import clients
 from tests.orders.actors import Deal, ServedSite, new_id
 from tests.support.api import PRESENCE, Api, Response, cron_spec, secret_body, task_body, trigger_body
+
+
+def route_of(method, path):
+    routes = (route for route in areas.all_routes() if route.method == method)
+    return next(route for route in routes if re.fullmatch(re.sub(r"\{\w+\}", "[^/]+", route.path), path))
 
 
 class RouteTour(Api):
@@ -25,7 +31,7 @@ class RouteTour(Api):
         reply = Response(int(line.split()[1]), email.message_from_bytes(fields), body)
         if reply.status != 428:
             assert reply.status < 300, (path, reply)
-            route = areas.find(method, path.partition("?")[0].split("/"))[0]
+            route = route_of(method, path.partition("?")[0])
             self.samples[f"{method} {route.path}"].append(seconds)
         return reply
 

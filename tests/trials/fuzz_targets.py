@@ -94,12 +94,12 @@ def signature_target(folder):
         from edgeconsole.orders import devices
         from edgeconsole.store.database import Store
         from edgeconsole.store.folder import Folder
-        from edgeconsole.web import areas, calls, routes
+        from edgeconsole.web import api_request, routes
         from edgeconsole.web.v1 import signatures
     store = Store(Folder(str(folder / "data")))
     device_id, key = devices.add(store, access.local_owner(), "fuzzed")
     path = "/api/v1/device/claims"
-    route, services = areas.find("POST", path.split("/"))[0], calls.Services(store)
+    services = api_request.Services(store)
     now = clock.now_ms() // 1000
     clock.now_ms = lambda: now * 1000
 
@@ -115,8 +115,8 @@ def signature_target(folder):
             "HTTP_CONTENT_DIGEST": digest,
             "HTTP_SIGNATURE": signature,
         }
-        call = calls.Call(services, {"REQUEST_METHOD": "POST", "REQUEST_URI": path, **sent})
-        call.route, call.content = route, b""
+        environ = {"REQUEST_METHOD": "POST", "PATH_INFO": path, "QUERY_STRING": "", **sent}
+        call = api_request.ApiRequest(services, environ, lambda: b"")
         try:
             signatures.admit(call)
         except Refusal as refusal:

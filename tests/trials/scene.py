@@ -141,7 +141,7 @@ class Scene:
             "Resolution": {"order_reference": None, "note": "settled"},
             "Batch": deal.batch(),
             "Finish": {"outcome": "FAILED", "note": "gave up"},
-            "Attempt": deal.attempt(),
+            "OrderAttempt": deal.attempt(),
             "Result": {"attempt_id": deal.attempt_id, "outcome": "FAILED"},
         }
 

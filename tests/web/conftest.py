@@ -1,8 +1,8 @@
 import pytest
 from webtest import TestApp
 
+from edgeconsole.web.api_request import Services
 from edgeconsole.web.app import App
-from edgeconsole.web.calls import Services
 from edgeconsole.web.server.origins import Origins
 from tests.support.api import Api, Response
 

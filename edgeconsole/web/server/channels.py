@@ -4,8 +4,9 @@ import re
 import select
 import socket
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from http import HTTPStatus
 from typing import Any
 
 import waitress.parser
@@ -13,15 +14,18 @@ from waitress.adjustments import Adjustments
 from waitress.buffers import OverflowableBuffer
 from waitress.channel import HTTPChannel
 from waitress.parser import HTTPRequestParser, ParsingError, TransferEncodingNotImplemented
-from waitress.task import ErrorTask
+from waitress.task import WSGITask
 
-from edgeconsole.errors import BadInput, Unavailable
-from edgeconsole.web import app, dispatch
+from edgeconsole.errors import BadInput
+from edgeconsole.web import replies
+from edgeconsole.web.replies import Reply
 from edgeconsole.web.routes import MAX_BODY_BYTES, MAX_UPLOAD_BYTES
 
 TIMEOUT_SECONDS = 5.0
 # For an upload to arrive, or a large reply to be taken.
 TRANSFER_SECONDS = 30.0
+# How long one turn of the loop works on a reply that is made in pieces.
+SLICE_SECONDS = 0.002
 MAX_HEADER_BYTES = 8192
 _NEVER = 1 << 62
 
@@ -53,7 +57,7 @@ class Site:
     server_name = "edgeconsole"
     effective_port = 0
 
-    def __init__(self, application: Callable[..., object], channels: dict[int, "Channel"]) -> None:
+    def __init__(self, application: Callable[..., Iterable[bytes]], channels: dict[int, "Channel"]) -> None:
         self.application = application
         self.active_channels = channels
 
@@ -91,26 +95,66 @@ class _Parser(HTTPRequestParser):
             self.expect_continue = False
 
 
-class _Malformed(ErrorTask):
-    def execute(self) -> None:
-        request: Any = self.request
-        error = request.error
-        refusal = {
-            431: BadInput("request_headers_too_large", f"send at most {MAX_HEADER_BYTES} header bytes"),
-            500: Unavailable("request_unavailable", "the request failed; see the server's log"),
-        }.get(error.code, BadInput("invalid_request", "this is not a well-formed HTTP/1.1 request"))
-        reply = dispatch.refuse(refusal)
+class _Answer:
+    """The reply to one request. It is made a slice at a time, and sent only when it is whole.
+
+    So it always has a length, a failure half way is still a clear refusal, and a change that has begun
+    is finished even if its client leaves.
+    """
+
+    def __init__(self) -> None:
+        self.status = ""
+        self.headers: list[tuple[str, str]] = []
+        self.body = bytearray()
+        self.is_last = False
+        self.pieces: Iterator[bytes] = iter(())
+
+    def start_response(self, status: str, headers: list[tuple[str, str]], exc_info: object = None) -> None:
+        self.status, self.headers = status, headers
+
+    def work(self) -> bool:
+        """Take pieces for one slice of time. Says whether the body is whole."""
+        until = time.monotonic() + SLICE_SECONDS
+        try:
+            for piece in self.pieces:
+                self.body += piece
+                if time.monotonic() >= until:
+                    return False
+        except Exception as error:
+            self.replace(replies.failed(error))
+        return True
+
+    def replace(self, reply: Reply) -> None:
+        """Refuse instead, and close the connection afterwards."""
         assert isinstance(reply.body, bytes)
-        self.status = f"{reply.status} {'Service Unavailable' if reply.status == 503 else error.reason}"
-        self.response_headers = list(app.headers_of(reply).items())
-        self.set_close_on_finish()
-        self.content_length = len(reply.body)
-        self.write(reply.body)
+        self.is_last, self.pieces = True, iter(())
+        self.status = f"{reply.status} {HTTPStatus(reply.status).phrase}"
+        self.headers, self.body = list(reply.all_headers().items()), bytearray(reply.body)
+
+
+class _SendAnswer(WSGITask):
+    """Waitress's own task would run the application to its end in one go."""
+
+    def execute(self) -> None:
+        channel: Any = self.channel
+        answer: _Answer = channel.answer
+        self.complete, self.status, self.response_headers = True, answer.status, answer.headers
+        self.content_length = len(answer.body)
+        if answer.is_last:
+            self.set_close_on_finish()
+        self.write(bytes(answer.body))
+
+
+def _refuse_malformed(status: int) -> Reply:
+    if status == 431:
+        message = f"send at most {MAX_HEADER_BYTES} header bytes"
+        return replies.refused(BadInput("request_headers_too_large", message))
+    return replies.refused(BadInput("invalid_request", "this is not a well-formed HTTP/1.1 request"))
 
 
 class Channel(HTTPChannel):
     parser_class = _Parser
-    error_task_class = _Malformed
+    task_class = error_task_class = _SendAnswer  # type: ignore[assignment]
     request: Any
     requests: Any
     socket: Any
@@ -120,6 +164,8 @@ class Channel(HTTPChannel):
         super().__init__(server, connection, (address, 0), site.adj, map={})
         self.site = site
         self.may_upload = False
+        # Set while a reply is being made. The socket is not watched then.
+        self.answer: _Answer | None = None
         # The size of the reply that is on its way. All of it stays in memory until the last byte is sent.
         self.held_bytes = 0
         self._is_discarding = self._must_discard = False
@@ -148,7 +194,23 @@ class Channel(HTTPChannel):
         if not (self.total_outbufs_len or self.requests):
             self._receive()
         if self.connected and self.requests and not self.total_outbufs_len:
-            self._serve(is_crowded)
+            self._begin_answer(is_crowded)
+            self.work()
+        else:
+            self._send()
+
+    def work(self) -> None:
+        """Go on with the reply that is being made, and start to send it once it is whole."""
+        assert self.answer is not None
+        if not self.answer.work():
+            self.deadline = float("inf")
+            return
+        self.service()
+        self.answer, self.held_bytes = None, self.total_outbufs_len
+        self._begin_waiting(TRANSFER_SECONDS if self.total_outbufs_len > MAX_BODY_BYTES else TIMEOUT_SECONDS)
+        self._send()
+
+    def _send(self) -> None:
         if self.connected and self.total_outbufs_len:
             self._flush_some()  # type: ignore[attr-defined]
             if not self.total_outbufs_len:
@@ -173,16 +235,22 @@ class Channel(HTTPChannel):
                 self._begin_waiting()
             self.received(data)
 
-    def _serve(self, is_crowded: bool) -> None:
+    def _begin_answer(self, is_crowded: bool) -> None:
         request = self.requests[0]
         self._must_discard = bool(request.has_unread_body or request.error or len(self.requests) > 1)
         if is_crowded:
             # Others are waiting for a connection. This client is told so, and queues behind them.
             request.headers["CONNECTION"] = "close"
         self.may_upload = False
-        self.service()
-        self.held_bytes = self.total_outbufs_len
-        self._begin_waiting(TRANSFER_SECONDS if self.total_outbufs_len > MAX_BODY_BYTES else TIMEOUT_SECONDS)
+        self.answer = answer = _Answer()
+        if request.error:
+            answer.replace(_refuse_malformed(request.error.code))
+            return
+        try:
+            environ = WSGITask(self, request).get_environment()
+            answer.pieces = iter(self.site.application(environ, answer.start_response))
+        except Exception as error:
+            answer.replace(replies.failed(error))
 
     def _end(self) -> None:
         if not self._must_discard:

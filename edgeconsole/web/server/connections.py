@@ -5,11 +5,11 @@ import socket
 import time
 from collections.abc import Iterable
 
-from edgeconsole.faults import describe_fault
 from edgeconsole.store.database import Store
 from edgeconsole.text import warn
+from edgeconsole.web import replies
+from edgeconsole.web.api_request import Services
 from edgeconsole.web.app import App
-from edgeconsole.web.calls import Services
 from edgeconsole.web.server.channels import TIMEOUT_SECONDS, Channel, Site
 from edgeconsole.web.server.origins import Origins
 
@@ -66,6 +66,9 @@ class Connections:
         channels = list(self._channels.values())
         uploads = sum(channel.may_upload for channel in channels)
         for channel in channels:
+            if channel.answer is not None:
+                until = now
+                continue
             if channel.wants_upload and not channel.may_upload and uploads < MAX_UPLOADS:
                 channel.allow_upload()
                 uploads += 1
@@ -73,7 +76,8 @@ class Connections:
             until = min(until, channel.deadline)
         accept_at = self._accept_at
         if len(channels) >= self._limit:
-            accept_at = max(accept_at, self._longest_waiting().waiting_since + PATIENCE_SECONDS)
+            longest = self._longest_waiting()
+            accept_at = max(accept_at, (longest.waiting_since if longest else now) + PATIENCE_SECONDS)
         if now < accept_at:
             return min(until, accept_at)
         for descriptor in self._listeners:
@@ -88,6 +92,9 @@ class Connections:
         for descriptor in ready:
             if descriptor in self._channels:
                 self._turn(self._channels[descriptor], is_crowded)
+        # One at a time, oldest first, so that only one long reply is in memory.
+        if working := [channel for channel in self._channels.values() if channel.answer is not None]:
+            self._turn(min(working, key=lambda channel: channel.waiting_since), is_crowded)
         for channel in [channel for channel in self._channels.values() if channel.deadline <= now]:
             channel.handle_close()
         for descriptor in ready:
@@ -96,7 +103,7 @@ class Connections:
 
     def drain(self) -> None:
         for app in self._apps.values():
-            app.is_draining = True
+            app.checks.is_draining = True
 
     def forget(self) -> None:
         """Zero the leases, and remove the proof files."""
@@ -104,16 +111,18 @@ class Connections:
 
     def _turn(self, channel: Channel, is_crowded: bool) -> None:
         try:
-            if channel.interest():
+            if channel.answer is not None:
+                channel.work()
+            elif channel.interest():
                 channel.advance(is_crowded=is_crowded)
-                if channel.held_bytes > HELD_BYTES_PER_SLOT:
-                    self._make_room_for(channel)
             else:
                 # It asked for nothing, so this is a hang-up.
                 channel.handle_close()
+            if channel.held_bytes > HELD_BYTES_PER_SLOT:
+                self._make_room_for(channel)
         except Exception as error:
             if not isinstance(error, OSError):
-                warn(describe_fault(error))
+                replies.log_failure(error)
             channel.handle_close()
 
     def _make_room_for(self, newest: Channel) -> None:
@@ -128,15 +137,15 @@ class Connections:
     def _accept(self, listener: socket.socket, site: Site, now: float) -> None:
         if len(self._channels) >= self._limit:
             longest = self._longest_waiting()
-            if now < longest.waiting_since + PATIENCE_SECONDS:
+            if longest is None or now < longest.waiting_since + PATIENCE_SECONDS:
                 return
             longest.handle_close()
         try:
             connection = listener.accept()[0]
         except (BlockingIOError, ConnectionAbortedError):
             return
-        except OSError as error:
-            warn(f"a connection cannot be accepted: {error.strerror}")
+        except (OSError, MemoryError) as error:
+            warn(f"a connection cannot be accepted: {getattr(error, 'strerror', 'out of memory')}")
             self._accept_at = now + PATIENCE_SECONDS
             return
         if channel := self._open(connection, site):
@@ -149,9 +158,11 @@ class Connections:
                 return Channel(site, connection, "localhost")
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             return Channel(site, connection, connection.getpeername()[0])
-        except OSError:
+        except (OSError, MemoryError):
             connection.close()
             return None
 
-    def _longest_waiting(self) -> Channel:
-        return min(self._channels.values(), key=lambda channel: channel.waiting_since)
+    def _longest_waiting(self) -> Channel | None:
+        """Of those that we wait for. One whose reply is being made waits for us."""
+        waiting = (channel for channel in self._channels.values() if channel.answer is None)
+        return min(waiting, key=lambda channel: channel.waiting_since, default=None)

@@ -34,7 +34,7 @@ class Origins:
             is_foreign = scheme not in ("http", "https") or not is_ours
         if is_foreign:
             message = "requests from another site's page are refused; behind a proxy, use --allow-host NAME"
-            raise Forbidden("forbidden", message)
+            raise Forbidden("forbidden", message, reason="foreign_origin")
 
 
 def _name_of(host: str) -> str:

@@ -7,7 +7,7 @@ from edgeconsole.authority import audit, credentials
 from edgeconsole.authority.access import PERMISSIONS
 from edgeconsole.cron import zones
 from edgeconsole.health import status
-from edgeconsole.web.calls import Call
+from edgeconsole.web.api_request import ApiRequest
 from edgeconsole.web.routes import PROJECT, Limit, Query, Routes
 
 ROUTES = Routes(PROJECT)
@@ -54,8 +54,8 @@ class AuditPage(validation.Record):
     permission=None,
     replies={200: Me},
 )
-def get_me(call: Call) -> Me:
-    store, caller, clock = call.store, call.caller, status.clock_state(call.store)
+def get_me(request: ApiRequest) -> Me:
+    store, caller, clock = request.store, request.caller, status.clock_state(request.store)
     roles = credentials.roles_of(store, caller.user)
     offset = datetime.fromtimestamp(clock.now_ms // 1000, zones.load_zone(clock.timezone)).utcoffset()
     return Me(
@@ -80,9 +80,9 @@ def get_me(call: Call) -> Me:
     bad_query="invalid_audit_list_query",
     unavailable="security_audit_unavailable",
 )
-def list_audit(call: Call) -> AuditPage:
-    limit, after, before = call.query.limit, call.query.after_sequence, call.query.before_sequence
-    found = audit.entries(call.store, call.project, limit + 1, after=after, before=before)
+def list_audit(request: ApiRequest) -> AuditPage:
+    limit, after, before = request.query.limit, request.query.after_sequence, request.query.before_sequence
+    found = audit.entries(request.store, request.project, limit + 1, after=after, before=before)
     page = AuditPage(found[:limit], len(found) > limit)
     if before is None:
         page.next_after_sequence = page.entries[-1].sequence if found else after

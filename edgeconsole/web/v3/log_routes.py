@@ -8,7 +8,7 @@ from msgspec import Meta
 from edgeconsole import validation
 from edgeconsole.errors import NotFound
 from edgeconsole.tasks.runs import history, logs
-from edgeconsole.web.calls import Call
+from edgeconsole.web.api_request import ApiRequest
 from edgeconsole.web.routes import PROJECT, Query, Reply, Routes
 
 ROUTES = Routes(PROJECT)
@@ -63,13 +63,15 @@ class LogSlice(LogState):
     bad_query="invalid_run_log_read_query",
     unavailable="artifact_unavailable",
 )
-def read_log(call: Call, run_id: str, attempt_id: str) -> Reply:
-    store = call.store
-    run, attempt = _find(call, run_id, attempt_id)
-    state = LogState("qinglong/run-attempt-log-read-result@v1", "pending", call.project, run_id, attempt_id)
+def read_log(request: ApiRequest, run_id: str, attempt_id: str) -> Reply:
+    store = request.store
+    run, attempt = _find(request, run_id, attempt_id)
+    state = LogState(
+        "qinglong/run-attempt-log-read-result@v1", "pending", request.project, run_id, attempt_id
+    )
     is_over = attempt.finished_at_ms is not None
     found = logs.read(
-        store.folder, run, attempt, call.query.offset, call.query.length or store.profile.log_read_bytes
+        store.folder, run, attempt, request.query.offset, request.query.length or store.profile.log_read_bytes
     )
     truncation = Truncation(attempt.log_truncated if is_over else "unknown")
     if attempt.log_truncated:
@@ -88,9 +90,9 @@ def read_log(call: Call, run_id: str, attempt_id: str) -> Reply:
     return Reply(200, validation.extend(state, LogSlice, status="available", truncation=truncation, **piece))
 
 
-def _find(call: Call, run_id: str, attempt_id: str) -> tuple[history.Run, history.Attempt]:
+def _find(request: ApiRequest, run_id: str, attempt_id: str) -> tuple[history.Run, history.Attempt]:
     """A caller who may not read logs is told no more than one who names a wrong id."""
-    if call.caller.may("artifact.read") and (run := history.find(call.store, call.project, run_id)):
+    if request.caller.may("artifact.read") and (run := history.find(request.store, request.project, run_id)):
         for attempt in run.attempts:
             if attempt.id == attempt_id:
                 return run, attempt

@@ -6,7 +6,7 @@ import msgspec
 
 from edgeconsole import validation
 from edgeconsole.tasks.definitions import catalog, overview
-from edgeconsole.web.calls import Call
+from edgeconsole.web.api_request import ApiRequest
 from edgeconsole.web.routes import MAX_REPLY_BYTES, PROJECT, Routes
 from edgeconsole.web.v3.task_routes import TaskCursor, TaskQuery
 
@@ -35,14 +35,14 @@ class OverviewPage(validation.Record):
     bad_query="invalid_task_list_query",
     unavailable="task_list_unavailable",
 )
-def list_overview(call: Call) -> OverviewPage:
-    query, limit = call.query, call.query.limit
+def list_overview(request: ApiRequest) -> OverviewPage:
+    query, limit = request.query, request.query.limit
     filters = {"only_id": query.task_id, "search": query.search, "failing": query.failing}
-    items = catalog.page(call.store, call.project, query.after_task_id, limit + 1, **filters)
+    items = catalog.page(request.store, request.project, query.after_task_id, limit + 1, **filters)
     page: list[overview.Overview] = []
     room = MAX_REPLY_BYTES - 1024
     for item in items[:limit]:
-        task = overview.of_task(call.store, call.project, item)
+        task = overview.of_task(request.store, request.project, item)
         room -= len(msgspec.json.encode(task)) + 1
         if room < 0 and page:
             break

@@ -1,55 +1,50 @@
-"""The steps that all routes with a proof of presence share."""
+"""Turning a request into an Approval."""
 
-from collections.abc import Callable
-from typing import Any, Literal
-
-import msgspec
+from typing import Any
 
 from edgeconsole import validation
-from edgeconsole.authority import idempotency
-from edgeconsole.errors import Conflict
-from edgeconsole.web.calls import LEASE_HEADER, PRESENCE_HEADER, Call
-from edgeconsole.web.routes import Query, Reply
+from edgeconsole.authority.idempotency import IdempotencyKey
+from edgeconsole.authority.presence import Approval
+from edgeconsole.errors import Conflict, Unacceptable
+from edgeconsole.web.api_request import IDEMPOTENCY_HEADER, LEASE_HEADER, PRESENCE_HEADER, ApiRequest
+from edgeconsole.web.routes import Query
 
 
 class RevisionQuery(Query):
     expected_revision: validation.Version
 
 
-class Deleted(validation.Record):
-    status: Literal["deleted"]
+# Fields of Route. A route that needs approval checks its body's shape before the permission.
+APPROVED: dict[str, Any] = {"checks_permission": True, "headers": {PRESENCE_HEADER: False}}
+# For a change whose body has no mutationId.
+REPEATABLE: dict[str, Any] = APPROVED | {"headers": {PRESENCE_HEADER: False, IDEMPOTENCY_HEADER: False}}
 
 
-# For Routes: a presence route checks its body's shape before the permission.
-WITH_PRESENCE: dict[str, Any] = {"checks_permission": True, "headers": {PRESENCE_HEADER: False}}
-DELETION: dict[str, Any] = {"replies": {200: Deleted}, "bad_query": "invalid_delete_query"}
+def approval(request: ApiRequest) -> Approval:
+    """With an Idempotency-Key, the change can be sent again."""
+    key = None
+    if value := request.idempotency_key():
+        message = f"this {IDEMPOTENCY_HEADER} was used for another request; send a new key"
+        reused = Unacceptable("idempotency_key_reused", message)
+        key = IdempotencyKey(f"approved {request.caller.credential_id}", value, _content(request), reused)
+    return _approval(request, key)
 
 
-def demand(call: Call, summary: Callable[[], list[str]]) -> None:
-    """Spend the proof that was issued for exactly this request, or refuse with a challenge."""
-    request = (call.method, call.path, call.query_text, call.json, call.header(LEASE_HEADER))
-    call.services.presence.demand(call.caller, request, call.header(PRESENCE_HEADER), summary)
+def approval_of_put(request: ApiRequest, conflict_code: str) -> Approval:
+    """The body's mutationId is the key."""
+    message = "that mutationId was used for another change; make a new one"
+    reused = Conflict(conflict_code, message, reason="mutation_conflict")
+    content = (request.caller.credential_id, request.route_path, request.ids, request.json)
+    return _approval(
+        request, IdempotencyKey(f"put {request.project}", request.body.mutation_id, content, reused)
+    )
 
 
-class Mutation:
-    """A PUT's mutationId. The same request again gets its first reply, and needs no proof."""
+def _approval(request: ApiRequest, key: IdempotencyKey | None) -> Approval:
+    bound_to = (*_content(request), request.header(LEASE_HEADER))
+    shown = request.header(PRESENCE_HEADER)
+    return Approval(request.store, request.services.presence, request.caller, bound_to, shown, key)
 
-    def __init__(self, call: Call, conflict_code: str) -> None:
-        self._store, self._conflict_code = call.store, conflict_code
-        self._key = (f"put {call.project}", call.body.mutation_id)
-        self._request = (call.caller.credential_id, call.route.path, call.ids, call.json)
-        self._first = idempotency.recall(self._store, *self._key, self._request)
 
-    def replay(self) -> Reply | None:
-        is_repeat = self._first is not None and self._first.is_same_request
-        return Reply(200, self._first.body) if self._first and is_repeat else None
-
-    def require_unused(self) -> None:
-        if self._first is not None:
-            raise Conflict(self._conflict_code, "that mutationId was used for another change; make a new one")
-
-    def remember(self, status: int, body: msgspec.Struct) -> Reply:
-        """Call it in the transaction of the change."""
-        repeated = msgspec.json.encode(msgspec.structs.replace(body, status="existing"))
-        idempotency.remember(self._store, *self._key, self._request, status, repeated)
-        return Reply(status, body)
+def _content(request: ApiRequest) -> tuple[object, ...]:
+    return request.method, request.path, request.query_text, request.json

@@ -2,12 +2,12 @@
 
 from typing import Literal
 
-import msgspec
-
 from edgeconsole import validation
-from edgeconsole.authority import access, idempotency
+from edgeconsole.authority import idempotency
+from edgeconsole.authority.idempotency import IdempotencyKey
 from edgeconsole.tasks.runs import control, history, views
-from edgeconsole.web.calls import Call
+from edgeconsole.web import replies
+from edgeconsole.web.api_request import ApiRequest
 from edgeconsole.web.routes import PROJECT, Limit, Query, Reply, Routes, require_pair
 
 ROUTES = Routes(PROJECT, permission="run.read")
@@ -119,17 +119,17 @@ class StepPage(validation.Record):
     bad_field_details={"schema": "qinglong/task-start@v1"},
     unavailable="task_start_unavailable",
 )
-def start_task(call: Call, task_id: str) -> Reply:
-    store, caller = call.store, call.caller
-    body: StartPost = call.body
-    known_as = (f"start {call.project}", body.mutation_id, (caller.user, task_id, call.json))
-    with access.change(store, caller, "run.start", control.START_CONFLICT):
-        if first := idempotency.recall(store, *known_as):
-            if not first.is_same_request:
-                raise control.start_refused("mutation_conflict", "that mutationId is used; make a new one")
-            return Reply(200, first.body)
+def start_task(request: ApiRequest, task_id: str) -> Reply:
+    store, caller = request.store, request.caller
+    body: StartPost = request.body
+    reused = control.start_refused("mutation_conflict", "that mutationId is used; make a new one")
+    key = IdempotencyKey(
+        f"start {request.project}", body.mutation_id, (caller.user, task_id, request.json), reused
+    )
+
+    def start() -> Started:
         run = control.start(store, caller, task_id, (body.expected_revision, body.expected_content_digest))
-        started = Started(
+        return Started(
             schema=body.schema,
             status="accepted",
             project_id=run.project,
@@ -145,9 +145,8 @@ def start_task(call: Call, task_id: str) -> Reply:
             execution_revision_digest=store.digest("execution", run.content_digest.encode()),
             created_at_ms=run.created_at_ms,
         )
-        repeated = msgspec.json.encode(msgspec.structs.replace(started, status="existing"))
-        idempotency.remember(store, *known_as, 202, repeated)
-    return Reply(202, started)
+
+    return replies.of_mutation(202, idempotency.once(store, key, start))
 
 
 @ROUTES.add(
@@ -161,10 +160,10 @@ def start_task(call: Call, task_id: str) -> Reply:
     bad_field_details={"schema": "qinglong/run-cancellation@v1"},
     unavailable="run_cancellation_unavailable",
 )
-def cancel_run(call: Call, run_id: str) -> Reply:
-    status, run = control.cancel(call.store, call.caller, run_id)
+def cancel_run(request: ApiRequest, run_id: str) -> Reply:
+    status, run = control.cancel(request.store, request.caller, run_id)
     cancellation = Cancellation(
-        schema=call.body.schema,
+        schema=request.body.schema,
         status=status,
         project_id=run.project,
         run_id=run.id,
@@ -186,18 +185,18 @@ def cancel_run(call: Call, run_id: str) -> Reply:
     bad_query="invalid_run_list_query",
     unavailable="run_list_unavailable",
 )
-def list_runs(call: Call) -> RunPage:
-    query = call.query
+def list_runs(request: ApiRequest) -> RunPage:
+    query = request.query
     before = (query.after_created_at_ms, query.after_run_id) if query.after_run_id else (2**62, "")
-    found = history.page(call.store, call.project, query.task_id, before, query.limit + 1)
+    found = history.page(request.store, request.project, query.task_id, before, query.limit + 1)
     items = [views.item(run) for run in found[: query.limit]]
     has_more = len(found) > query.limit
     return RunPage(items, has_more, RunCursor(items[-1].created_at_ms, items[-1].id) if has_more else None)
 
 
 @ROUTES.add("GET", "/runs/{runId}", "Read a run", replies={200: OneRun}, unavailable="run_query_unavailable")
-def get_run(call: Call, run_id: str) -> OneRun:
-    return OneRun(views.detail(history.get(call.store, call.project, run_id)))
+def get_run(request: ApiRequest, run_id: str) -> OneRun:
+    return OneRun(views.detail(history.get(request.store, request.project, run_id)))
 
 
 @ROUTES.add(
@@ -209,9 +208,9 @@ def get_run(call: Call, run_id: str) -> OneRun:
     bad_query="invalid_run_event_list_query",
     unavailable="run_event_list_unavailable",
 )
-def list_events(call: Call, run_id: str) -> EventPage:
-    after, limit = call.query.after_sequence, call.query.limit
-    later = views.events(history.get(call.store, call.project, run_id))[after:]
+def list_events(request: ApiRequest, run_id: str) -> EventPage:
+    after, limit = request.query.after_sequence, request.query.limit
+    later = views.events(history.get(request.store, request.project, run_id))[after:]
     return EventPage(later[:limit], len(later) > limit, after + len(later[:limit]))
 
 
@@ -224,6 +223,6 @@ def list_events(call: Call, run_id: str) -> EventPage:
     bad_query="invalid_run_step_list_query",
     unavailable="run_step_list_unavailable",
 )
-def list_steps(call: Call, run_id: str) -> StepPage:
-    history.get(call.store, call.project, run_id)
+def list_steps(request: ApiRequest, run_id: str) -> StepPage:
+    history.get(request.store, request.project, run_id)
     return StepPage([], False, None)

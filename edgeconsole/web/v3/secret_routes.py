@@ -1,12 +1,15 @@
 """Secrets. Their values go in, and never come out."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from msgspec import Meta
 
 from edgeconsole import ids, validation
+from edgeconsole.tasks import approved
+from edgeconsole.tasks.approved import Deleted, SecretSaved
 from edgeconsole.tasks.secrets import vault
-from edgeconsole.web.calls import Call
+from edgeconsole.web import replies
+from edgeconsole.web.api_request import ApiRequest
 from edgeconsole.web.routes import PROJECT, Limit, Query, Reply, Routes
 from edgeconsole.web.v3 import proofs
 
@@ -55,11 +58,6 @@ class SecretPut(validation.Request):
     expected_current_version: Annotated[int, Meta(ge=0, le=2**31 - 2)]
 
 
-class SecretSaved(validation.Record):
-    status: Literal["inserted", "existing"]
-    secret: vault.Secret
-
-
 @ROUTES.add(
     "GET",
     "/secrets",
@@ -69,9 +67,9 @@ class SecretSaved(validation.Record):
     bad_query="invalid_secret_list_query",
     unavailable="secret_query_unavailable",
 )
-def list_secrets(call: Call) -> SecretPage:
-    limit = call.query.limit or call.store.profile.small_page
-    found = vault.page(call.store, call.project, _decode(call.query.after), limit + 1)
+def list_secrets(request: ApiRequest) -> SecretPage:
+    limit = request.query.limit or request.store.profile.small_page
+    found = vault.page(request.store, request.project, _decode(request.query.after), limit + 1)
     if len(found) <= limit:
         return SecretPage(found, False)
     return SecretPage(found[:limit], True, SecretCursor(ids.to_base64url(found[limit - 1].name.encode())))
@@ -85,23 +83,14 @@ def list_secrets(call: Call) -> SecretPage:
     body_cap=20 * 1024,
     replies={200: SecretSaved, 201: SecretSaved},
     bad_field="invalid_secret",
-    **proofs.WITH_PRESENCE,
+    **proofs.APPROVED,
 )
-def put_secret(call: Call) -> Reply:
-    store = call.store
-    body: SecretPut = call.body
+def put_secret(request: ApiRequest) -> Reply:
+    body: SecretPut = request.body
     version = body.expected_current_version
-    vault.check_shape(body.name, body.plaintext)
-    call.caller.require("secret.manage")
-    mutation = proofs.Mutation(call, vault.CONFLICT)
-    if replay := mutation.replay():
-        return replay
-    mutation.require_unused()
-    vault.check_put(store, call.project, body.name, body.plaintext, version)
-    proofs.demand(call, lambda: _describe(call, "replace the value of" if version else "create", body.name))
-    with store.write():
-        saved = vault.put(store, call.caller, body.name, body.plaintext, version)
-        return mutation.remember(200 if version else 201, SecretSaved("inserted", saved))
+    approval = proofs.approval_of_put(request, vault.CONFLICT)
+    saved = approved.save_secret(approval, body.name, body.plaintext, version)
+    return replies.of_mutation(200 if version else 201, saved)
 
 
 @ROUTES.add(
@@ -109,18 +98,10 @@ def put_secret(call: Call) -> Reply:
     "/secrets",
     "Delete a secret that no task needs",
     query=SecretDeleteQuery,
-    **proofs.DELETION,
-    **proofs.WITH_PRESENCE,
+    replies={200: Deleted},
+    bad_query="invalid_delete_query",
+    **proofs.REPEATABLE,
 )
-def delete_secret(call: Call) -> proofs.Deleted:
-    name, version = _decode(call.query.name), call.query.expected_version
-    call.caller.require("secret.manage")
-    vault.check_delete(call.store, call.caller, name, version)
-    proofs.demand(call, lambda: _describe(call, "delete", name))
-    vault.delete(call.store, call.caller, name, version)
-    return proofs.Deleted("deleted")
-
-
-def _describe(call: Call, verb: str, name: str) -> list[str]:
-    users = vault.describe_users(call.store, call.project, name)
-    return [f"{verb} the secret {name!r}", f"  tasks that get it: {users or 'none'}"]
+def delete_secret(request: ApiRequest) -> object:
+    query: SecretDeleteQuery = request.query
+    return approved.delete_secret(proofs.approval(request), _decode(query.name), query.expected_version)

@@ -3,7 +3,7 @@
 from edgeconsole.authority import credentials
 from edgeconsole.authority.access import PERMISSIONS
 from edgeconsole.health import status
-from edgeconsole.web.calls import Call
+from edgeconsole.web.api_request import ApiRequest
 from edgeconsole.web.routes import Routes
 
 ROUTES = Routes("")
@@ -16,13 +16,13 @@ ROUTES = Routes("")
     permission=None,
     replies={200: status.Report},
 )
-def get_status(call: Call) -> status.Report:
+def get_status(request: ApiRequest) -> status.Report:
     """The counts are those of the first project whose tasks the caller may read, `default` before all."""
-    roles = credentials.roles_of(call.store, call.caller.user)
+    roles = credentials.roles_of(request.store, request.caller.user)
     readable = [project for project, role in roles.items() if "task.read" in PERMISSIONS[role]]
     report = status.report(
-        call.store, call.project if call.project in readable else min(readable, default="")
+        request.store, request.project if request.project in readable else min(readable, default="")
     )
-    if not call.caller.may("order.read"):
+    if not request.caller.may("order.read"):
         report.orders.waiting = 0
     return report

@@ -2,7 +2,7 @@
 
 from edgeconsole import validation
 from edgeconsole.tasks.definitions import catalog
-from edgeconsole.web.calls import Call
+from edgeconsole.web.api_request import ApiRequest
 from edgeconsole.web.routes import PROJECT, Limit, Query, Routes
 
 ROUTES = Routes(PROJECT, permission="task.read")
@@ -36,9 +36,9 @@ class OneTask(validation.Record):
     bad_query="invalid_task_list_query",
     unavailable="task_list_unavailable",
 )
-def list_tasks(call: Call) -> TaskPage:
-    limit = call.query.limit
-    found = catalog.page(call.store, call.project, call.query.after_task_id, limit + 1)
+def list_tasks(request: ApiRequest) -> TaskPage:
+    limit = request.query.limit
+    found = catalog.page(request.store, request.project, request.query.after_task_id, limit + 1)
     has_more = len(found) > limit
     return TaskPage(found[:limit], has_more, TaskCursor(found[limit - 1].task_id) if has_more else None)
 
@@ -50,5 +50,5 @@ def list_tasks(call: Call) -> TaskPage:
     replies={200: OneTask},
     unavailable="task_query_unavailable",
 )
-def get_task(call: Call, task_id: str) -> OneTask:
-    return OneTask(catalog.get(call.store, call.project, task_id))
+def get_task(request: ApiRequest, task_id: str) -> OneTask:
+    return OneTask(catalog.get(request.store, request.project, task_id))

@@ -1,19 +1,19 @@
 """Triggers, and the preview of a schedule."""
 
 from datetime import datetime
-from typing import Literal
 
 from edgeconsole import clock, validation
 from edgeconsole.cron import schedule, zones
-from edgeconsole.tasks.definitions import editing, summaries
+from edgeconsole.tasks import approved
+from edgeconsole.tasks.approved import Deleted, TriggerSaved
 from edgeconsole.tasks.schedules import trigger_specs, triggers
-from edgeconsole.tasks.schedules.trigger_specs import TriggerEntry
-from edgeconsole.web.calls import Call
+from edgeconsole.web import replies
+from edgeconsole.web.api_request import ApiRequest
 from edgeconsole.web.routes import PROJECT, Limit, Query, Reply, Routes
 from edgeconsole.web.v3 import proofs
 
 ROUTES = Routes(PROJECT, permission="task.read", unavailable="trigger_query_unavailable")
-_CHANGE = {"permission": "task.update", "unavailable": "trigger_unavailable", **proofs.WITH_PRESENCE}
+_CHANGE = {"permission": "task.update", "unavailable": "trigger_unavailable"}
 _PREVIEWED_TIMES = 5
 
 
@@ -59,11 +59,6 @@ class TriggerPut(triggers.Change, kw_only=True):
     occurred_at_ms: validation.Count
 
 
-class TriggerSaved(validation.Record):
-    status: Literal["created", "updated", "existing"]
-    trigger: triggers.Trigger
-
-
 class PreviewPost(validation.Request):
     expression: str
     timezone: str
@@ -89,9 +84,9 @@ class Preview(validation.Record):
     replies={200: TriggerPage},
     bad_query="invalid_trigger_list_query",
 )
-def list_triggers(call: Call) -> TriggerPage:
-    limit = call.query.limit or call.store.profile.small_page
-    found = triggers.page(call.store, call.project, call.query.after_trigger_id, limit + 1)
+def list_triggers(request: ApiRequest) -> TriggerPage:
+    limit = request.query.limit or request.store.profile.small_page
+    found = triggers.page(request.store, request.project, request.query.after_trigger_id, limit + 1)
     items = [
         validation.extend(trigger, TriggerItem, spec_schema=trigger.spec.schema) for trigger in found[:limit]
     ]
@@ -100,10 +95,10 @@ def list_triggers(call: Call) -> TriggerPage:
 
 
 @ROUTES.add("GET", "/triggers/{triggerId}", "Read a trigger", replies={200: OneTrigger})
-def get_trigger(call: Call, trigger_id: str) -> OneTrigger:
-    found = triggers.get(call.store, call.project, trigger_id)
+def get_trigger(request: ApiRequest, trigger_id: str) -> OneTrigger:
+    found = triggers.get(request.store, request.project, trigger_id)
     return OneTrigger(
-        validation.extend(found, TriggerDetail, project_id=call.project, spec_schema=found.spec.schema)
+        validation.extend(found, TriggerDetail, project_id=request.project, spec_schema=found.spec.schema)
     )
 
 
@@ -116,22 +111,12 @@ def get_trigger(call: Call, trigger_id: str) -> OneTrigger:
     replies={200: TriggerSaved, 201: TriggerSaved},
     bad_field="invalid_trigger",
     **_CHANGE,
+    **proofs.APPROVED,
 )
-def put_trigger(call: Call, trigger_id: str) -> Reply:
-    store = call.store
-    body: TriggerPut = call.body
-    call.caller.require("task.update")
-    mutation = proofs.Mutation(call, triggers.CONFLICT)
-    if replay := mutation.replay():
-        return replay
-    mutation.require_unused()
-    entry = triggers.check_put(store, call.project, trigger_id, body)
-    proofs.demand(call, lambda: _describe(call, body.task_id, trigger_id, entry))
-    with store.write():
-        saved = triggers.put(store, call.caller, trigger_id, body)
-        if body.expected_revision is None:
-            return mutation.remember(201, TriggerSaved("created", saved))
-        return mutation.remember(200, TriggerSaved("updated", saved))
+def put_trigger(request: ApiRequest, trigger_id: str) -> Reply:
+    body: TriggerPut = request.body
+    saved = approved.save_trigger(proofs.approval_of_put(request, triggers.CONFLICT), trigger_id, body)
+    return replies.of_mutation(201 if body.expected_revision is None else 200, saved)
 
 
 @ROUTES.add(
@@ -139,15 +124,13 @@ def put_trigger(call: Call, trigger_id: str) -> Reply:
     "/triggers/{triggerId}",
     "Delete a trigger",
     query=proofs.RevisionQuery,
-    **proofs.DELETION,
+    replies={200: Deleted},
+    bad_query="invalid_delete_query",
     **_CHANGE,
+    **proofs.REPEATABLE,
 )
-def delete_trigger(call: Call, trigger_id: str) -> proofs.Deleted:
-    call.caller.require("task.update")
-    stored = triggers.check_delete(call.store, call.project, trigger_id, call.query.expected_revision)
-    proofs.demand(call, lambda: _describe(call, stored.task_id, trigger_id, None))
-    triggers.delete(call.store, call.caller, trigger_id, call.query.expected_revision)
-    return proofs.Deleted("deleted")
+def delete_trigger(request: ApiRequest, trigger_id: str) -> object:
+    return approved.delete_trigger(proofs.approval(request), trigger_id, request.query.expected_revision)
 
 
 @ROUTES.add(
@@ -161,8 +144,8 @@ def delete_trigger(call: Call, trigger_id: str) -> proofs.Deleted:
     unavailable="request_unavailable",
     is_a_read=True,
 )
-def preview_schedule(call: Call) -> Preview:
-    expression, timezone = trigger_specs.normalize_schedule(call.body.expression, call.body.timezone)
+def preview_schedule(request: ApiRequest) -> Preview:
+    expression, timezone = trigger_specs.normalize_schedule(request.body.expression, request.body.timezone)
     times: list[DueTime] = []
     at_ms: int | None = clock.now_ms()
     while at_ms and len(times) < _PREVIEWED_TIMES:
@@ -171,14 +154,3 @@ def preview_schedule(call: Call) -> Preview:
                 DueTime(at_ms, datetime.fromtimestamp(at_ms // 1000, zones.load_zone(timezone)).isoformat())
             )
     return Preview(expression, timezone, schedule.describe(expression), times)
-
-
-def _describe(call: Call, task_id: str, trigger_id: str, entry: TriggerEntry | None) -> list[str]:
-    """The whole task, since a schedule is only as harmless as the command that it starts."""
-    task = editing.get(call.store, call.project, task_id)
-    others = [other for other in task.triggers if other.trigger_id != trigger_id]
-    after = sorted([*others, entry] if entry else others, key=lambda item: item.trigger_id)
-    changes = summaries.difference(
-        *(summaries.describe(task.definition, side) for side in (task.triggers, after))
-    )
-    return [f"{'save' if entry else 'delete'} trigger {trigger_id} of task {task_id}", *changes]

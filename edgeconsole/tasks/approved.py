@@ -1,0 +1,245 @@
+"""What a token may do to tasks, triggers and secrets only once the owner has approved it."""
+
+from typing import Literal
+
+from edgeconsole import clock, validation
+from edgeconsole.authority import access, audit
+from edgeconsole.authority.idempotency import Replay
+from edgeconsole.authority.leases import LIFETIME_SECONDS, Leases, rejected
+from edgeconsole.authority.presence import Approval
+from edgeconsole.errors import BadInput, ProofRequired
+from edgeconsole.tasks.definitions import catalog, editing, revisions, summaries
+from edgeconsole.tasks.definitions.editing import Document
+from edgeconsole.tasks.definitions.specs import Spec
+from edgeconsole.tasks.schedules import triggers
+from edgeconsole.tasks.schedules.trigger_specs import TriggerEntry
+from edgeconsole.tasks.secrets import vault
+
+
+class FullTask(validation.Record, kw_only=True):
+    project_id: str
+    task_id: str
+    revision: int
+    name: str
+    description: str = ""
+    kind: str
+    spec: Spec
+    labels: dict[str, str]
+    enabled: bool
+    mutation_id: str
+    content_digest: str
+    created_at_ms: int
+    updated_at_ms: int
+
+
+class Lease(validation.Record):
+    lease: str
+    expires_at_ms: int
+    expires_in_ms: int
+    revision: int
+    content_digest: str
+
+
+class Authoring(validation.Record):
+    task: FullTask
+    triggers: list[TriggerEntry]
+    authoring: Lease
+
+
+class TaskSaved(validation.Record):
+    status: Literal["created", "updated", "existing"]
+    task: catalog.Summary
+
+
+class TriggerSaved(validation.Record):
+    status: Literal["created", "updated", "existing"]
+    trigger: triggers.Trigger
+
+
+class SecretSaved(validation.Record):
+    status: Literal["inserted", "existing"]
+    secret: vault.Secret
+
+
+class Deleted(validation.Record):
+    status: Literal["deleted"]
+
+
+def open_task(approval: Approval, leases: Leases, task_id: str) -> Authoring:
+    store, caller = approval.store, approval.caller
+    caller.require("task.update")
+    caller.require("task.read")
+    leases.require_room(caller, task_id)
+    approval.demand([f"read all of task {task_id}, with its command and variables, to edit it"])
+    with access.change(store, caller, "task.update", editing.CONFLICT):
+        task = editing.get(store, caller.project, task_id)
+        summary = task.summary
+        mutation_id = revisions.get(store, caller.project, task_id, summary.revision).mutation_id
+        state = editing.content_state(store, caller.project, task_id)
+        audit.record(store, caller, "task.authoring.read", task_id, f"revision {summary.revision}")
+    lifetime_ms = LIFETIME_SECONDS * 1000
+    lease = leases.issue(caller, task_id, state)
+    hidden = {name: getattr(task.definition, name) for name in ("description", "spec", "labels")}
+    return Authoring(
+        validation.extend(summary, FullTask, project_id=caller.project, mutation_id=mutation_id, **hidden),
+        task.triggers,
+        Lease(lease, clock.now_ms() + lifetime_ms, lifetime_ms, summary.revision, summary.content_digest),
+    )
+
+
+def save_task(
+    approval: Approval,
+    leases: Leases,
+    task_id: str,
+    document: Document,
+    *,
+    expected_revision: int | None,
+    lease: str,
+    mutation_id: str,
+) -> TaskSaved | Replay:
+    """Create the task or, with the lease from `open_task`, replace it."""
+    store, caller = approval.store, approval.caller
+
+    def check_lease() -> None:
+        if expected_revision is None:
+            if lease:
+                raise BadInput("invalid_task_authoring_lease", "a new task takes no lease; leave it out")
+            return
+        if not lease:
+            message = f"first POST .../tasks/{task_id}/authoring, then send its lease with this request"
+            raise ProofRequired("task_authoring_lease_required", message)
+        state = editing.content_state(store, caller.project, task_id)
+        leases.check(caller, task_id, lease, state)
+        if state is None or state[0] != expected_revision:
+            raise rejected("expectedRevision is not the revision that the lease was given for", "changed")
+
+    def check() -> list[str]:
+        check_lease()
+        checked = editing.check_save(store, caller, task_id, document, expected_revision)
+        return _describe_save(approval, task_id, checked)
+
+    def act() -> TaskSaved:
+        check_lease()
+        if lease:
+            leases.release(caller, task_id, lease)
+        saved = editing.save(store, caller, task_id, document, expected_revision, mutation_id)
+        return TaskSaved("created" if expected_revision is None else "updated", saved)
+
+    editing.check_shape(document.definition)
+    return approval.change(editing.permission_to_save(expected_revision), check, act)
+
+
+def set_enabled(
+    approval: Approval, task_id: str, enabled: bool, expected_revision: int
+) -> TaskSaved | Replay:
+    store, caller = approval.store, approval.caller
+
+    def check() -> list[str]:
+        task = editing.get_at(store, caller.project, task_id, expected_revision)
+        return _describe_whole("enable" if enabled else "disable", task)
+
+    def act() -> TaskSaved:
+        return TaskSaved("updated", editing.set_enabled(store, caller, task_id, enabled, expected_revision))
+
+    return approval.change("task.update", check, act)
+
+
+def delete_task(approval: Approval, task_id: str, expected_revision: int) -> Deleted | Replay:
+    store, caller = approval.store, approval.caller
+
+    def check() -> list[str]:
+        return _describe_whole("delete", editing.get_at(store, caller.project, task_id, expected_revision))
+
+    def act() -> Deleted:
+        editing.delete(store, caller, task_id, expected_revision)
+        return Deleted("deleted")
+
+    return approval.change("task.update", check, act)
+
+
+def save_trigger(approval: Approval, trigger_id: str, change: triggers.Change) -> TriggerSaved | Replay:
+    store, caller = approval.store, approval.caller
+
+    def check() -> list[str]:
+        entry = triggers.check_put(store, caller.project, trigger_id, change)
+        return _describe_trigger(approval, change.task_id, trigger_id, entry)
+
+    def act() -> TriggerSaved:
+        saved = triggers.put(store, caller, trigger_id, change)
+        return TriggerSaved("created" if change.expected_revision is None else "updated", saved)
+
+    return approval.change("task.update", check, act)
+
+
+def delete_trigger(approval: Approval, trigger_id: str, expected_revision: int) -> Deleted | Replay:
+    store, caller = approval.store, approval.caller
+
+    def check() -> list[str]:
+        stored = triggers.check_delete(store, caller.project, trigger_id, expected_revision)
+        return _describe_trigger(approval, stored.task_id, trigger_id, None)
+
+    def act() -> Deleted:
+        triggers.delete(store, caller, trigger_id, expected_revision)
+        return Deleted("deleted")
+
+    return approval.change("task.update", check, act)
+
+
+def save_secret(approval: Approval, name: str, value: str, expected_version: int) -> SecretSaved | Replay:
+    store, caller = approval.store, approval.caller
+
+    def check() -> list[str]:
+        vault.check_put(store, caller.project, name, value, expected_version)
+        return _describe_secret(approval, "replace the value of" if expected_version else "create", name)
+
+    def act() -> SecretSaved:
+        return SecretSaved("inserted", vault.put(store, caller, name, value, expected_version))
+
+    vault.check_shape(name, value)
+    return approval.change("secret.manage", check, act)
+
+
+def delete_secret(approval: Approval, name: str, expected_version: int) -> Deleted | Replay:
+    store, caller = approval.store, approval.caller
+
+    def check() -> list[str]:
+        vault.check_delete(store, caller, name, expected_version)
+        return _describe_secret(approval, "delete", name)
+
+    def act() -> Deleted:
+        vault.delete(store, caller, name, expected_version)
+        return Deleted("deleted")
+
+    return approval.change("secret.manage", check, act)
+
+
+def _describe_whole(verb: str, task: editing.Task) -> list[str]:
+    lines = summaries.describe(task.definition, task.triggers)
+    return [f"{verb} task {task.summary.task_id}, which is now:", *(f"  {line}" for line in lines)]
+
+
+def _describe_secret(approval: Approval, verb: str, name: str) -> list[str]:
+    users = vault.describe_users(approval.store, approval.caller.project, name)
+    return [f"{verb} the secret {name!r}", f"  tasks that get it: {users or 'none'}"]
+
+
+def _describe_save(approval: Approval, task_id: str, draft: Document) -> list[str]:
+    store, project = approval.store, approval.caller.project
+    stored = editing.find(store, project, task_id)
+    entries = triggers.of_task(store, project, task_id) if draft.triggers is None else draft.triggers
+    before = summaries.describe(stored.definition, stored.triggers) if stored else []
+    changes = summaries.difference(before, summaries.describe(draft.definition, entries))
+    return [f"{'change' if stored else 'create'} task {task_id}", *changes]
+
+
+def _describe_trigger(
+    approval: Approval, task_id: str, trigger_id: str, entry: TriggerEntry | None
+) -> list[str]:
+    """The whole task, since a schedule is only as harmless as the command that it starts."""
+    task = editing.get(approval.store, approval.caller.project, task_id)
+    others = [other for other in task.triggers if other.trigger_id != trigger_id]
+    after = sorted([*others, entry] if entry else others, key=lambda item: item.trigger_id)
+    changes = summaries.difference(
+        *(summaries.describe(task.definition, side) for side in (task.triggers, after))
+    )
+    return [f"{'save' if entry else 'delete'} trigger {trigger_id} of task {task_id}", *changes]
