@@ -1,49 +1,99 @@
-"""Alerts as stored: ordinary event tasks that run `edgeconsole notify send`, with their URL as a secret."""
+"""Alerts and heartbeats as stored: tasks that run `edgeconsole notify`, with their URL as a secret."""
 
 import os
+from typing import Any, NamedTuple
 
 from edgeconsole import clock, ids, validation
+from edgeconsole.alerts import heartbeat
 from edgeconsole.alerts.delivery import URL_VARIABLE
 from edgeconsole.authority.access import Caller
 from edgeconsole.errors import Conflict
-from edgeconsole.fleet import applying
 from edgeconsole.store.database import Store
 from edgeconsole.tasks.definitions import commands, editing
 from edgeconsole.tasks.definitions.revisions import Definition
 from edgeconsole.tasks.definitions.specs import Spec
 from edgeconsole.tasks.runs import history, launch
 from edgeconsole.tasks.schedules import trigger_specs
+from edgeconsole.tasks.schedules.trigger_specs import TriggerEntry
 from edgeconsole.tasks.secrets import refs, vault
 
-EVENTS = ("run.failed", "run.recovered", "order.waiting")
-_SEND = [launch.LAUNCHER, "notify", "send"]
+# All that an alert listened for in version 0.1.
+_FIRST_EVENTS = ("run.failed", "run.recovered", "order.waiting")
+EVENTS = (
+    *_FIRST_EVENTS,
+    "order.deadline",
+    "order.failed",
+    "order.no_match",
+    "order.needs_person",
+    "order.late_report",
+)
+# A heartbeat's own failure raises an alert only after this long: the monitor tells of shorter ones.
+HEARTBEAT_PATIENCE_SECONDS = 1800
 
 
-def add(store: Store, caller: Caller, task_id: str, service: str, url: str) -> bool:
-    """Says whether the alert is new. One that exists gets the URL, and keeps the owner's edits."""
-    project = caller.project
-    validation.check_id("--id", task_id)
+class Destination(NamedTuple):
+    task_id: str
+    # A key of services.EXAMPLE_URLS, or heartbeat.NAME.
+    service: str
+    enabled: bool
+
+
+def add(
+    store: Store,
+    caller: Caller,
+    task_id: str,
+    service: str,
+    url: str,
+    language: str | None = None,
+    with_log: bool | None = None,
+) -> bool:
+    """Says whether the alert is new. One that exists gets the URL, and the options that are given."""
     with store.write():
-        stored = editing.find(store, project, task_id)
-        if stored is None:
-            secret = vault.put(store, caller, f"{task_id}-url", url)
-            editing.save(store, caller, task_id, _draft(task_id, service, secret.latest_ref), None)
-            return True
-        config = _config_of(stored)
-        if config is None or config.argv != [*_SEND, service] or (name := _secret_of(config)) is None:
-            message = f"task {task_id} exists and is no {service} alert; choose another --id"
-            raise Conflict(editing.CONFLICT, message)
-        vault.put(store, caller, name, url)
-    return False
+        draft, revision = _with_url(store, caller, task_id, service, url)
+        command = draft.definition.spec.config["command"]
+        command["args"] = _with_options(command["args"], language, with_log)
+        # Any other set of triggers is the owner's choice.
+        if revision is None or draft.triggers == _triggers(task_id, _FIRST_EVENTS):
+            draft.triggers = _triggers(task_id, EVENTS)
+        _save(store, caller, task_id, draft, revision)
+    return revision is None
 
 
-def find_all(store: Store, project: str) -> list[editing.Task]:
+def add_heartbeat(store: Store, caller: Caller, task_id: str, url: str, seconds: int | None = None) -> bool:
+    """Says whether the heartbeat is new. One that exists gets the URL, and the interval if it is given."""
+    with store.write():
+        draft, revision = _with_url(store, caller, task_id, heartbeat.NAME, url)
+        if revision is None or seconds:
+            seconds = seconds or heartbeat.DEFAULT_SECONDS
+            failures = min(max(HEARTBEAT_PATIENCE_SECONDS // seconds, 2), 1000)
+            draft.definition.spec.config["alertAfter"] = failures
+            # In UTC, so that daylight saving leaves no gap.
+            every = trigger_specs.cron(heartbeat.schedule(seconds), "UTC")
+            others = [entry for entry in draft.triggers or [] if entry.spec.schema != every.schema]
+            draft.triggers = [TriggerEntry(f"{task_id}:every", every, True), *others]
+        _save(store, caller, task_id, draft, revision)
+    return revision is None
+
+
+def listing(store: Store, project: str) -> list[Destination]:
+    found = []
     with store.read():
-        return [task for task in applying.all_tasks(store, project) if _config_of(task) is not None]
+        # A search of the stored text spares decoding every task.
+        candidates = store.rows(
+            "SELECT DISTINCT task_id FROM revisions NOT INDEXED WHERE project = ? AND instr(definition, ?)",
+            project,
+            b'["notify",',
+        )
+        for (task_id,) in sorted(candidates):
+            task = editing.find(store, project, task_id)
+            if task is not None and (service := _service_of(task.definition)):
+                found.append(Destination(task_id, service, task.summary.enabled))
+    return found
 
 
-def test(store: Store, project: str, task: editing.Task) -> tuple[bool, str]:
-    """Run an alert's own command at once, past any that wait. Gives whether it delivered, and its output."""
+def test(store: Store, project: str, task_id: str, concerns: list[str]) -> tuple[bool, str]:
+    """Run the task's command at once, past any that wait. Gives whether it delivered, and its output."""
+    task = editing.get(store, project, task_id)
     config, summary, now_ms = commands.parse(task.definition.spec.config), task.summary, clock.now_ms()
     unrecorded = history.Run(
         sequence=0,
@@ -59,6 +109,7 @@ def test(store: Store, project: str, task: editing.Task) -> tuple[bool, str]:
     with open(os.memfd_create("output"), "r+b") as output:
         try:
             variables, _ = launch.task_variables(store, project, config)
+            variables[heartbeat.CONCERNS_VARIABLE] = ",".join(concerns)
             status = launch.start(unrecorded, config, variables, output.fileno()).wait()
         except launch.LaunchError as error:
             return False, f"it could not start: {error}"
@@ -66,37 +117,70 @@ def test(store: Store, project: str, task: editing.Task) -> tuple[bool, str]:
         return status == 0, output.read().decode(errors="replace").strip()
 
 
-def _draft(task_id: str, service: str, url_ref: str) -> editing.Document:
-    config = {
-        "command": {"kind": "argv", "file": _SEND[0], "args": [*_SEND[1:], service]},
-        "environment": [{"name": URL_VARIABLE, "kind": "secret", "secretRef": url_ref}],
-        "timeoutMs": 120_000,
-        "retries": 10,
-        "keepTrying": True,
-    }
-    definition = Definition(
-        name=f"Alerts to {service}",
-        kind="command",
-        spec=Spec(commands.SCHEMA, config),
-        labels={},
-        enabled=True,
-    )
-    entries = [
-        trigger_specs.TriggerEntry(f"{task_id}:{name}", trigger_specs.on_event(name), True) for name in EVENTS
-    ]
-    return editing.Document(definition, entries)
+def _with_url(
+    store: Store, caller: Caller, task_id: str, service: str, url: str
+) -> tuple[editing.Document, int | None]:
+    """Store the URL. Gives the task that uses it, as it is or as it should begin, and its revision."""
+    validation.check_id("--id", task_id)
+    stored = editing.find(store, caller.project, task_id)
+    if stored is None:
+        secret = vault.put(store, caller, f"{task_id}-url", url)
+        return editing.Document(_new_definition(service, secret.latest_ref)), None
+    name = _secret_of(stored.definition) if _service_of(stored.definition) == service else None
+    if name is None:
+        message = f"task {task_id} exists and is no {service} alert; choose another --id"
+        raise Conflict(editing.CONFLICT, message, reason="task_exists", taskId=task_id)
+    vault.put(store, caller, name, url)
+    return editing.Document(stored.definition, stored.triggers), stored.summary.revision
 
 
-def _config_of(task: editing.Task) -> commands.Config | None:
-    """None unless the task is an alert."""
-    if not commands.is_runnable(task.definition.kind, task.definition.spec.schema):
-        return None
-    config = commands.parse(task.definition.spec.config)
-    return config if config.argv[:3] == _SEND else None
+def _save(store: Store, caller: Caller, task_id: str, draft: editing.Document, revision: int | None) -> None:
+    stored = editing.find(store, caller.project, task_id)
+    if stored is None or draft != editing.Document(stored.definition, stored.triggers):
+        editing.save(store, caller, task_id, draft, revision)
 
 
-def _secret_of(config: commands.Config) -> str | None:
-    for variable in config.environment:
+def _new_definition(service: str, url_ref: str) -> Definition:
+    config: dict[str, Any]
+    if service == heartbeat.NAME:
+        # No retries: a late ping would vouch for a moment that has passed.
+        name, arguments = "Heartbeat", ["notify", "heartbeat"]
+        config = {"timeoutMs": 45_000, "overlap": "skip"}
+    else:
+        name, arguments = f"Alerts to {service}", ["notify", "send", service]
+        config = {"timeoutMs": 120_000, "retries": 10, "keepTrying": True}
+    config["command"] = {"kind": "argv", "file": launch.LAUNCHER, "args": arguments}
+    config["environment"] = [{"name": URL_VARIABLE, "kind": "secret", "secretRef": url_ref}]
+    return Definition(name=name, kind="command", spec=Spec(commands.SCHEMA, config), labels={}, enabled=True)
+
+
+def _triggers(task_id: str, events: tuple[str, ...]) -> list[TriggerEntry]:
+    return [TriggerEntry(f"{task_id}:{name}", trigger_specs.on_event(name), True) for name in sorted(events)]
+
+
+def _with_options(arguments: list[str], language: str | None, with_log: bool | None) -> list[str]:
+    if language is not None:
+        arguments = [word for word in arguments if not word.startswith("--lang=")]
+        arguments += [] if language == "en" else [f"--lang={language}"]
+    if with_log is not None:
+        arguments = [word for word in arguments if word != "--no-log"]
+        arguments += [] if with_log else ["--no-log"]
+    return arguments
+
+
+def _service_of(definition: Definition) -> str | None:
+    """None unless the task is an alert or a heartbeat."""
+    if commands.is_runnable(definition.kind, definition.spec.schema):
+        match commands.parse(definition.spec.config).argv:
+            case [launch.LAUNCHER, "notify", "send", service, *_]:
+                return service
+            case [launch.LAUNCHER, "notify", "heartbeat", *_]:
+                return heartbeat.NAME
+    return None
+
+
+def _secret_of(definition: Definition) -> str | None:
+    for variable in commands.parse(definition.spec.config).environment:
         if variable.name == URL_VARIABLE and isinstance(variable, commands.SecretVariable):
             return refs.parse("", variable.secret_ref).name
     return None

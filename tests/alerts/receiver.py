@@ -15,6 +15,9 @@ class Receiver(ThreadingHTTPServer):
         # With no status, a request hangs until `release` is set, and is then dropped.
         self.status, self.release = 200, threading.Event()
         self.tries, self.messages = 0, []
+        self.reply, self.reply_headers = b"", {"Location": "/portal"}
+        # If set, it gives the status and the reply for each request.
+        self.answer = None
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def close(self):
@@ -28,20 +31,22 @@ class Receiver(ThreadingHTTPServer):
 
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        body, status = self.rfile.read(int(self.headers["content-length"])), self.server.status
-        self.server.tries += 1
+        server, body = self.server, self.rfile.read(int(self.headers.get("content-length", 0)))
+        request = SimpleNamespace(method=self.command, path=self.path, headers=self.headers, body=body)
+        status, reply = server.answer(request) if server.answer else (server.status, server.reply)
+        server.tries += 1
         if status is None:
-            self.server.release.wait()
+            server.release.wait()
             return
         if status == 200:
-            self.server.messages.append(SimpleNamespace(path=self.path, headers=self.headers, body=body))
-        self.send_response(status)
-        self.send_header("Location", "/portal")
+            server.messages.append(request)
+        self.send_response_only(status)
+        for name, value in server.reply_headers.items():
+            self.send_header(name, value)
         self.end_headers()
+        self.wfile.write(reply if isinstance(reply, bytes) else json.dumps(reply).encode())
 
-    def do_GET(self):
-        self.send_response(200)
-        self.end_headers()
+    do_GET = do_POST
 
     def log_message(self, *_):
         return

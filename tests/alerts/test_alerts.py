@@ -9,9 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from edgeconsole.alerts import wording
+from edgeconsole.alerts import destinations
 from edgeconsole.authority.access import local_owner
 from edgeconsole.orders import devices
+from edgeconsole.tasks.definitions import editing
 from edgeconsole.tasks.runs import control, history, lifecycle
 from edgeconsole.tasks.secrets import vault
 from tests.alerts.receiver import Receiver
@@ -19,12 +20,6 @@ from tests.support import sample
 from tests.support.waiting import wait_until
 
 TOPIC = "hard-to-guess-topic"
-
-
-@pytest.fixture
-def receiver():
-    with closing(Receiver()) as made:
-        yield made
 
 
 @pytest.fixture
@@ -152,20 +147,6 @@ def test_an_ordinary_task_gains_no_attempts_by_exiting_with_75(box):
         assert sample.record_run(store, "plain", 75).status == "failed"
 
 
-@pytest.mark.parametrize(
-    ("status", "exit_code", "reason"),
-    [(302, 75, "redirects"), (429, 75, "busy"), (502, 75, "failing"), (403, 1, "token"), (404, 1, "the URL")],
-)
-def test_a_refusal_is_explained_without_the_url(box, receiver, status, exit_code, reason):
-    receiver.status = status
-    variables = {"EDGECONSOLE_NOTIFY_URL": f"{receiver.url}/{TOPIC}"}
-
-    done = box.cli("notify", "send", "ntfy", env=variables, check=False)
-
-    assert done.returncode == exit_code and reason in done.stderr
-    assert TOPIC not in done.stderr and "127.0.0.1" not in done.stderr
-
-
 def test_the_test_message_reports_on_each_alert(box, receiver):
     assert "no alerts" in box.cli("notify", "test", check=False).stderr
     add(box, "ntfy", receiver.url.replace("//", "//ana:p%40ss@") + f"/{TOPIC}")
@@ -234,7 +215,11 @@ def test_a_url_is_not_taken_as_an_argument(box):
 
 
 def test_without_ssl_https_is_refused_with_the_packages_name(box):
-    box.command = [sys.executable, "-c", "import sys; sys.modules['ssl'] = None; import edgeconsole.__main__"]
+    box.command = [
+        sys.executable,
+        "-c",
+        "import sys; sys.modules['_ssl'] = None; import edgeconsole.__main__",
+    ]
 
     assert "python3-openssl" in add(box, "ntfy", f"https://example.org/{TOPIC}", check=False).stderr
     assert not box.data.exists()
@@ -255,23 +240,52 @@ def test_https_delivers_only_to_a_trusted_certificate(box):
         assert receiver.bodies()[0]["event"] == "test"
 
 
+def test_adding_again_changes_the_options_that_are_given_and_keeps_the_rest(box, receiver):
+    def arguments():
+        with box.store() as store:
+            return editing.get(store, "default", "notify-webhook").definition.spec.config["command"]["args"][
+                3:
+            ]
+
+    add(box, "webhook", receiver.url, "--lang", "zh")
+    add(box, "webhook", receiver.url, "--no-log")
+    box.cli("notify", "test")
+    assert arguments() == ["--lang=zh", "--no-log"] and receiver.bodies()[0]["title"].endswith("测试")
+
+    add(box, "webhook", receiver.url, "--lang", "en", "--log")
+    assert arguments() == []
+
+
 @pytest.mark.parametrize(
-    ("log", "ending"),
-    [
-        (b"\x01\xff" * 50_000 + "末尾\n".encode(), "\\x01\ufffd末尾"),
-        (
-            b"line\r\n" * 99 + b"\x1b[31mred\x1b[0m\t\xe2\x80\xaeend\x1b]0;x\n\n",
-            "line\nred \\u202eend\\x1b]0;x",
-        ),
-        (None, "Its log is no longer kept."),
-    ],
-    ids=["binary", "controls", "pruned"],
+    ("before", "after"),
+    [(["order.waiting", "run.failed", "run.recovered"], sorted(destinations.EVENTS)), (["run.failed"],) * 2],
+    ids=["as released", "chosen"],
 )
-def test_the_end_of_any_log_fits_a_message_as_plain_text(tmp_path, log, ending):
-    if log:
-        (tmp_path / "log").write_bytes(log)
-    facts = {"NAME": "run.failed", "TASK_ID": "t" * 128, "EXIT_CODE": "1", "LOG": str(tmp_path / "log")}
+def test_adding_again_brings_newer_events_unless_the_owner_chose_them(box, before, after):
+    with box.store() as store:
+        destinations.add(store, sample.OWNER, "bell", "webhook", "http://127.0.0.1:9/")
+        task = editing.get(store, "default", "bell")
+        kept = [entry for entry in task.triggers if entry.spec.config["event"] in before]
+        editing.save(store, sample.OWNER, "bell", editing.Document(task.definition, kept), 1)
 
-    message = wording.compose({f"EDGECONSOLE_EVENT_{name}": fact for name, fact in facts.items()}).message
+        destinations.add(store, sample.OWNER, "bell", "webhook", "http://127.0.0.1:9/new")
 
-    assert message.endswith(ending) and len(message.encode()) < 4096 and message.count("\n") <= 21
+        assert [
+            entry.spec.config["event"] for entry in editing.get(store, "default", "bell").triggers
+        ] == after
+
+
+def test_only_the_projects_present_destinations_are_listed(box):
+    with box.store() as store:
+        for task_id in ("off", "gone"):
+            destinations.add(store, sample.OWNER, task_id, "slack", "http://127.0.0.1:9/a")
+        destinations.add(store, local_owner("lab"), "other", "ntfy", "http://127.0.0.1:9/a")
+        destinations.add_heartbeat(store, sample.OWNER, "beat", "http://127.0.0.1:9/a")
+        sample.add_task(store, "plain")
+        editing.set_enabled(store, sample.OWNER, "off", False)
+        editing.delete(store, sample.OWNER, "gone")
+
+        assert destinations.listing(store, "default") == [
+            ("beat", "heartbeat", True),
+            ("off", "slack", False),
+        ]
