@@ -77,7 +77,7 @@ def confirm(store: Store, caller: Caller, conflict_code: str) -> None:
         return
     is_valid = store.value(
         "SELECT 1 FROM credentials WHERE id = ? AND version = ? AND revoked_at_ms IS NULL"
-        " AND coalesce(expires_at_ms > ?, 1)",
+        " AND coalesce(expires_at_ms > ?, 1) AND id NOT IN expired_credentials",
         caller.credential_id,
         caller.credential_version,
         clock.now_ms(),

@@ -1,6 +1,7 @@
 """Bearer tokens and the roles of their users. Only a keyed hash of a token is stored."""
 
 import os
+from contextlib import suppress
 
 import apsw
 
@@ -18,6 +19,11 @@ class Token(validation.Record):
     created_at_ms: int
     expires_at_ms: int | None = None
     revoked_at_ms: int | None = None
+    expired: bool = False
+
+
+class JustExpired(Unauthenticated):
+    """A token whose time is up, and that `note_expiries` has yet to see."""
 
 
 def create(
@@ -84,31 +90,50 @@ def roles_of(store: Store, user: str) -> dict[str, str]:
 
 def list_tokens(store: Store) -> list[Token]:
     rows = store.rows(
-        "SELECT id, user, created_at_ms, expires_at_ms, revoked_at_ms FROM credentials"
-        " ORDER BY user, created_at_ms"
+        "SELECT id, user, created_at_ms, expires_at_ms, revoked_at_ms,"
+        " expires_at_ms <= ? OR id IN expired_credentials FROM credentials ORDER BY user, created_at_ms",
+        clock.now_ms(),
     )
-    return [Token(credential_id, user, roles_of(store, user), *times) for credential_id, user, *times in rows]
+    return [
+        Token(
+            token_id, user, roles_of(store, user), created_at_ms, expires_at_ms, revoked_at_ms, bool(expired)
+        )
+        for token_id, user, created_at_ms, expires_at_ms, revoked_at_ms, expired in rows
+    ]
+
+
+def note_expiries(store: Store) -> None:
+    """Call it when an expiry has been seen, so that setting the clock back cannot undo it."""
+    # On a disk that takes no writes, the token is still refused, and the next sight of it tries again.
+    with suppress(apsw.Error), store.write():
+        store.execute(
+            "INSERT OR IGNORE INTO expired_credentials (id)"
+            " SELECT id FROM credentials WHERE expires_at_ms <= ?",
+            clock.now_ms(),
+        )
 
 
 def authenticate(store: Store, header: str, project: str, address: str) -> Caller:
     """Turn an Authorization header into a caller, who may have no role in `project`."""
-    token = header.removeprefix("Bearer ")
+    token, kind = header.removeprefix("Bearer "), Unauthenticated
     if header.startswith("Bearer ql3c_"):
         credential_id = token.split("_")[1]
         try:
             # Comparing keyed hashes leaks nothing by its timing: a sender cannot steer them.
             found = store.row(
-                "SELECT user, version FROM credentials WHERE id = ? AND secret_digest = ?"
-                " AND revoked_at_ms IS NULL AND coalesce(expires_at_ms > ?, 1)",
+                "SELECT user, version, expires_at_ms FROM credentials WHERE id = ? AND secret_digest = ?"
+                " AND revoked_at_ms IS NULL AND id NOT IN expired_credentials",
                 credential_id,
                 store.digest("token", token.encode()),
-                clock.now_ms(),
             )
         except apsw.Error as error:
             message = f"tokens cannot be checked: {describe_failure(error)}"
             raise Unavailable("authentication_unavailable", message) from None
         if found is not None:
-            user, version = found
-            return Caller(user, project, *role_of(store, user, project), credential_id, version, address)
+            user, version, expires_at_ms = found
+            if expires_at_ms is None or expires_at_ms > clock.now_ms():
+                role, role_version = role_of(store, user, project)
+                return Caller(user, project, role, role_version, credential_id, version, address)
+            kind = JustExpired
     message = "send a valid token as `Authorization: Bearer ql3c_...`; `edgeconsole token create` makes one"
-    raise Unauthenticated("authentication_required", message)
+    raise kind("authentication_required", message)

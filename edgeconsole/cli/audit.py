@@ -1,6 +1,6 @@
 """`edgeconsole audit`: reading the audit log, and checking its chain."""
 
-from edgeconsole.authority import audit
+from edgeconsole.authority import audit, audit_search
 from edgeconsole.cli import options, output
 from edgeconsole.cli.options import Args, Parser
 from edgeconsole.errors import Invalid
@@ -13,6 +13,9 @@ def register(parser: Parser) -> None:
         "that nobody has cut off or rewritten the log since."
     )
     parser.add_argument("-n", type=int, default=50, metavar="N", help="how many entries (default: 50)")
+    parser.add_argument("--task", metavar="ID", help="only entries about this task")
+    parser.add_argument("--user", metavar="USER", help="only what this user did")
+    parser.add_argument("--action", metavar="NAME", help="only this action, or family: task.update, secret")
     parser.add_argument("--verify", action="store_true", help="check the hash chain, and print its head")
     parser.add_argument("--head", metavar="N:HASH", help="verify, and require this earlier head to be in it")
     options.runs(parser, _audit, json=True)
@@ -25,17 +28,18 @@ def _audit(args: Args) -> None:
     if args.n < 1:
         raise Invalid("-n", "must be at least 1")
     project = options.project(args) if hasattr(args, "project") else None
-    limit = min(args.n, audit.ENTRIES_KEPT)
-    entries = audit.entries(options.open_store(args), project, limit, after=0, before=2**62)[::-1]
+    filters = audit_search.Filters(project=project, task_id=args.task, user=args.user, action=args.action)
+    limit = min(args.n, 2 * audit.ENTRIES_KEPT)
+    entries = audit_search.entries(options.open_store(args), filters, limit, before=2**62)[::-1]
     if args.json:
         output.print_json(entries)
     elif entries:
         output.table(("#", "TIME", "PROJECT", "WHO", "ACTION", "SUBJECT", "DETAIL"), map(_row, entries))
     else:
-        output.hint("The audit log is empty.")
+        output.hint("The audit log is empty." if filters == audit_search.Filters() else "No entry matches.")
 
 
-def _row(entry: audit.AuditEntry) -> tuple[object, ...]:
+def _row(entry: audit_search.AuditEntry) -> tuple[object, ...]:
     who = f"{entry.user} at {entry.address}" if entry.address else entry.user
     detail = entry.detail if entry.outcome == "allowed" else f"{entry.outcome}: {entry.detail}"
     when = output.local_time(entry.at_ms)

@@ -67,7 +67,10 @@ def _create(args: Args) -> None:
 
 
 def _list(args: Args) -> None:
-    tokens = credentials.list_tokens(options.open_store(args))
+    store = options.open_store(args)
+    tokens = credentials.list_tokens(store)
+    if any(token.expired for token in tokens):
+        credentials.note_expiries(store)
     if hasattr(args, "project"):
         tokens = [token for token in tokens if options.project(args) in token.roles]
     if args.json:
@@ -82,10 +85,10 @@ def _row(token: credentials.Token) -> tuple[str, ...]:
     roles = ", ".join(f"{role} in {project}" for project, role in token.roles.items())
     if token.revoked_at_ms is not None:
         state = "revoked"
+    elif token.expired:
+        state = "expired"
     elif token.expires_at_ms is None:
         state = "valid"
-    elif token.expires_at_ms <= clock.now_ms():
-        state = "expired"
     else:
         state = f"valid until {output.local_time(token.expires_at_ms)}"
     return token.id, token.user, roles or "none", output.local_time(token.created_at_ms), state

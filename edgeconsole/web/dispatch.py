@@ -1,6 +1,7 @@
 """The Bottle plugin that makes every request pass its checks, in the contract's order."""
 
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from typing import Any
 from urllib.parse import unquote
 
@@ -17,7 +18,7 @@ from edgeconsole.store.database import describe_failure
 from edgeconsole.web import replies
 from edgeconsole.web.api_request import LEASE_HEADER, PRESENCE_HEADER, ApiRequest, Services
 from edgeconsole.web.replies import Reply
-from edgeconsole.web.routes import Route
+from edgeconsole.web.routes import Query, Route
 from edgeconsole.web.server.origins import Origins
 from edgeconsole.web.statuses import status_of
 
@@ -116,6 +117,9 @@ def _carry_out(route: Route, request: ApiRequest, encoded_ids: dict[str, str]) -
             return _admit_and_handle(route, request, ids)
         with request.store.read():
             return _admit_and_handle(route, request, ids)
+    except credentials.JustExpired:
+        credentials.note_expiries(request.store)
+        raise
     except Invalid as invalid:
         raise _bad(route.bad_field, invalid, **route.bad_field_details) from None
     except RecursionError:
@@ -158,22 +162,29 @@ def _read_query(route: Route, request: ApiRequest) -> None:
             raise not_found("this route takes no query; remove it")
         return
     try:
-        given = _parameters(request) if has_query else {}
-        request.query = validation.convert(given, route.query, strict=False)
-        for name, value in given.items():
-            if str(getattr(request.query, name)) != value:
-                raise Invalid(name, "must be a plain decimal number", reason="pattern")
+        request.query = _parse_query(route.query, request.query_text if has_query else None)
     except Invalid as invalid:
         raise _bad(route.bad_query, invalid) from None
 
 
-def _parameters(request: ApiRequest) -> dict[str, str]:
+@lru_cache(maxsize=16)
+def _parse_query(shape: type[Query], text: str | None) -> Query:
+    """Cached, since a page that polls sends the same few queries, and parsing is a tenth of a listing."""
+    given = {} if text is None else _parameters(text)
+    query = validation.convert(given, shape, strict=False)
+    for name, value in given.items():
+        if str(getattr(query, name)) != value:
+            raise Invalid(name, "must be a plain decimal number", reason="pattern")
+    return query
+
+
+def _parameters(text: str) -> dict[str, str]:
     try:
-        pairs = list(bottle.request.query.decode().allitems())
+        pairs = list(bottle.BaseRequest({"QUERY_STRING": text}).query.decode().allitems())
     except UnicodeError:
         raise Invalid("the query", "must be UTF-8", reason="pattern") from None
     # Bottle passes over a bare '?' or '&'.
-    if len(pairs) <= request.query_text.count("&"):
+    if len(pairs) <= text.count("&"):
         raise Invalid("the query", "must have no empty parameter", reason="pattern")
     given: dict[str, str] = {}
     for name, value in pairs:
@@ -240,5 +251,5 @@ def _audit(route: Route, request: ApiRequest, refusal: Refusal) -> None:
     if not hasattr(request, "caller") or status == 428 or status >= 500:
         return
     if status == 403 or not (request.method == "GET" or route.is_a_read):
-        subject = f"{request.method} {request.path}"
+        subject = f"{request.method} {unquote(request.path)}"
         request.services.refusals.record(request.caller, route.permission or "request", subject, refusal.code)

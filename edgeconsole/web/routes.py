@@ -19,7 +19,10 @@ Handler = TypeVar("Handler", bound=Callable[..., object])
 
 
 class Query(Struct, forbid_unknown_fields=True):
-    """Parameters, each an int or a str. A ValueError from __post_init__ refuses a combination."""
+    """Parameters, each an int or a str. A ValueError from __post_init__ refuses a combination.
+
+    Requests with the same query share one instance, so a handler must not change it.
+    """
 
 
 def require_pair(query: Query, first: str, second: str) -> None:

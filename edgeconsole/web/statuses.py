@@ -23,4 +23,6 @@ _BY_CODE = {
 
 
 def status_of(refusal: errors.Refusal) -> int:
-    return _BY_CODE.get(refusal.code) or _BY_KIND[type(refusal)]
+    return _BY_CODE.get(refusal.code) or next(
+        status for kind, status in _BY_KIND.items() if isinstance(refusal, kind)
+    )

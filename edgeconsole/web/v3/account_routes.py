@@ -1,12 +1,14 @@
 """Who a token is, and what has been done in a project."""
 
 from datetime import datetime
+from typing import Literal
 
 from edgeconsole import validation
-from edgeconsole.authority import audit, credentials
+from edgeconsole.authority import audit_search, credentials
 from edgeconsole.authority.access import PERMISSIONS
 from edgeconsole.cron import zones
 from edgeconsole.health import status
+from edgeconsole.tasks.definitions import catalog
 from edgeconsole.web.api_request import ApiRequest
 from edgeconsole.web.routes import PROJECT, Limit, Query, Routes
 
@@ -34,6 +36,12 @@ class AuditQuery(Query):
     limit: Limit = 32
     after_sequence: validation.Count = 0
     before_sequence: validation.Count | None = None
+    task_id: validation.Id | None = None
+    user: str | None = None
+    action: validation.Id | None = None
+    outcome: Literal["allowed", "refused"] | None = None
+    from_ms: validation.Count | None = None
+    until_ms: validation.Count | None = None
 
     def __post_init__(self) -> None:
         if self.after_sequence and self.before_sequence is not None:
@@ -41,7 +49,7 @@ class AuditQuery(Query):
 
 
 class AuditPage(validation.Record):
-    entries: list[audit.AuditEntry]
+    entries: list[audit_search.AuditEntry]
     has_more: bool
     next_after_sequence: int | None = None
     next_before_sequence: int | None = None
@@ -79,13 +87,30 @@ def get_me(request: ApiRequest) -> Me:
     replies={200: AuditPage},
     bad_query="invalid_audit_list_query",
     unavailable="security_audit_unavailable",
+    reply_cap=None,
 )
 def list_audit(request: ApiRequest) -> AuditPage:
     limit, after, before = request.query.limit, request.query.after_sequence, request.query.before_sequence
-    found = audit.entries(request.store, request.project, limit + 1, after=after, before=before)
+    filters = validation.extend(request.query, audit_search.Filters, project=request.project)
+    found = audit_search.entries(request.store, filters, limit + 1, after=after, before=before)
+    for entry in found:
+        if entry.task_id and (task := catalog.find(request.store, request.project, entry.task_id)):
+            entry.task_name = task.name
     page = AuditPage(found[:limit], len(found) > limit)
     if before is None:
         page.next_after_sequence = page.entries[-1].sequence if found else after
     else:
         page.next_before_sequence = page.entries[-1].sequence if found else before
     return page
+
+
+@ROUTES.add(
+    "GET",
+    "/audit/filters",
+    "List the users and actions that occur in the audit log",
+    permission="audit.read",
+    replies={200: audit_search.AuditChoices},
+    unavailable="security_audit_unavailable",
+)
+def list_audit_filters(request: ApiRequest) -> audit_search.AuditChoices:
+    return audit_search.choices(request.store, request.project)
