@@ -3,13 +3,15 @@
 import re
 import sys
 from collections import Counter
+from collections.abc import Iterable, Mapping
 from contextlib import closing
 
 import msgspec
 
 from edgeconsole.cli import options, output
-from edgeconsole.errors import Invalid
+from edgeconsole.errors import Conflict, Invalid
 from edgeconsole.fleet import applying, fleet_file
+from edgeconsole.tasks.definitions import documents
 
 
 def register_export(parser: options.Parser) -> None:
@@ -46,7 +48,9 @@ def _export(args: options.Args) -> None:
     else:
         with closing(options.open_store(args)) as store, store.read():
             found = applying.all_tasks(store, options.project(args))
-            tasks = [msgspec.json.encode(fleet_file.written(task)) for task in found]
+            tasks = [
+                msgspec.json.encode(documents.to_json(task.summary.task_id, task.document)) for task in found
+            ]
         _print_document({"schema": fleet_file.SCHEMA}, "tasks", tasks)
         if not tasks:
             output.hint(f"Project {options.project(args)} has no tasks in {store.folder.data}.")
@@ -73,32 +77,34 @@ def _export_kubernetes(args: options.Args) -> None:
         output.hint("What does not translate:", *(f"  {note}" for note in export.notes))
 
 
-def _print_document(head: dict[str, str], key: str, items: list[bytes]) -> None:
-    """Item by item, to spare memory. All are read beforehand, or a slow pipe would hold up the server."""
-    opening, _, ending = output.json_text(head | {key: []}).rpartition("[]")
+def _print_document(head: Mapping[str, object], key: str, items: Iterable[bytes]) -> None:
+    """Item by item, to spare memory. They must not need the database, or a slow pipe would hold it."""
+    opening, _, ending = output.json_text({**head, key: []}).rpartition("[]")
     sys.stdout.write(f"{opening}[")
-    for index, item in enumerate(items):
-        text = f"{',' if index else ''}\n{output.json_text(msgspec.Raw(item))}"
+    count = 0
+    for count, item in enumerate(items, 1):
+        text = f"{',' if count > 1 else ''}\n{output.json_text(msgspec.Raw(item))}"
         sys.stdout.write(text.replace("\n", "\n    "))
-    sys.stdout.write("\n  " * bool(items) + f"]{ending}\n")
+    sys.stdout.write("\n  " * bool(count) + f"]{ending}\n")
 
 
 def _apply(args: options.Args) -> None:
     caller = options.owner(args)
+    refusal = f"{'standard input' if args.file == '-' else args.file} was not applied:"
     try:
-        with open(sys.stdin.fileno() if args.file == "-" else args.file, "rb") as file:
-            drafts = fleet_file.read(file.read(fleet_file.MAX_BYTES + 1), caller.project)
+        tasks = fleet_file.read(options.read_file(args.file, fleet_file.MAX_BYTES + 1), caller.project)
+        carry_out = applying.plan if args.dry_run else applying.apply
         with closing(options.open_store(args)) as store:
-            plan = (applying.plan if args.dry_run else applying.apply)(
-                store, caller, drafts, prune=args.prune
-            )
-    except Invalid as invalid:
-        source = "standard input" if args.file == "-" else args.file
-        raise fleet_file.about(f"{source} was not applied", invalid) from None
+            plan = carry_out(store, caller, tasks, prune=args.prune)
+    except (Invalid, Conflict) as error:
+        raise Invalid(refusal, str(error)) from None
+    except MemoryError:
+        raise Invalid(refusal, "this box has too little memory for it; split it into several files") from None
     if args.json:
-        steps = [{"taskId": s.task_id, "action": s.action, "changes": s.changes()} for s in plan.steps]
-        facts = {"changed": bool(steps), "dryRun": args.dry_run, "steps": steps}
-        output.print_json(facts | {"unchanged": plan.unchanged, "kept": plan.kept})
+        steps = ({"taskId": s.task_id, "action": s.action, "changes": s.changes()} for s in plan.steps)
+        facts = {"changed": bool(plan.steps), "dryRun": args.dry_run}
+        left = {"unchanged": plan.unchanged, "kept": plan.kept}
+        _print_document(facts | left, "steps", map(msgspec.json.encode, steps))
     else:
         _show(plan, is_done=not args.dry_run)
 

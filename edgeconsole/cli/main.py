@@ -9,31 +9,77 @@ from edgeconsole.cli import options
 from edgeconsole.errors import Invalid, Refusal
 from edgeconsole.text import warn
 
-# Each command: the module of this package and its function that fills in the parser, and one line of help.
 COMMANDS = {
-    "serve": ("serve.register", "run the scheduler, and with --console the page and the APIs"),
-    "status": ("status.register", "show the server, storage, clock and what needs attention"),
-    "task": ("task.parser.register", "add, list, edit and run tasks, and read their logs"),
-    "secret": ("secret.register", "store secrets for tasks to use"),
-    "schedule": ("schedule.register", "show when a cron expression is next due"),
-    "emit": ("emit.register", "raise an event, which starts the tasks that wait for it"),
-    "import": ("importing.register", "bring in a crontab or a QingLong 2 data folder"),
-    "notify": ("notify.register", "send a message when a task fails or an order waits"),
-    "approve": ("approve.register", "answer a request from the console"),
-    "token": ("token.register", "make, list and revoke tokens for the console and the APIs"),
-    "device": ("device.register", "make, list and revoke keys for devices that propose orders"),
-    "order": ("order.register", "file, list and cancel purchases"),
-    "export": ("fleet.register_export", "write tasks as one JSON file, or as Kubernetes CronJobs"),
-    "apply": ("fleet.register_apply", "make this box match an exported file"),
-    "backup": ("backup.register_backup", "write everything to one encrypted file"),
-    "restore": ("backup.register_restore", "bring back a backup"),
-    "audit": ("audit.register", "read or verify the audit log"),
-    "db": ("db.register", "move the database between format versions"),
-    "doctor": ("doctor.register", "check the installation and say what to fix"),
+    "serve": "run the scheduler, and with --console the page and the APIs",
+    "status": "show the server, storage, clock and what needs attention",
+    "task": "add, list, edit and run tasks, and read their logs",
+    "secret": "store secrets for tasks to use",
+    "schedule": "show when a cron expression is next due",
+    "emit": "raise an event, which starts the tasks that wait for it",
+    "import": "bring in a crontab or a QingLong 2 data folder",
+    "notify": "send a message when a task fails or an order waits",
+    "approve": "answer a request from the console",
+    "token": "make, list and revoke tokens for the console and the APIs",
+    "device": "make, list and revoke keys for devices that propose orders",
+    "order": "file, list and cancel purchases",
+    "export": "write tasks as one JSON file, or as Kubernetes CronJobs",
+    "apply": "make this box match an exported file",
+    "backup": "write everything to one encrypted file",
+    "restore": "bring back a backup",
+    "audit": "read or verify the audit log",
+    "db": "move the database between format versions",
+    "doctor": "check the installation and say what to fix",
 }
 
 
-def build_parser(names: list[str]) -> options.Parser:
+def _register(name: str, parser: options.Parser, subcommand: str | None) -> None:
+    """Load a command's module, and let it fill in its parser."""
+    match name:
+        case "task":
+            from edgeconsole.cli.task.parser import register as register_task
+
+            register_task(parser, subcommand)
+            return
+        case "serve":
+            from edgeconsole.cli.serve import register
+        case "status":
+            from edgeconsole.cli.status import register
+        case "secret":
+            from edgeconsole.cli.secret import register
+        case "schedule":
+            from edgeconsole.cli.schedule import register
+        case "emit":
+            from edgeconsole.cli.emit import register
+        case "import":
+            from edgeconsole.cli.importing import register
+        case "notify":
+            from edgeconsole.cli.notify import register
+        case "approve":
+            from edgeconsole.cli.approve import register
+        case "token":
+            from edgeconsole.cli.token import register
+        case "device":
+            from edgeconsole.cli.device import register
+        case "order":
+            from edgeconsole.cli.order import register
+        case "export":
+            from edgeconsole.cli.fleet import register_export as register
+        case "apply":
+            from edgeconsole.cli.fleet import register_apply as register
+        case "backup":
+            from edgeconsole.cli.backup import register_backup as register
+        case "restore":
+            from edgeconsole.cli.backup import register_restore as register
+        case "audit":
+            from edgeconsole.cli.audit import register
+        case "db":
+            from edgeconsole.cli.db import register
+        case "doctor":
+            from edgeconsole.cli.doctor import register
+    register(parser)
+
+
+def build_parser(names: list[str], subcommand: str | None = None) -> options.Parser:
     """A parser that knows the arguments of the commands in `names`. With none, it lists them all."""
     parser = options.Parser(
         prog="edgeconsole",
@@ -44,11 +90,10 @@ def build_parser(names: list[str]) -> options.Parser:
     options.add_folder_options(parser)
     commands = options.subcommands(parser)
     for name in names or COMMANDS:
-        place, summary = COMMANDS[name]
+        summary = COMMANDS[name]
         command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
         if names:
-            module, function = place.rsplit(".", 1)
-            getattr(__import__(f"edgeconsole.cli.{module}", fromlist=[function]), function)(command)
+            _register(name, command, subcommand)
     return parser
 
 
@@ -75,6 +120,8 @@ def main(argv: list[str] | None = None) -> int:
         warn(f"{error.filename}: {error.strerror}" if error.filename else str(error.strerror or error))
     except UnicodeError:
         warn("an argument or the input is not UTF-8 text; convert it and try again")
+    except MemoryError:
+        warn("this box has too little free memory for that")
     except Exception as error:
         warn(_explain(error))
     return 1
@@ -87,7 +134,10 @@ def _run(words: list[str]) -> int:
         if not word.startswith("-") and before not in options.FOLDER_OPTIONS
     ]
     footprint.load_msgspec()
-    parser = build_parser([name for name in named[:1] if name in COMMANDS])
+    command, subcommand, *_ = [*named, "", ""]
+    # Help lists everything at its level, whatever follows it.
+    wants_help = "-h" in words or "--help" in words
+    parser = build_parser([command] if command in COMMANDS else [], None if wants_help else subcommand)
     if not words:
         parser.print_help()
         return 0

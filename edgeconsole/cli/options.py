@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -69,6 +70,14 @@ def open_store(args: Args) -> "Store":
     from edgeconsole.store.database import Store
 
     return Store(folder(args))
+
+
+def read_file(path: str, most_bytes: int) -> bytes:
+    """The start of a file that was named in an argument, where - is standard input."""
+    if path == "-":
+        return sys.stdin.buffer.read(most_bytes)
+    with open(path, "rb") as file:
+        return file.read(most_bytes)
 
 
 def project(args: Args) -> str:

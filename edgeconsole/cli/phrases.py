@@ -3,6 +3,7 @@
 import sys
 
 NO_SERVER = "No server is running, so nothing starts until you run `edgeconsole serve`."
+_SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
 def counted(number: int, noun: str) -> str:
@@ -15,6 +16,20 @@ def duration(milliseconds: float) -> str:
         if seconds >= 2 * length:
             return f"{seconds / length:.0f} {unit}"
     return f"{seconds:.3g} s" if seconds >= 1 else f"{milliseconds:.0f} ms"
+
+
+def parse_duration(text: str) -> int:
+    """The milliseconds in 90, 1.5s, 30m, 2h or 7d. Raises ValueError."""
+    text = text.strip().lower()
+    unit = _SECONDS_IN.get(text[-1:])
+    seconds = float(text[:-1]) * unit if unit else float(text)
+    if not 0 <= seconds < 1e12:
+        raise ValueError("not a length of time")
+    return round(seconds * 1000)
+
+
+def listed(names: list[str], most: int = 10) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def size(byte_count: int) -> str:

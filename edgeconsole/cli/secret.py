@@ -40,20 +40,21 @@ def register(parser: Parser) -> None:
 def _set(args: Args) -> None:
     if args.stray:
         raise Invalid("the value", "goes on standard input, since any user can see a command's arguments")
-    vault.check_shape(args.name, "")
     owner, store = options.owner(args), options.open_store(args)
-    value = _read_value(args.name, is_exact=args.exact)
-    # `failing-command | edgeconsole secret set NAME` must not wipe out a working value.
-    if not value and not args.exact:
-        raise Invalid("the value", "is empty, so nothing was stored; use --exact if you mean that")
+    vault.check_typed_name(store, owner.project, args.name)
+    value = _read_value(args.name)
     try:
+        if not args.exact:
+            value = vault.as_typed(store, owner.project, args.name, value)
         stored = vault.put(store, owner, args.name, value)
     except Invalid as invalid:
-        raise Invalid("the value" if invalid.field == "plaintext" else "this", invalid.problem) from None
+        advice = "; use --exact if you mean that" if invalid.details.get("reason") == "empty" else ""
+        field = "the value" if invalid.field == "plaintext" else "this"
+        raise Invalid(field, invalid.problem + advice) from None
     output.say(f"Secret {stored.name} is stored as version {stored.current_version}.")
 
 
-def _read_value(name: str, *, is_exact: bool) -> str:
+def _read_value(name: str) -> str:
     if sys.stdin.isatty():
         from getpass import getpass
 
@@ -65,7 +66,7 @@ def _read_value(name: str, *, is_exact: bool) -> str:
     data = sys.stdin.buffer.read(most_bytes + 1)
     if len(data) > most_bytes:
         raise Invalid("the value", f"must be at most {vault.MAX_VALUE_BYTES} bytes")
-    return data.decode() if is_exact else data.decode("utf-8-sig").removesuffix("\n").removesuffix("\r")
+    return data.decode()
 
 
 def _list(args: Args) -> None:

@@ -18,6 +18,9 @@ from edgeconsole.tasks.secrets import refs, vault
 # A CronJob's name leaves room for the eleven characters that each Job adds.
 _NAME_LENGTH = 52
 _LABEL_VALUE = r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
+_DNS_LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
+# A key's prefix must be a DNS name.
+_LABEL_KEY = rf"({_DNS_LABEL}(\.{_DNS_LABEL})*/)?{_LABEL_VALUE}"
 _FEED_STDIN = ["/bin/sh", "-c", 'text=$1; shift; printf %s "$text" | "$@"', "sh"]
 
 Json = dict[str, Any]
@@ -41,16 +44,14 @@ class Export:
         definition, task_id = task.definition, task.summary.task_id
         if not commands.is_runnable(definition.kind, definition.spec.schema):
             return [f"left out: it is no {commands.SCHEMA} command"]
-        if not task.triggers:
-            return ["left out: it has no schedule"]
         timings, notes = self._timings(task)
         if not timings:
-            return notes
+            return notes or ["left out: it has no schedule"]
         config = commands.parse(definition.spec.config)
         labels = {
             key: value
             for key, value in sorted(definition.labels.items())
-            if re.fullmatch(_LABEL_VALUE, value) and "_" not in key.rpartition("/")[0]
+            if re.fullmatch(_LABEL_KEY, key) and re.fullmatch(_LABEL_VALUE, value)
         }
         described = {"edgeconsole/task-id": task_id, "edgeconsole/name": definition.name}
         if definition.description:
@@ -76,7 +77,10 @@ class Export:
         timings, notes = {}, []
         for entry in task.triggers:
             trigger = trigger_specs.parse(entry.spec)
-            if not isinstance(trigger, trigger_specs.Cron):
+            if isinstance(trigger, trigger_specs.After):
+                notes.append(f"the start after {trigger.task_id} is left out: a CronJob has only a schedule")
+                continue
+            if isinstance(trigger, trigger_specs.OnEvent):
                 notes.append(f"the event {trigger.event} is left out: a CronJob has only a schedule")
                 continue
             zone = self._local_zone if trigger.timezone == zones.LOCAL else trigger.timezone
@@ -146,6 +150,16 @@ def _losses(config: commands.Config) -> list[str]:
         notes.append(f"it runs as the image's user, not {config.user}; set runAsUser")
     if config.timeout_ms and config.retries:
         notes.append("an attempt that times out is retried there, and is not here")
+    if config.group:
+        notes.append(f"the group {config.group} is left out: nothing there limits its runs at once")
+    if set(config.ok_exit) != {0}:
+        notes.append(f"okExit is left out: only exit 0 is a success there, not {list(config.ok_exit)}")
+    if config.fail_on:
+        notes.append("failOn is left out: Kubernetes does not read a job's output")
+    if config.alert_after > 1:
+        notes.append("alertAfter is left out: set it in the cluster's own alerting")
+    if config.jitter_ms:
+        notes.append("jitterMs is left out: it starts at the scheduled time")
     if config.keep_trying:
         notes.append("keepTrying is left out: only its retries apply")
     if config.placement is not None:

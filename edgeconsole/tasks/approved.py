@@ -8,7 +8,7 @@ from edgeconsole.authority.idempotency import Replay
 from edgeconsole.authority.leases import LIFETIME_SECONDS, Leases, rejected
 from edgeconsole.authority.presence import Approval
 from edgeconsole.errors import BadInput, ProofRequired
-from edgeconsole.tasks.definitions import catalog, editing, revisions, summaries
+from edgeconsole.tasks.definitions import catalog, editing, revisions, summaries, trigger_edits
 from edgeconsole.tasks.definitions.editing import Document
 from edgeconsole.tasks.definitions.specs import Spec
 from edgeconsole.tasks.schedules import triggers
@@ -116,7 +116,7 @@ def save_task(
     def check() -> list[str]:
         check_lease()
         checked = editing.check_save(store, caller, task_id, document, expected_revision)
-        return _describe_save(approval, task_id, checked)
+        return summaries.of_save(task_id, editing.find(store, caller.project, task_id), checked)
 
     def act() -> TaskSaved:
         check_lease()
@@ -148,7 +148,8 @@ def delete_task(approval: Approval, task_id: str, expected_revision: int) -> Del
     store, caller = approval.store, approval.caller
 
     def check() -> list[str]:
-        return _describe_whole("delete", editing.get_at(store, caller.project, task_id, expected_revision))
+        task = editing.check_delete(store, caller.project, task_id, expected_revision)
+        return _describe_whole("delete", task)
 
     def act() -> Deleted:
         editing.delete(store, caller, task_id, expected_revision)
@@ -157,15 +158,15 @@ def delete_task(approval: Approval, task_id: str, expected_revision: int) -> Del
     return approval.change("task.update", check, act)
 
 
-def save_trigger(approval: Approval, trigger_id: str, change: triggers.Change) -> TriggerSaved | Replay:
+def save_trigger(approval: Approval, trigger_id: str, change: trigger_edits.Change) -> TriggerSaved | Replay:
     store, caller = approval.store, approval.caller
 
     def check() -> list[str]:
-        entry = triggers.check_put(store, caller.project, trigger_id, change)
-        return _describe_trigger(approval, change.task_id, trigger_id, entry)
+        entry = trigger_edits.check_put(store, caller.project, trigger_id, change)
+        return trigger_edits.describe(store, caller.project, change.task_id, trigger_id, entry)
 
     def act() -> TriggerSaved:
-        saved = triggers.put(store, caller, trigger_id, change)
+        saved = trigger_edits.put(store, caller, trigger_id, change)
         return TriggerSaved("created" if change.expected_revision is None else "updated", saved)
 
     return approval.change("task.update", check, act)
@@ -175,11 +176,11 @@ def delete_trigger(approval: Approval, trigger_id: str, expected_revision: int) 
     store, caller = approval.store, approval.caller
 
     def check() -> list[str]:
-        stored = triggers.check_delete(store, caller.project, trigger_id, expected_revision)
-        return _describe_trigger(approval, stored.task_id, trigger_id, None)
+        stored = trigger_edits.check_delete(store, caller.project, trigger_id, expected_revision)
+        return trigger_edits.describe(store, caller.project, stored.task_id, trigger_id, None)
 
     def act() -> Deleted:
-        triggers.delete(store, caller, trigger_id, expected_revision)
+        trigger_edits.delete(store, caller, trigger_id, expected_revision)
         return Deleted("deleted")
 
     return approval.change("task.update", check, act)
@@ -221,25 +222,3 @@ def _describe_whole(verb: str, task: editing.Task) -> list[str]:
 def _describe_secret(approval: Approval, verb: str, name: str) -> list[str]:
     users = vault.describe_users(approval.store, approval.caller.project, name)
     return [f"{verb} the secret {name!r}", f"  tasks that get it: {users or 'none'}"]
-
-
-def _describe_save(approval: Approval, task_id: str, draft: Document) -> list[str]:
-    store, project = approval.store, approval.caller.project
-    stored = editing.find(store, project, task_id)
-    entries = triggers.of_task(store, project, task_id) if draft.triggers is None else draft.triggers
-    before = summaries.describe(stored.definition, stored.triggers) if stored else []
-    changes = summaries.difference(before, summaries.describe(draft.definition, entries))
-    return [f"{'change' if stored else 'create'} task {task_id}", *changes]
-
-
-def _describe_trigger(
-    approval: Approval, task_id: str, trigger_id: str, entry: TriggerEntry | None
-) -> list[str]:
-    """The whole task, since a schedule is only as harmless as the command that it starts."""
-    task = editing.get(approval.store, approval.caller.project, task_id)
-    others = [other for other in task.triggers if other.trigger_id != trigger_id]
-    after = sorted([*others, entry] if entry else others, key=lambda item: item.trigger_id)
-    changes = summaries.difference(
-        *(summaries.describe(task.definition, side) for side in (task.triggers, after))
-    )
-    return [f"{'save' if entry else 'delete'} trigger {trigger_id} of task {task_id}", *changes]

@@ -120,14 +120,14 @@ def test_triggers_can_swap_tasks_and_follow_a_renamed_one(box):
 
 def test_a_failure_halfway_undoes_all_of_it(box, monkeypatch):
     apply(box, file_of(task("old")))
-    before, save = box.contents(without=()), editing.save
+    before, save = box.contents(without=()), editing.save_checked
 
     def fail_on_b(store, caller, task_id, *rest):
         if task_id == "b":
             raise OSError("disk full")
         return save(store, caller, task_id, *rest)
 
-    monkeypatch.setattr(editing, "save", fail_on_b)
+    monkeypatch.setattr(editing, "save_checked", fail_on_b)
     drafts = fleet_file.read(file_of(task("a"), task("b")).encode(), "default")
     with box.store() as store, pytest.raises(OSError, match="disk full"):
         applying.apply(store, sample.OWNER, drafts, prune=True)

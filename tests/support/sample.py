@@ -2,11 +2,11 @@
 
 import os
 
-from edgeconsole import clock, ids
+from edgeconsole import clock
 from edgeconsole.alerts import destinations
 from edgeconsole.authority import credentials
 from edgeconsole.authority.access import local_owner
-from edgeconsole.orders import admin, devices, granting, inputs, proposals, purchases, views, work
+from edgeconsole.orders import devices, granting, inputs, proposals, purchases, views, work
 from edgeconsole.tasks.definitions import editing
 from edgeconsole.tasks.definitions.revisions import Definition
 from edgeconsole.tasks.definitions.specs import Spec
@@ -47,7 +47,7 @@ def record_run(store, task_id, exit_code, milliseconds=1500, project="default"):
 def waiting_order(store, device_id):
     """A purchase whose one candidate waits for review. Gives its id."""
     wanted = inputs.NewPurchase("Cable", "CAT6-2M", 2, "EUR", None)
-    purchases.file(store, OWNER, wanted, admin.IdempotencyKey(ids.new_uuid(), {}))
+    purchases.file(store, OWNER, wanted)
     claimed, _ = work.claim(store, device_id)
     shot = proposals.upload(store, device_id, claimed.execution.id, IMAGE).sha256
     candidate = inputs.Candidate("Cable", "2 m", 450, inputs.CandidateFingerprints(*[shot] * 4))

@@ -1,68 +1,53 @@
 """`edgeconsole task enable`, `disable`, `delete` and `rollback`, and saying what happens next."""
 
 from edgeconsole.cli import options, output, phrases
-from edgeconsole.cli.options import Args
-from edgeconsole.errors import Invalid
+from edgeconsole.cli.options import Args, Parser
+from edgeconsole.cli.task import selection
 from edgeconsole.store.database import Store
 from edgeconsole.tasks.definitions import catalog, commands, editing
 from edgeconsole.tasks.runs import history
-from edgeconsole.tasks.schedules import timetable, trigger_specs
+from edgeconsole.tasks.schedules import trigger_specs, triggers
+
+_PAUSE_ADVICE = "For a break, `edgeconsole pause` and `resume` leave each task's own switch as it is."
 
 
-def enable(args: Args) -> None:
-    _switch(args, enabled=True)
+def register_enable(parser: Parser) -> None:
+    selection.add_arguments(parser, with_all=True)
+    options.runs(parser, _enable)
 
 
-def disable(args: Args) -> None:
-    _switch(args, enabled=False)
+def register_disable(parser: Parser) -> None:
+    parser.epilog = f"Alerts and heartbeats are disabled only by their ids.\n{_PAUSE_ADVICE}"
+    selection.add_arguments(parser, with_all=True)
+    options.runs(parser, _disable)
 
 
-def _switch(args: Args, *, enabled: bool) -> None:
-    if bool(args.ids) == args.all:
-        raise Invalid("", "give either the ids of the tasks or --all")
-    owner, store = options.owner(args), options.open_store(args)
-    word = "enabled" if enabled else "disabled"
-    lines = []
-    with store.write():
-        for task_id in args.ids or [item.task_id for item in catalog.page(store, owner.project)]:
-            if catalog.get(store, owner.project, task_id).enabled != enabled:
-                live = [] if enabled else history.live_of_task(store, owner.project, task_id)
-                editing.set_enabled(store, owner, task_id, enabled)
-                lines.append(f"{word.capitalize()} {task_id}.{_fate_of(live)}")
-            elif not args.all:
-                lines.append(f"{task_id} is already {word}.")
-    output.say(*lines or [f"Project {owner.project} has no task that is not {word}."])
-    if enabled and lines and not store.folder.is_served():
-        output.hint(phrases.NO_SERVER)
+def register_delete(parser: Parser) -> None:
+    parser.add_argument("id", metavar="ID", help="the task's id")
+    options.runs(parser, _delete)
 
 
-def delete(args: Args) -> None:
-    owner, store = options.owner(args), options.open_store(args)
-    with store.write():
-        live = history.live_of_task(store, owner.project, args.id)
-        editing.delete(store, owner, args.id)
-    output.say(f"Deleted {args.id}.{_fate_of(live)}")
-    output.hint(f"`edgeconsole task rollback {args.id}` brings it back.")
+def register_rollback(parser: Parser) -> None:
+    from edgeconsole.cli.task.history import version
 
-
-def roll_back(args: Args) -> None:
-    owner, store = options.owner(args), options.open_store(args)
-    with store.write():
-        revision = args.revision
-        if revision is None:
-            revision = editing.revision_to_undo_to(store, owner.project, args.id)
-        saved = editing.roll_back(store, owner, args.id, revision)
-    done = f"Saved revision {revision} of {args.id} as revision {saved.revision}"
-    report(store, owner.project, args.id, done)
+    parser.add_argument("id", metavar="ID", help="the task's id")
+    parser.add_argument(
+        "revision", nargs="?", type=version, metavar="REVISION", help="default: undo the last edit or delete"
+    )
+    options.runs(parser, _roll_back)
 
 
 def report(store: Store, project: str, task_id: str, done: str) -> None:
     """Say that a task was saved, and when it runs."""
-    task = editing.get(store, project, task_id)
-    configs = [trigger_specs.parse(entry.spec) for entry in task.triggers if entry.enabled]
-    when = [f"on {config.event}" for config in configs if isinstance(config, trigger_specs.OnEvent)]
-    if (due_ms := timetable.next_due_of_task(store, project, task_id)) is not None:
-        when.insert(0, f"next at {output.local_time(due_ms)}")
+    with store.read():
+        task = editing.get(store, project, task_id)
+        [item] = catalog.page(store, project, only_id=task_id)
+    when = [f"next at {output.local_time(item.next_run_at_ms)}"] if item.next_run_at_ms else []
+    for config in (trigger_specs.parse(entry.spec) for entry in task.triggers if entry.enabled):
+        if isinstance(config, trigger_specs.OnEvent):
+            when.append(f"on {config.event}")
+        elif isinstance(config, trigger_specs.After):
+            when.append(f"after {config.task_id} succeeds")
     if not commands.is_runnable(task.summary.kind, task.summary.spec_schema):
         output.say(f"{done}. It is listed, but only commands can run.")
     elif not task.summary.enabled:
@@ -73,6 +58,72 @@ def report(store: Store, project: str, task_id: str, done: str) -> None:
         output.say(f"{done}. It runs {', and '.join(when)}.")
         if not store.folder.is_served():
             output.hint(phrases.NO_SERVER)
+
+
+def _enable(args: Args) -> None:
+    owner, store = options.owner(args), options.open_store(args)
+    lines, hints = [], []
+    with store.write():
+        for task_id in selection.task_ids(store, owner.project, args):
+            task = editing.get(store, owner.project, task_id)
+            if not task.summary.enabled:
+                editing.set_enabled(store, owner, task_id, True)
+                lines.append(f"Enabled {task_id}.")
+            elif args.ids:
+                lines.append(f"{task_id} is already enabled.")
+            if task.triggers and not any(entry.enabled for entry in task.triggers):
+                advice = f"`edgeconsole task edit {task_id}` can enable them"
+                hints.append(f"All triggers of {task_id} are disabled, so nothing starts it; {advice}.")
+    output.say(*lines or ["There is no disabled task to enable."])
+    if args.all and lines:
+        hints.append(f"That includes any that were disabled for good. {_PAUSE_ADVICE}")
+    if lines and not store.folder.is_served():
+        hints.append(phrases.NO_SERVER)
+    output.hint(*hints)
+
+
+def _disable(args: Args) -> None:
+    owner, store = options.owner(args), options.open_store(args)
+    project, lines, alerts = owner.project, [], []
+    with store.write():
+        chosen = selection.task_ids(store, project, args)
+        for task_id in chosen:
+            task = editing.get(store, project, task_id)
+            config = editing.command_of(task.definition)
+            if not task.summary.enabled:
+                lines += [f"{task_id} is already disabled."] if args.ids else []
+            elif not args.ids and config and config.is_alert_or_heartbeat:
+                alerts.append(task_id)
+            else:
+                live = history.live_of_task(store, project, task_id)
+                editing.set_enabled(store, owner, task_id, False)
+                lines.append(f"Disabled {task_id}.{_fate_of(live)}")
+        followers = {found for task_id in chosen for found in triggers.followers_of(store, project, task_id)}
+    output.say(*lines or ["There is no enabled task to disable."])
+    if alerts:
+        output.say(f"Alerts and heartbeats stay on, unless you name them: {phrases.listed(alerts)}.")
+    if waiting := sorted(followers.difference(chosen)):
+        output.hint(f"These tasks start after a disabled one, so they will wait: {phrases.listed(waiting)}.")
+    if args.all:
+        output.hint(_PAUSE_ADVICE)
+
+
+def _delete(args: Args) -> None:
+    owner, store = options.owner(args), options.open_store(args)
+    with store.write():
+        live = history.live_of_task(store, owner.project, args.id)
+        editing.delete(store, owner, args.id)
+    output.say(f"Deleted {args.id}.{_fate_of(live)}")
+    output.hint(f"`edgeconsole task rollback {args.id}` brings it back.")
+
+
+def _roll_back(args: Args) -> None:
+    owner, store = options.owner(args), options.open_store(args)
+    with store.write():
+        version = args.revision or editing.version_to_undo_to(store, owner.project, args.id)
+        saved = editing.roll_back(store, owner, args.id, version.revision, version.amendment)
+    done = f"Saved revision {version} of {args.id} as revision {saved.revision}"
+    report(store, owner.project, args.id, done)
 
 
 def _fate_of(live: list[history.Run]) -> str:

@@ -1,70 +1,89 @@
 """`edgeconsole task show` and `history`: what a task is, and what it was."""
 
+from argparse import ArgumentTypeError
+
 import msgspec
 
 from edgeconsole import validation
-from edgeconsole.cli import options, output
-from edgeconsole.cli.options import Args
-from edgeconsole.store.database import Store
-from edgeconsole.tasks.definitions import catalog, editing, revisions, summaries
-from edgeconsole.tasks.schedules import timetable
-from edgeconsole.tasks.schedules.trigger_specs import TriggerEntry
+from edgeconsole.cli import options, output, phrases
+from edgeconsole.cli.options import Args, Parser
+from edgeconsole.tasks.definitions import catalog, documents, revisions, summaries
+from edgeconsole.tasks.definitions.editing import Document
+from edgeconsole.tasks.definitions.revisions import Author, Revision, Version
+from edgeconsole.tasks.schedules import triggers
 
 
-class Document(revisions.Definition, kw_only=True):
-    """A whole task, as `show --json` prints it and `edit` reads it."""
-
-    triggers: list[TriggerEntry]
-    task_id: validation.Id
-    revision: validation.Version
+def register_show(parser: Parser) -> None:
+    parser.add_argument("id", metavar="ID", help="the task's id")
+    parser.add_argument("--revision", type=version, metavar="N", help="show it as it was at that revision")
+    options.runs(parser, _show, json=True)
 
 
-def document_of(store: Store, project: str, task_id: str, revision: int | None = None) -> Document:
-    with store.read():
-        number = catalog.get(store, project, task_id).revision if revision is None else revision
-        draft = editing.as_it_was(store, project, task_id, number)
-    return validation.extend(
-        draft.definition, Document, triggers=draft.triggers, task_id=task_id, revision=number
-    )
+def register_history(parser: Parser) -> None:
+    parser.add_argument("id", metavar="ID", help="the task's id")
+    options.runs(parser, _history, json=True)
 
 
-def show(args: Args) -> None:
+def version(text: str) -> Version:
+    try:
+        return revisions.parse_version(text)
+    except ValueError as error:
+        raise ArgumentTypeError(str(error)) from None
+
+
+def _show(args: Args) -> None:
     project, store = options.project(args), options.open_store(args)
-    document = document_of(store, project, args.id, args.revision)
+    now = []
+    with store.read():
+        if args.revision:
+            saved = revisions.get(store, project, args.id, args.revision.revision, args.revision.amendment)
+        else:
+            saved = revisions.get(store, project, args.id, catalog.get(store, project, args.id).revision)
+            [item] = catalog.page(store, project, only_id=args.id)
+            if item.next_run_at_ms:
+                now.append(f"next run: {output.local_time(item.next_run_at_ms)}")
+            if followers := triggers.followers_of(store, project, args.id):
+                now.append(f"followed by: {phrases.listed(followers)}")
     if args.json:
-        output.print_json(document)
-        return
-    output.say(f"{args.id}, {_heading(revisions.get(store, project, args.id, document.revision))}")
-    if args.revision is None and (due_ms := timetable.next_due_of_task(store, project, args.id)):
-        output.say(f"next run: {output.local_time(due_ms)}")
-    output.say(*summaries.describe(document, document.triggers))
+        output.print_json(documents.to_json(args.id, _document(saved), saved.version))
+    else:
+        output.say(f"{args.id}, {_heading(saved)}", *now)
+        output.say(*summaries.describe(saved.definition, saved.triggers))
 
 
-def history(args: Args) -> None:
+def _history(args: Args) -> None:
     project, store = options.project(args), options.open_store(args)
     with store.read():
         found = revisions.of_task(store, project, args.id)
         if not found:
             catalog.get(store, project, args.id)
-        documents = [document_of(store, project, args.id, revision.revision) for revision in found]
         is_deleted = catalog.find(store, project, args.id) is None
     if args.json:
-        output.print_json(
-            [
-                msgspec.to_builtins(document) | {"savedAtMs": saved.saved_at_ms, "savedBy": saved.saved_by}
-                for saved, document in zip(found, documents, strict=True)
-            ]
-        )
+        output.print_json([_entry(args.id, saved) for saved in found])
         return
-    before: list[str] = []
-    for saved, document in zip(found, documents, strict=True):
-        after = summaries.describe(document, document.triggers)
-        changes = [f"  {line}" for line in summaries.difference(before, after) if line[0] != " "]
-        output.say(_heading(saved), *changes or ["  no change"])
-        before = after
+    for before, saved in zip([None, *found], found, strict=False):
+        if before and not _follows(saved.version, before.version):
+            output.say("(enables and disables that are no longer kept)")
+        changes = summaries.changes(_document(before) if before else None, _document(saved))
+        output.say(_heading(saved), *(f"  {line}" for line in changes or ["no change"]))
+        if saved.deleted_by:
+            output.say(f"deleted {output.local_time(saved.deleted_at_ms)} by {saved.deleted_by}")
     if is_deleted:
-        output.say(f"deleted since; `edgeconsole task rollback {args.id}` brings it back")
+        output.say(f"It is deleted now; `edgeconsole task rollback {args.id}` brings it back.")
 
 
-def _heading(saved: revisions.Revision) -> str:
-    return f"revision {saved.revision}, saved {output.local_time(saved.saved_at_ms)} by {saved.saved_by}"
+def _document(saved: Revision) -> Document:
+    return Document(saved.definition, saved.triggers)
+
+
+def _entry(task_id: str, saved: Revision) -> dict[str, object]:
+    author: dict[str, object] = msgspec.to_builtins(validation.extend(saved, Author))
+    return documents.to_json(task_id, _document(saved), saved.version) | author
+
+
+def _follows(later: Version, earlier: Version) -> bool:
+    return later in (Version(earlier.revision + 1), Version(earlier.revision, earlier.amendment + 1))
+
+
+def _heading(saved: Author) -> str:
+    return f"revision {saved.version}, saved {output.local_time(saved.saved_at_ms)} by {saved.saved_by}"

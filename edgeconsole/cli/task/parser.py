@@ -1,28 +1,31 @@
-"""`edgeconsole task`: its arguments. Each job has its own module, so that `task list` loads little."""
+"""`edgeconsole task`: its arguments. Only the module of the command that was asked for is loaded."""
 
-from argparse import ArgumentTypeError
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 from edgeconsole.cli import options
-from edgeconsole.cli.options import Args, Parser
+from edgeconsole.cli.options import Parser
 
-_ADD_HELP = """\
-examples:
-  edgeconsole task add ddns --cron '*/5 * * * *' --secret KEY=ddns-key -- /usr/bin/update-dns --quiet
-  edgeconsole task add trim --cron @weekly --shell 'fstrim -a && logger trimmed'
-  edgeconsole task add vpn --on boot --on wan.up --retries 3 -- /etc/init.d/openvpn restart
+COMMANDS = {
+    "add": "add a task",
+    "list": "list the tasks, with their next and last runs",
+    "show": "show all of a task",
+    "edit": "change a task, with flags or in your editor",
+    "enable": "let tasks run",
+    "disable": "keep tasks from running",
+    "delete": "delete a task; `task rollback` can bring it back",
+    "history": "show who changed a task, when, and how",
+    "rollback": "save an earlier revision as the next one",
+    "run": "start a task now",
+    "runs": "list the latest runs, newest first",
+    "stop": "stop a run, or all of a task's live runs",
+    "log": "print a run's output, or a task's latest",
+}
 
-With neither --cron nor --on, the task runs only when it is started.
-`edgeconsole schedule EXPR` shows when an expression is due."""
-_EDIT_HELP = """\
-The task opens as JSON in $EDITOR (default: vi), with secrets under their names. An edit that
-cannot be saved is kept in a file, which you can correct and hand back with --from."""
 _RUN_HELP = """\
 With --wait, the exit status is the command's own; 124 after a timeout, 126 or 127 if it could not
 start, and 128 + N if signal N ended it. Ctrl-C stops the run. If no server is running, --wait
 executes this one run itself."""
-_TASK_OR_RUN = "a task, or the start of a run's id as `task runs` shows it"
 
 
 class _TaskParser(Parser):
@@ -39,93 +42,64 @@ class _TaskParser(Parser):
         return parsed, unknown
 
 
-def register(parser: Parser) -> None:
+def register(parser: Parser, only: str | None = None) -> None:
+    """If `only` names one of the commands, the others are left out."""
     commands = parser.add_subparsers(
         title="commands", metavar="COMMAND", required=True, prog=parser.prog, parser_class=_TaskParser
     )
-
-    def command(name: str, place: str, summary: str, *, json: bool = False, epilog: str = "") -> Parser:
-        description = f"{summary[0].upper()}{summary[1:]}."
-        added = commands.add_parser(name, help=summary, description=description, epilog=epilog)
-        return options.runs(added, _on_first_use(place), json=json)
-
-    def on_task(name: str, place: str, summary: str, *, about: str = "the task's id", **more: Any) -> Parser:
-        added = command(name, place, summary, **more)
-        added.add_argument("id", metavar="ID", help=about)
-        return added
-
-    about = "a short name of letters, digits, '.', '_', ':' or '-'"
-    _add_options(on_task("add", "add.add", "add a task", about=about, epilog=_ADD_HELP))
-    command("list", "listing.list_tasks", "list the tasks, with their next and last runs", json=True)
-
-    show = on_task("show", "history.show", "show all of a task", json=True)
-    show.add_argument("--revision", type=_revision, metavar="N", help="show it as it was at that revision")
-
-    edit = on_task("edit", "edit.edit", "change a task in your editor", epilog=_EDIT_HELP)
-    edit.add_argument("--from", dest="source", metavar="FILE", help="save this file, without an editor")
-
-    for name, summary in (("enable", "let tasks run"), ("disable", "keep tasks from running")):
-        switch = command(name, f"change.{name}", summary)
-        switch.add_argument("ids", nargs="*", metavar="ID", help="the tasks' ids")
-        switch.add_argument("--all", action="store_true", help="every task of the project")
-
-    on_task("delete", "change.delete", "delete a task; `task rollback` can bring it back")
-    on_task("history", "history.history", "show who changed a task, when, and how", json=True)
-    rollback = on_task("rollback", "change.roll_back", "save an earlier revision as the next one")
-    rollback.add_argument(
-        "revision",
-        nargs="?",
-        type=_revision,
-        metavar="REVISION",
-        help="default: undo the last edit or delete",
-    )
-
-    run = on_task("run", "runs.run", "start a task now", epilog=_RUN_HELP)
-    run.add_argument("--wait", action="store_true", help="print its output, and exit with its status")
-
-    runs = command("runs", "runs.list_runs", "list the latest runs, newest first", json=True)
-    runs.add_argument("id", nargs="?", metavar="ID", help="a task (default: all)")
-    runs.add_argument("-n", type=int, default=20, metavar="N", help="how many (default: 20)")
-
-    on_task("stop", "runs.stop", "stop a run, or all of a task's live runs", about=_TASK_OR_RUN)
-    log = on_task("log", "runs.log", "print a run's output, or a task's latest", about=_TASK_OR_RUN)
-    log.add_argument("-f", "--follow", action="store_true", help="keep printing until the run ends")
+    for name, summary in COMMANDS.items():
+        if name == only or only not in COMMANDS:
+            description = f"{summary[0].upper()}{summary[1:]}."
+            _register(name, commands.add_parser(name, help=summary, description=description))
 
 
-def _add_options(add: Parser) -> None:
-    add.usage = "%(prog)s ID [OPTION...] (-- FILE [ARG...] | --shell TEXT)"
-    add.set_defaults(argv=())
-    for flag, value, summary in (
-        ("--cron", "EXPR", "run on this schedule"),
-        ("--on", "EVENT", "run on boot, run.failed, run.recovered, order.waiting or your own event"),
-        ("--env", "VAR=VALUE", "set a variable"),
-        ("--secret", "VAR=NAME", "set a variable to a stored secret"),
-    ):
-        add.add_argument(flag, action="append", default=[], metavar=value, help=f"{summary}; may be repeated")
-    add.add_argument("--bundle", metavar="NAME", help="set a variable for each secret named NAME/VAR")
-    add.add_argument("--shell", metavar="TEXT", help="run TEXT with /bin/sh, instead of -- FILE ARG...")
-    add.add_argument("--name", metavar="TEXT", help="the name that lists show (default: the id)")
-    add.add_argument("--tz", metavar="ZONE", help="the schedules' time zone (default: the system's)")
-    add.add_argument("--catch-up", action="store_true", help="run once after a missed time, not skip it")
-    add.add_argument("--timeout", type=float, metavar="S", help="stop a run after S seconds (default: never)")
-    add.add_argument("--retries", type=int, metavar="N", help="try a failed run again, up to N times (0-10)")
-    add.add_argument("--workdir", metavar="DIR", help="where it runs (default: the home folder)")
-    add.add_argument("--allow-overlap", action="store_true", help="let runs of this task overlap")
-    add.add_argument("--disabled", action="store_true", help="store it, but do not let it run yet")
+def _register(name: str, parser: Parser) -> None:
+    match name:
+        case "add":
+            from edgeconsole.cli.task.edit import register_add as register
+        case "edit":
+            from edgeconsole.cli.task.edit import register_edit as register
+        case "show":
+            from edgeconsole.cli.task.history import register_show as register
+        case "history":
+            from edgeconsole.cli.task.history import register_history as register
+        case "enable":
+            from edgeconsole.cli.task.change import register_enable as register
+        case "disable":
+            from edgeconsole.cli.task.change import register_disable as register
+        case "delete":
+            from edgeconsole.cli.task.change import register_delete as register
+        case "rollback":
+            from edgeconsole.cli.task.change import register_rollback as register
+        case "list":
+            from edgeconsole.cli.task import listing
+
+            options.runs(parser, listing.list_tasks, json=True)
+            return
+        case _:
+            _register_run_command(name, parser)
+            return
+    register(parser)
 
 
-def _revision(text: str) -> int:
-    if not (text.isdecimal() and len(text) <= 10):
-        raise ArgumentTypeError("must be a revision's number, as `edgeconsole task history ID` shows it")
-    return int(text)
+def _register_run_command(name: str, parser: Parser) -> None:
+    from edgeconsole.cli.task import runs
 
-
-def _on_first_use(place: str) -> Callable[[Args], int | None]:
-    def run(args: Args) -> int | None:
-        module, function = place.split(".")
-        status: int | None = getattr(__import__(f"edgeconsole.cli.task.{module}", fromlist=["_"]), function)(
-            args
-        )
-        return status
-
-    return run
+    task_or_run = "a task, or the start of a run's id as `task runs` shows it"
+    match name:
+        case "run":
+            parser.epilog = _RUN_HELP
+            parser.add_argument("id", metavar="ID", help="the task's id")
+            parser.add_argument("--wait", action="store_true", help="print its output, and exit as it does")
+            options.runs(parser, runs.run)
+        case "runs":
+            parser.add_argument("id", nargs="?", metavar="ID", help="a task (default: all)")
+            parser.add_argument("-n", type=int, default=20, metavar="N", help="how many (default: 20)")
+            options.runs(parser, runs.list_runs, json=True)
+        case "stop":
+            parser.add_argument("id", metavar="ID", help=task_or_run)
+            options.runs(parser, runs.stop)
+        case "log":
+            parser.add_argument("id", metavar="ID", help=task_or_run)
+            parser.add_argument("-f", "--follow", action="store_true", help="keep printing until it ends")
+            options.runs(parser, runs.log)

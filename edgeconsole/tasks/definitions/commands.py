@@ -51,7 +51,7 @@ class Config(_Part):
     timeout_ms: Annotated[int, Meta(ge=1, le=31_536_000_000)] = 0
     overlap: Literal["allow", "forbid", "skip"] = "forbid"
     retries: Annotated[int, Meta(ge=0, le=10)] = 0
-    # For a command that is safe to repeat, such as an alert: see lifecycle._must_keep_trying.
+    # For a command that is safe to repeat, such as an alert.
     keep_trying: bool = False
     stdin: str = ""
     user: Annotated[str, Meta(min_length=1, max_length=255)] = ""
@@ -69,6 +69,10 @@ class Config(_Part):
         if isinstance(self.command, Argv):
             return [self.command.file, *self.command.args]
         return [self.command.shell, "-c", self.command.command]
+
+    @property
+    def is_alert_or_heartbeat(self) -> bool:
+        return self.argv[:2] == ["/usr/bin/edgeconsole", "notify"]
 
 
 class SecretUse(Struct):
@@ -113,12 +117,14 @@ def normalize(config: dict[str, Any], stored: dict[str, Any] | None) -> dict[str
         field = f"{_AT}.environment[{index}].name"
         if not is_variable_name(variable.name):
             rule = "1 to 128 letters, digits or '_', not starting with a digit or QL3_"
-            raise Invalid(field, f"must be {rule}, not {variable.name[:128]!r}")
+            raise Invalid(field, f"must be {rule}, not {variable.name[:128]!r}", reason="bad_variable")
         if variable.name in names:
-            raise Invalid(field, f"repeats {variable.name}; give each variable once")
+            problem = f"repeats {variable.name}; give each variable once"
+            raise Invalid(field, problem, reason="repeated", name=variable.name)
         names.add(variable.name)
     if len(secret_uses(parsed)) > MAX_REFS:
-        raise Invalid(f"{_AT}.environment", f"must refer to at most {MAX_REFS} secrets; use a bundle")
+        problem = f"must refer to at most {MAX_REFS} secrets; use a bundle"
+        raise Invalid(f"{_AT}.environment", problem, reason="too_many", max=MAX_REFS)
     defaults = {"shell": parsed.command.shell} if isinstance(parsed.command, Shell) else {}
     return {**config, "command": config["command"] | defaults, "environment": config.get("environment", [])}
 
@@ -145,4 +151,5 @@ def _foreign_keys(config: dict[str, Any], parsed: Config) -> list[str]:
 
 def _check_path(key: str, path: str) -> None:
     if not path.startswith("/") or len(path.encode()) > 4096:
-        raise Invalid(f"{_AT}.{key}", "must be an absolute path (starting with /) of at most 4096 bytes")
+        problem = "must be an absolute path (starting with /) of at most 4096 bytes"
+        raise Invalid(f"{_AT}.{key}", problem, reason="not_absolute")

@@ -1,4 +1,4 @@
-"""Creating, replacing, enabling, deleting and rolling back tasks."""
+"""The one way to read and change a task: a document of its definition and its triggers, with one version."""
 
 import msgspec
 
@@ -8,56 +8,78 @@ from edgeconsole.authority.access import Caller
 from edgeconsole.errors import Conflict, Invalid, NotFound
 from edgeconsole.store.database import Store
 from edgeconsole.tasks.definitions import catalog, commands, deletions, revisions, specs
-from edgeconsole.tasks.definitions.revisions import Definition
+from edgeconsole.tasks.definitions.revisions import Definition, Version
 from edgeconsole.tasks.runs import lifecycle
-from edgeconsole.tasks.schedules import timetable, triggers
+from edgeconsole.tasks.schedules import links, timetable, triggers
 from edgeconsole.tasks.schedules.trigger_specs import TriggerEntry
 from edgeconsole.tasks.secrets import vault
 
-CONFLICT = "task_definition_fence_rejected"
+CONFLICT = revisions.CONFLICT
 _BOUNDS = specs.Bounds(values=1024, depth=12, members=256, string_bytes=16384, total_bytes=65536)
+_MAX_LABELS = 32
 _LABEL_CHARACTERS = "abcdefghijklmnopqrstuvwxyz0123456789._-"
 
 
-class Task(msgspec.Struct):
-    """All of a task. Over HTTP, only an authoring read may show it."""
-
-    summary: catalog.Summary
-    definition: Definition
-    triggers: list[TriggerEntry]
-
-
 class Document(msgspec.Struct):
-    """What a task should become. With no `triggers`, those that it has stay."""
+    """What a task is, or should become. Saved without `triggers`, it keeps those that it has."""
 
     definition: Definition
     triggers: list[TriggerEntry] | None = None
 
 
+class Task(msgspec.Struct):
+    """A task as it is stored now. Over HTTP, only an authoring read may show it."""
+
+    summary: catalog.Summary
+    definition: Definition
+    triggers: list[TriggerEntry]
+    amendment: int = 0
+
+    @property
+    def version(self) -> Version:
+        return Version(self.summary.revision, self.amendment)
+
+    @property
+    def document(self) -> Document:
+        return Document(self.definition, self.triggers)
+
+
 def find(store: Store, project: str, task_id: str) -> Task | None:
     with store.read():
         summary = catalog.find(store, project, task_id)
-        if summary is None:
-            return None
-        definition = revisions.get(store, project, task_id, summary.revision).definition
-        return Task(summary, definition, triggers.of_task(store, project, task_id))
+        return _load(store, project, summary) if summary else None
 
 
 def get(store: Store, project: str, task_id: str) -> Task:
     with store.read():
-        catalog.get(store, project, task_id)
-        task = find(store, project, task_id)
-    assert task is not None
+        return _load(store, project, catalog.get(store, project, task_id))
+
+
+def get_at(store: Store, project: str, task_id: str, expected_revision: int | None) -> Task:
+    """The task, provided that it is at `expected_revision`. None accepts any."""
+    task = get(store, project, task_id)
+    _require_revision(task_id, task, expected_revision or task.summary.revision)
     return task
 
 
-def content_state(store: Store, project: str, task_id: str) -> tuple[int, str, str] | None:
-    """The revision, digest and triggers that a lease is bound to."""
-    with store.read():
-        summary = catalog.find(store, project, task_id)
-        if summary is None:
-            return None
-        return summary.revision, summary.content_digest, triggers.fingerprint(store, project, task_id)
+def task_ids(store: Store, project: str) -> list[str]:
+    return [found for (found,) in store.rows("SELECT id FROM tasks WHERE project = ? ORDER BY id", project)]
+
+
+def content_state(store: Store, project: str, task_id: str) -> tuple[int, int, str] | None:
+    """The revision, amendment and digest that a lease is bound to."""
+    task = find(store, project, task_id)
+    return (task.summary.revision, task.amendment, task.summary.content_digest) if task else None
+
+
+def is_same(one: Document, other: Document) -> bool:
+    """Compared as JSON, since Python takes 1, 1.0 and true to be equal."""
+    return validation.canonical_json(one) == validation.canonical_json(other)
+
+
+def command_of(definition: Definition) -> commands.Config | None:
+    """None for a kind of task that is listed, but cannot run."""
+    return commands.parse(definition.spec.config) if _is_runnable(definition) else None
 
 
 def permission_to_save(expected_revision: int | None) -> str:
@@ -69,26 +91,21 @@ def check_shape(definition: Definition) -> None:
     validation.check_text("name", definition.name, 255)
     if definition.description:
         validation.check_text("description", definition.description, 4096)
-    if len(definition.labels) > 32:
-        raise Invalid("labels", "must be at most 32")
+    if len(definition.labels) > _MAX_LABELS:
+        raise Invalid("labels", f"must be at most {_MAX_LABELS}", reason="too_many", max=_MAX_LABELS)
     for key, value in definition.labels.items():
         if key.count("/") > 1 or not all(map(_is_label_part, key.split("/"))):
             rule = "lower-case letters, digits, '.', '_' and '-' (1 to 63 of them), with at most one '/'"
-            raise Invalid("labels", f"must have keys of {rule}, not {key[:128]!r}")
+            problem = f"must have keys of {rule}, such as team or net/wan, not {key[:128]!r}"
+            raise Invalid("labels", problem, reason="bad_label", name=key[:128])
         validation.check_text(f"labels.{key}", value, 256)
     specs.check_bounds(definition.spec, _BOUNDS)
 
 
-def check_save(
-    store: Store, caller: Caller, task_id: str, draft: Document, expected_revision: int | None
-) -> Document:
-    """Refuse whatever `save` would refuse, and give the draft as it would be stored."""
-    project, definition = caller.project, draft.definition
-    validation.check_id("the task id", task_id)
+def normalize(store: Store, caller: Caller, task_id: str, wanted: Document, stored: Task | None) -> Document:
+    """Check all of a document but its links to other tasks, and give it as it would be stored."""
+    definition = wanted.definition
     check_shape(definition)
-    stored = find(store, project, task_id)
-    # First, or the refusals of a create, which needs no lease, would test guesses at the stored definition.
-    _require_revision(task_id, stored.summary if stored else None, expected_revision)
     if _is_runnable(definition):
         kept = stored.definition.spec.config if stored and _is_runnable(stored.definition) else None
         spec = specs.Spec(commands.SCHEMA, commands.normalize(definition.spec.config, kept))
@@ -100,35 +117,50 @@ def check_save(
         field, only = (
             ("spec.schema", commands.SCHEMA) if definition.kind == commands.KIND else ("kind", "command")
         )
-        raise Invalid(field, f"must be {only}; only `edgeconsole task edit` stores others")
-    entries = None if draft.triggers is None else triggers.normalize_all(draft.triggers)
-    for entry in entries or ():
-        owner = triggers.owner_of(store, project, entry.trigger_id)
-        if owner not in (None, task_id):
-            raise Conflict(CONFLICT, f"trigger {entry.trigger_id} belongs to task {owner}; use another id")
+        raise Invalid(field, f"must be {only}; only `edgeconsole task edit` stores others", reason="choice")
+    current = stored.triggers if stored else []
+    entries = current if wanted.triggers is None else triggers.normalize_all(wanted.triggers, current)
     return Document(definition, entries)
+
+
+def check_save(
+    store: Store, caller: Caller, task_id: str, wanted: Document, expected_revision: int | None
+) -> Document:
+    """Refuse whatever `save` would refuse, and give the document as it would be stored."""
+    validation.check_id("the task id", task_id)
+    stored = find(store, caller.project, task_id)
+    # First, or the refusals of a create, which needs no lease, would test guesses at the stored definition.
+    _require_revision(task_id, stored, expected_revision)
+    checked = normalize(store, caller, task_id, wanted, stored)
+    if wanted.triggers is not None:
+        links.check(store, caller.project, {task_id: links.of(wanted.triggers)})
+    if stored and _quotes_old_command(checked.definition, stored.definition):
+        origin = checked.definition.description.partition(": ")[0]
+        checked.definition = msgspec.structs.replace(checked.definition, description=origin)
+    return checked
 
 
 def save(
     store: Store,
     caller: Caller,
     task_id: str,
-    draft: Document,
+    wanted: Document,
     expected_revision: int | None,
     mutation_id: str = "",
 ) -> catalog.Summary:
     """Create the task if `expected_revision` is None, else replace that revision of it."""
-    permission = permission_to_save(expected_revision)
-    with access.change(store, caller, permission, CONFLICT):
-        draft = check_save(store, caller, task_id, draft, expected_revision)
-        return _write(store, caller, task_id, draft, permission, mutation_id)
+    with access.change(store, caller, permission_to_save(expected_revision), CONFLICT):
+        checked = check_save(store, caller, task_id, wanted, expected_revision)
+        return save_checked(store, caller, task_id, checked, mutation_id)
 
 
-def get_at(store: Store, project: str, task_id: str, expected_revision: int | None) -> Task:
-    """The task, provided that it is at `expected_revision`. None accepts any."""
-    task = get(store, project, task_id)
-    _require_revision(task_id, task.summary, expected_revision or task.summary.revision)
-    return task
+def save_checked(
+    store: Store, caller: Caller, task_id: str, checked: Document, mutation_id: str = ""
+) -> catalog.Summary:
+    """For a document that passed `normalize` and `links.check` in this transaction."""
+    stored = find(store, caller.project, task_id)
+    action = "task.update" if stored else "task.create"
+    return _write(store, caller, task_id, stored, checked, action, mutation_id)
 
 
 def set_enabled(
@@ -136,95 +168,169 @@ def set_enabled(
 ) -> catalog.Summary:
     with access.change(store, caller, "task.update", CONFLICT):
         task = get_at(store, caller.project, task_id, expected_revision)
-        draft = Document(msgspec.structs.replace(task.definition, enabled=enabled))
-        return _write(store, caller, task_id, draft, "task.enable" if enabled else "task.disable")
+        switched = Document(msgspec.structs.replace(task.definition, enabled=enabled), task.triggers)
+        return _write(store, caller, task_id, task, switched, "task.enable" if enabled else "task.disable")
+
+
+def amend(store: Store, caller: Caller, task: Task, entries: list[TriggerEntry]) -> None:
+    """Give a task other triggers, checked in this transaction, within its current revision."""
+    task_id, revision = task.summary.task_id, task.summary.revision
+    mutation_id = revisions.get(store, caller.project, task_id, revision).mutation_id
+    version = Version(revision, task.amendment + 1)
+    _record(store, caller, task_id, task, Document(task.definition, entries), version, mutation_id)
+
+
+def check_delete(store: Store, project: str, task_id: str, expected_revision: int | None) -> Task:
+    task = get_at(store, project, task_id, expected_revision)
+    links.check(store, project, {task_id: None})
+    return task
 
 
 def delete(store: Store, caller: Caller, task_id: str, expected_revision: int | None = None) -> None:
-    project = caller.project
     with access.change(store, caller, "task.update", CONFLICT):
-        task = get_at(store, project, task_id, expected_revision)
-        revisions.retire(store, project, task_id, task.summary.revision, task.triggers)
-        lifecycle.drop_waiting(store, project, task_id, clock.now_ms())
-        store.execute("DELETE FROM tasks WHERE project = ? AND id = ?", project, task_id)
-        timetable.plan_task(store, project, task_id, clock.now_ms())
-        deletions.note(store, project, task_id)
-        audit.record(store, caller, "task.delete", task_id, f"revision {task.summary.revision}")
+        delete_checked(store, caller, check_delete(store, caller.project, task_id, expected_revision))
 
 
-def as_it_was(store: Store, project: str, task_id: str, revision: int) -> Document:
-    """A revision, with the triggers that it has or last had."""
-    with store.read():
-        definition = revisions.get(store, project, task_id, revision).definition
-        retired = revisions.retired_triggers(store, project, task_id, revision)
-        if retired is None:
-            return Document(definition, triggers.of_task(store, project, task_id))
-    return Document(definition, msgspec.json.decode(retired, type=list[TriggerEntry]))
+def delete_checked(store: Store, caller: Caller, task: Task) -> None:
+    """For a deletion that passed `links.check` in this transaction."""
+    project, task_id, now_ms = caller.project, task.summary.task_id, clock.now_ms()
+    revisions.note_deletion(store, project, task_id, task.version, caller.user, now_ms)
+    lifecycle.drop_waiting(store, project, task_id, now_ms)
+    store.execute("DELETE FROM tasks WHERE project = ? AND id = ?", project, task_id)
+    timetable.plan_task(store, project, task_id, now_ms)
+    deletions.note(store, project, task_id)
+    audit.record(store, caller, "task.delete", task_id, f"revision {task.summary.revision}")
 
 
-def revision_to_undo_to(store: Store, project: str, task_id: str) -> int:
-    """A deleted task's last revision, else the latest that differs by more than being enabled."""
-    numbers = [revision.revision for revision in revisions.of_task(store, project, task_id)]
-    if numbers and catalog.find(store, project, task_id) is None:
-        return numbers[-1]
+def as_it_was(store: Store, project: str, task_id: str, revision: int, amendment: int = 0) -> Document:
+    saved = revisions.get(store, project, task_id, revision, amendment)
+    return Document(saved.definition, saved.triggers)
+
+
+def version_to_undo_to(store: Store, project: str, task_id: str) -> Version:
+    """A deleted task's last version, else the latest that differs by more than the task's own switch."""
+    versions = [author.version for author in revisions.authors(store, project, task_id)]
+    if versions and catalog.find(store, project, task_id) is None:
+        return versions[0]
     current = get(store, project, task_id)
-    for number in reversed(numbers):
-        draft = as_it_was(store, project, task_id, number)
-        draft.definition.enabled = current.definition.enabled
-        if draft != Document(current.definition, current.triggers):
-            return number
+    for version in versions:
+        earlier = as_it_was(store, project, task_id, version.revision, version.amendment)
+        earlier.definition.enabled = current.definition.enabled
+        if not is_same(earlier, current.document):
+            return version
     raise NotFound("revision_not_found", f"task {task_id} has no earlier edit to go back to")
 
 
-def roll_back(store: Store, caller: Caller, task_id: str, revision: int) -> catalog.Summary:
-    """Save an earlier revision and its triggers as the next one. It brings back a deleted task too."""
+def roll_back(
+    store: Store, caller: Caller, task_id: str, revision: int, amendment: int = 0
+) -> catalog.Summary:
+    """Save an earlier version as the next revision. It brings back a deleted task too."""
     with store.write():
-        draft = as_it_was(store, caller.project, task_id, revision)
-        current = catalog.find(store, caller.project, task_id)
-        if current is not None:
-            draft.definition.enabled = current.enabled
-        return save(store, caller, task_id, draft, current.revision if current else None)
+        earlier = as_it_was(store, caller.project, task_id, revision, amendment)
+        stored = find(store, caller.project, task_id)
+        if stored is not None:
+            earlier.definition.enabled = stored.summary.enabled
+        expected_revision = stored.summary.revision if stored else None
+        action = permission_to_save(expected_revision)
+        with access.change(store, caller, action, CONFLICT):
+            checked = check_save(store, caller, task_id, earlier, expected_revision)
+            return _write(store, caller, task_id, stored, checked, action)
+
+
+def _load(store: Store, project: str, summary: catalog.Summary) -> Task:
+    saved = revisions.get(store, project, summary.task_id, summary.revision)
+    return Task(summary, saved.definition, saved.triggers, saved.amendment)
 
 
 def _write(
-    store: Store, caller: Caller, task_id: str, draft: Document, action: str, mutation_id: str = ""
+    store: Store,
+    caller: Caller,
+    task_id: str,
+    stored: Task | None,
+    document: Document,
+    action: str,
+    mutation_id: str = "",
 ) -> catalog.Summary:
-    project, definition, now_ms = caller.project, draft.definition, clock.now_ms()
-    number = revisions.latest_number(store, project, task_id) + 1
-    if catalog.find(store, project, task_id) is not None:
-        revisions.retire(store, project, task_id, number - 1, triggers.of_task(store, project, task_id))
-        if not definition.enabled:
-            lifecycle.drop_waiting(store, project, task_id, now_ms)
-    else:
+    project, definition, now_ms = caller.project, document.definition, clock.now_ms()
+    if stored is None:
         deletions.forget(store, project, task_id)
-    revision = revisions.Revision(number, now_ms, caller.user, mutation_id or ids.new_uuid(), definition)
-    revisions.append(store, project, task_id, revision)
-    config = commands.parse(definition.spec.config) if _is_runnable(definition) else None
-    digest = store.digest("task", validation.canonical_json((project, task_id, number, definition)))
+    elif not definition.enabled:
+        lifecycle.drop_waiting(store, project, task_id, now_ms)
+    revision = revisions.latest_number(store, project, task_id) + 1
+    config = command_of(definition)
     store.execute(
         "INSERT INTO tasks (project, id, revision, name, kind, spec_schema, enabled, content_digest,"
         " created_at_ms, updated_at_ms, may_overlap) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?9, ?10)"
         " ON CONFLICT DO UPDATE SET revision = ?3, name = ?4, kind = ?5, spec_schema = ?6, enabled = ?7,"
         " content_digest = ?8, updated_at_ms = ?9, may_overlap = ?10",
-        *(project, task_id, number, definition.name, definition.kind, definition.spec.schema),
-        *(definition.enabled, digest, now_ms, config is not None and config.overlap == "allow"),
+        project,
+        task_id,
+        revision,
+        definition.name,
+        definition.kind,
+        definition.spec.schema,
+        definition.enabled,
+        store.digest("task", validation.canonical_json((project, task_id, revision, definition))),
+        now_ms,
+        config is not None and config.overlap == "allow",
     )
     vault.record_uses(store, project, task_id, commands.secret_uses(config) if config else [])
-    if draft.triggers is not None:
-        triggers.replace_all(store, project, task_id, draft.triggers, now_ms)
-    timetable.plan_task(store, project, task_id, now_ms)
-    audit.record(store, caller, action, task_id, f"revision {number}")
+    _record(store, caller, task_id, stored, document, Version(revision), mutation_id or ids.new_uuid())
+    audit.record(store, caller, action, task_id, f"revision {revision}")
     return catalog.get(store, project, task_id)
 
 
-def _require_revision(task_id: str, stored: catalog.Summary | None, expected: int | None) -> None:
+def _record(
+    store: Store,
+    caller: Caller,
+    task_id: str,
+    stored: Task | None,
+    document: Document,
+    version: Version,
+    mutation_id: str,
+) -> None:
+    """Add the version to the history, and put its triggers into effect."""
+    project, now_ms = caller.project, clock.now_ms()
+    saved = revisions.Revision(
+        revision=version.revision,
+        amendment=version.amendment,
+        saved_at_ms=now_ms,
+        saved_by=caller.user,
+        mutation_id=mutation_id,
+        definition=document.definition,
+        triggers=document.triggers or [],
+    )
+    is_edit = stored is None or not is_same(_switched_on(stored.document), _switched_on(document))
+    revisions.append(store, project, task_id, saved, is_edit=is_edit)
+    triggers.replace_all(store, project, task_id, saved.triggers, now_ms)
+    timetable.plan_task(store, project, task_id, now_ms)
+
+
+def _switched_on(document: Document) -> Document:
+    entries = [msgspec.structs.replace(entry, enabled=True) for entry in document.triggers or ()]
+    return Document(msgspec.structs.replace(document.definition, enabled=True), entries)
+
+
+def _quotes_old_command(edited: Definition, stored: Definition) -> bool:
+    """Imports by release 0.1.0 quoted the whole line, with any token that an edit moves into a secret."""
+    return (
+        "import/key" in stored.labels
+        and edited.spec != stored.spec
+        and edited.description == stored.description
+        and edited.description.startswith(("From /", "From QingLong: ", "From standard input: "))
+    )
+
+
+def _require_revision(task_id: str, stored: Task | None, expected: int | None) -> None:
     if stored is None and expected is not None:
-        raise Conflict(CONFLICT, f"task {task_id} no longer exists; create it again")
+        message = f"task {task_id} no longer exists; create it again"
+        raise Conflict(CONFLICT, message, reason="task_gone", taskId=task_id)
     if stored is not None and expected is None:
-        raise Conflict(CONFLICT, f"task {task_id} already exists; edit it, or choose another id")
-    if stored is not None and stored.revision != expected:
-        message = f"task {task_id} is at revision {stored.revision}, not {expected}; read it again"
-        raise Conflict(CONFLICT, message)
+        message = f"task {task_id} already exists; edit it, or choose another id"
+        raise Conflict(CONFLICT, message, reason="task_exists", taskId=task_id)
+    if stored is not None and (revision := stored.summary.revision) != expected:
+        message = f"task {task_id} is at revision {revision}, not {expected}; read it again"
+        raise Conflict(CONFLICT, message, reason="revision_changed", taskId=task_id, revision=revision)
 
 
 def _is_runnable(definition: Definition) -> bool:

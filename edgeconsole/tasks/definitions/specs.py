@@ -36,12 +36,14 @@ def check_bounds(spec: Spec, bounds: Bounds) -> None:
             raise Invalid("spec.config", f"must hold at most {bounds.values} values")
         if isinstance(value, str):
             if len(value.encode()) > bounds.string_bytes or "\0" in value:
-                raise Invalid(field, f"must be at most {bounds.string_bytes} bytes, without NUL")
+                problem = f"must be at most {bounds.string_bytes} bytes, without NUL"
+                raise Invalid(field, problem, reason="length", max=bounds.string_bytes)
         elif isinstance(value, dict | list):
             if depth > bounds.depth:
                 raise Invalid("spec.config", f"must be nested at most {bounds.depth} deep")
             if len(value) > bounds.members:
-                raise Invalid(field, f"must have at most {bounds.members} members")
+                problem = f"must have at most {bounds.members} members"
+                raise Invalid(field, problem, reason="too_many", max=bounds.members)
             if isinstance(value, list):
                 waiting += [(f"{field}[{index}]", item, depth + 1) for index, item in enumerate(value)]
             elif any(len(key.encode()) > 128 or "\0" in key for key in value):
@@ -49,7 +51,8 @@ def check_bounds(spec: Spec, bounds: Bounds) -> None:
             else:
                 waiting += [(f"{field}.{key}", item, depth + 1) for key, item in value.items()]
     if len(validation.canonical_json(spec)) > bounds.total_bytes:
-        raise Invalid("spec", f"must be at most {bounds.total_bytes // 1024} KiB")
+        problem = f"must be at most {bounds.total_bytes // 1024} KiB"
+        raise Invalid("spec", problem, reason="length", max=bounds.total_bytes)
 
 
 def foreign_keys(at: str, found: Iterable[str], shape: type[Struct]) -> list[str]:
@@ -59,4 +62,5 @@ def foreign_keys(at: str, found: Iterable[str], shape: type[Struct]) -> list[str
 
 
 def unknown_key(path: str) -> Invalid:
-    return Invalid(path, "is not a known key; check its spelling, or start it with x- to keep your own data")
+    problem = "is not a known key; check its spelling, or start it with x- to keep your own data"
+    return Invalid(path, problem, reason="unknown_key")

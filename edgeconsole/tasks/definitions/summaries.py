@@ -1,14 +1,25 @@
 """Tasks and changes to them in words: what an owner reads before saying yes."""
 
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
 
 from edgeconsole.tasks.definitions import commands
+from edgeconsole.tasks.definitions.editing import Document, Task
 from edgeconsole.tasks.definitions.revisions import Definition
 from edgeconsole.tasks.schedules import trigger_specs
 from edgeconsole.tasks.schedules.trigger_specs import TriggerEntry
 from edgeconsole.tasks.secrets import refs
+
+_SETTINGS: dict[str, Callable[[Any], str]] = {
+    "alertAfter": lambda count: f"alert: at failure {count} in a row",
+    "failOn": lambda texts: f"fails if it prints: {' or '.join(map(_quote, texts)) or 'nothing'}",
+    "group": lambda name: f"group: {_quote(name)}",
+    "jitterMs": lambda ms: f"jitter: up to {ms / 1000:.12g} s after each scheduled time",
+    "okExit": lambda codes: f"exit codes that count as success: {', '.join(map(str, codes))}",
+    "timeoutMs": lambda ms: f"timeout: {ms / 1000:.12g} s",
+}
 
 
 def describe(definition: Definition, triggers: list[TriggerEntry]) -> list[str]:
@@ -32,6 +43,17 @@ def describe_trigger(entry: TriggerEntry) -> str:
     return f"trigger {entry.trigger_id}: {trigger_specs.describe(entry.spec)}{state}{_rest(own_keys)}"
 
 
+def of_save(task_id: str, stored: Task | None, checked: Document) -> list[str]:
+    """What an owner approves when a task is created or replaced."""
+    lines = difference(_lines(stored.document if stored else None), _lines(checked))
+    return [f"{'change' if stored else 'create'} task {task_id}", *lines]
+
+
+def changes(before: Document | None, after: Document | None) -> list[str]:
+    """Only the lines that go and come."""
+    return [line for line in difference(_lines(before), _lines(after)) if not line.startswith(" ")]
+
+
 def difference(before: list[str], after: list[str]) -> list[str]:
     """All of `after`, with what it removes from and adds to `before` marked."""
     if not before or not after or before == after:
@@ -47,11 +69,18 @@ def difference(before: list[str], after: list[str]) -> list[str]:
     return lines
 
 
+def _lines(document: Document | None) -> list[str]:
+    return describe(document.definition, document.triggers or []) if document else []
+
+
 def _command(config: dict[str, Any]) -> list[str]:
     rest = dict(config)
     command, environment = dict(rest.pop("command")), rest.pop("environment", [])
     bundle = rest.pop("environmentBundleRef", None)
-    lines = [f"{key}: {_quote(value)}" for key, value in sorted(rest.items())]
+    lines = [
+        _SETTINGS[key](value) if key in _SETTINGS else f"{key}: {_quote(value)}"
+        for key, value in sorted(rest.items())
+    ]
     if bundle:
         lines.append(f"variables: all secrets of bundle {_quote(refs.parse('', bundle).name)}")
     for variable in map(dict, environment):

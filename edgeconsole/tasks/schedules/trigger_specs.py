@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from edgeconsole import validation
-from edgeconsole.cron import schedule, zones
+from edgeconsole.cron import zones
 from edgeconsole.errors import Invalid
 from edgeconsole.store import events
 from edgeconsole.tasks.definitions import specs
@@ -14,6 +14,20 @@ from edgeconsole.tasks.definitions.specs import Spec
 CRON_SCHEMA = "qinglong/cron@v1"
 EVENT_SCHEMA = "edgeconsole/event@v1"
 AFTER_SCHEMA = "edgeconsole/after@v1"
+OWN_EVENTS = (
+    "boot",
+    "run.failed",
+    "run.recovered",
+    "concern.raised",
+    "concern.cleared",
+    "order.waiting",
+    "order.deadline",
+    "order.failed",
+    "order.no_match",
+    "order.needs_person",
+    "order.late_report",
+)
+_OWN_PREFIXES = ("run.", "concern.", "order.")
 _BOUNDS = specs.Bounds(values=512, depth=8, members=128, string_bytes=4096, total_bytes=16384)
 
 
@@ -75,7 +89,7 @@ def normalize(spec: Spec) -> Spec:
     for path in specs.foreign_keys("spec.config", spec.config, type(config)):
         raise specs.unknown_key(path)
     if isinstance(config, OnEvent):
-        events.check_name("spec.config.event", config.event)
+        check_event("spec.config.event", config.event)
         return spec
     if isinstance(config, After):
         validation.check_id("spec.config.taskId", config.task_id)
@@ -87,18 +101,36 @@ def normalize(spec: Spec) -> Spec:
     return Spec(spec.schema, spec.config | {"expression": expression, "timezone": timezone})
 
 
+def check_event(field: str, name: str, *, is_emitted: bool = False) -> None:
+    """Refuse a name that would wait for ever as a misspelling of ours, or that `emit` would forge."""
+    events.check_name(field, name)
+    dotted = name.replace("_", ".").replace("-", ".")
+    is_reserved = name.startswith(_OWN_PREFIXES) or any(dotted == own.replace("_", ".") for own in OWN_EVENTS)
+    if is_reserved and (is_emitted or name not in OWN_EVENTS):
+        verdict = "is kept for edgeconsole's own events" if is_emitted else "is no event"
+        problem = (
+            f"{name} {verdict}. edgeconsole raises {', '.join(OWN_EVENTS)}; "
+            "give your own events other names, such as wan.up"
+        )
+        raise Invalid(field, problem, reason="unknown_event", events=OWN_EVENTS)
+
+
 def normalize_schedule(expression: str, timezone: str) -> tuple[str, str]:
+    from edgeconsole.cron import schedule
+
     try:
         expression = schedule.normalize(expression)
     except ValueError as error:
-        raise Invalid("expression", f"is not valid: {error}") from None
+        raise Invalid("expression", f"is not valid: {error}", reason="bad_schedule") from None
     try:
         return expression, zones.canonical_zone(timezone)
     except ValueError as error:
-        raise Invalid("timezone", f"is not valid: {error}") from None
+        raise Invalid("timezone", f"is not valid: {error}", reason="bad_zone") from None
 
 
 def describe(spec: Spec) -> str:
+    from edgeconsole.cron import schedule
+
     config = parse(spec)
     if isinstance(config, OnEvent):
         return f"on the event {config.event}"

@@ -15,6 +15,10 @@ class Ref(validation.Request):
     version: validation.Version = 0
 
 
+def check_name(field: str, name: str) -> None:
+    validation.check_text(field, name, 128, allowed_controls="")
+
+
 def spell(project: str, name: str, version: int = 0) -> str:
     return _PREFIX + ids.to_base64url(msgspec.json.encode(Ref(project, name, version)))
 

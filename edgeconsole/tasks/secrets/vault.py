@@ -29,6 +29,14 @@ class Secret(validation.Record):
     created_at_ms: int | None = None
 
 
+class Use(validation.Record):
+    # A bundle's ends in '/'.
+    name: str
+    is_bundle: bool
+    task_id: str
+    task_name: str
+
+
 def current_version(store: Store, project: str, name: str) -> int:
     return store.value("SELECT max(version) FROM secrets WHERE project = ? AND name = ?", project, name) or 0
 
@@ -41,13 +49,58 @@ def page(store: Store, project: str, after: str, limit: int) -> list[Secret]:
         after,
         limit,
     )
-    return [_record(project, *row) for row in rows]
+    return [_record(project, name, version, created_at_ms) for name, version, created_at_ms in rows]
+
+
+def uses_page(store: Store, project: str, after_task_id: str, limit_tasks: int) -> list[Use]:
+    """What the next few tasks that use any secret refer to, in order of task id."""
+    rows = store.rows(
+        "SELECT DISTINCT u.name, is_bundle, task_id, t.name FROM secret_uses u"
+        " JOIN tasks t ON t.project = u.project AND t.id = task_id WHERE u.project = ?1 AND task_id IN"
+        " (SELECT DISTINCT task_id FROM secret_uses WHERE project = ?1 AND task_id > ?2"
+        " ORDER BY task_id LIMIT ?3) ORDER BY task_id, u.name",
+        project,
+        after_task_id,
+        limit_tasks,
+    )
+    return [Use(name, bool(is_bundle), task_id, task_name) for name, is_bundle, task_id, task_name in rows]
+
+
+def as_typed(store: Store, project: str, name: str, value: str) -> str:
+    """The rule for what a person enters, in the page or the command line. Programs store exact values."""
+    check_typed_name(store, project, name)
+    value = value.removeprefix("\N{BYTE ORDER MARK}").removesuffix("\n").removesuffix("\r")
+    # `failing-command | edgeconsole secret set NAME` must not wipe out a working value.
+    if not value:
+        raise Invalid("plaintext", "is empty, so nothing was stored", reason="empty")
+    return value
+
+
+def check_typed_name(store: Store, project: str, name: str) -> None:
+    """Refuse a new name that was probably meant to be another. One that is stored can always be renewed."""
+    refs.check_name("name", name)
+    if current_version(store, project, name):
+        return
+    if any(part != part.strip() for part in name.split("/")):
+        raise Invalid("name", f"{name!r} starts or ends with a space; leave that out", reason="padded")
+    if not name.isprintable():
+        raise Invalid("name", f"{name!r} holds an invisible character; type it again", reason="invisible")
+    appearance = _appearance(name)
+    for (other,) in store.rows("SELECT DISTINCT name FROM secrets WHERE project = ?", project):
+        if _appearance(other) == appearance:
+            problem = f"{name!r} looks like the stored secret {other!a}; use that name, or a different one"
+            raise Invalid("name", problem, reason="look_alike", name=other)
+    parts = [part for part, _, _ in _parts(store, project, f"{name}/")]
+    if parts and "/" in name:
+        problem = f"{name!r} is stored in parts, to which this would add one; set one of {_listed(parts)}"
+        raise Invalid("name", problem, reason="has_parts", parts=parts[:_USERS_NAMED])
 
 
 def check_shape(name: str, value: str) -> None:
-    validation.check_text("name", name, 128, allowed_controls="")
+    refs.check_name("name", name)
     if len(value.encode()) > MAX_VALUE_BYTES or "\0" in value:
-        raise Invalid("plaintext", f"must be at most {MAX_VALUE_BYTES} bytes, without NUL")
+        problem = f"must be at most {MAX_VALUE_BYTES} bytes, without NUL"
+        raise Invalid("plaintext", problem, reason="length", max=MAX_VALUE_BYTES)
 
 
 def check_put(store: Store, project: str, name: str, value: str, expected_version: int) -> None:
@@ -71,12 +124,19 @@ def put(store: Store, caller: Caller, name: str, value: str, expected_version: i
         store.execute(
             "INSERT INTO secrets (project, name, version, created_at_ms, value_bytes, sealed)"
             " VALUES (?, ?, ?, ?, ?, ?)",
-            *(project, name, version, clock.now_ms(), len(value.encode()), bytes(sealed)),
+            project,
+            name,
+            version,
+            clock.now_ms(),
+            len(value.encode()),
+            bytes(sealed),
         )
         store.execute(
             "DELETE FROM secrets WHERE project = ?1 AND name = ?2 AND version <= ?3 AND version NOT IN"
             " (SELECT version FROM secret_uses WHERE project = ?1 AND name = ?2)",
-            *(project, name, version - VERSIONS_KEPT),
+            project,
+            name,
+            version - VERSIONS_KEPT,
         )
         audit.record(store, caller, "secret.put", name, f"version {version}")
     return _record(project, name, version)
@@ -123,26 +183,39 @@ def check_uses(store: Store, caller: Caller, task_id: str, uses: list[commands.S
     for use in uses:
         if use.ref.project_id != project:
             raise Invalid(use.field, f"must name a secret of project {project}")
-        name, version, _ = use.key
+        name, version, is_bundle = use.key
         if not store.value(
             "SELECT 1 FROM secret_uses"
             " WHERE project = ? AND task_id = ? AND name = ? AND version = ? AND is_bundle = ?",
-            *(project, task_id, *use.key),
+            project,
+            task_id,
+            name,
+            version,
+            is_bundle,
         ):
             caller.require("secret.manage")
         if use.is_bundle:
             sizes = {part: size for part, _, size in _parts(store, project, name)}
             if not sizes:
-                raise Invalid(use.field, f"names an empty bundle; first store a secret such as {name}TOKEN")
+                problem = f"names an empty bundle; first store a secret such as {name}TOKEN"
+                raise Invalid(use.field, problem, reason="empty_bundle", name=name)
             _check_bundle(use.field, name, sizes)
         elif _sealed(store, project, name, version) is None:
-            raise Invalid(use.field, f"names {name!r}, or a version of it, that is not stored; set it first")
+            problem = f"names {name!r}, or a version of it, that is not stored; set it first"
+            raise Invalid(use.field, problem, reason="unknown_secret", name=name)
 
 
 def record_uses(store: Store, project: str, task_id: str, uses: list[commands.SecretUse]) -> None:
     store.execute("DELETE FROM secret_uses WHERE project = ? AND task_id = ?", project, task_id)
-    for key in {use.key for use in uses}:
-        store.execute("INSERT INTO secret_uses VALUES (?, ?, ?, ?, ?)", project, task_id, *key)
+    for name, version, is_bundle in {use.key for use in uses}:
+        store.execute(
+            "INSERT INTO secret_uses (project, task_id, name, version, is_bundle) VALUES (?, ?, ?, ?, ?)",
+            project,
+            task_id,
+            name,
+            version,
+            is_bundle,
+        )
 
 
 def reveal(store: Store, project: str, name: str, version: int = 0) -> str:
@@ -152,8 +225,9 @@ def reveal(store: Store, project: str, name: str, version: int = 0) -> str:
     found = _sealed(store, project, name, version)
     if found is None:
         raise LookupError(name)
+    found_version, sealed = found
     try:
-        return _cipher(store).decrypt(found[1], refs.spell(project, name, found[0]).encode()).decode()
+        return _cipher(store).decrypt(sealed, refs.spell(project, name, found_version).encode()).decode()
     except CryptoError:
         raise LookupError(name) from None
 
@@ -170,6 +244,14 @@ def reveal_bundle(store: Store, project: str, bundle: str) -> dict[str, list[str
 
 def variable_of(bundle: str, name: str) -> str:
     return name.removeprefix(bundle).partition("/")[0]
+
+
+def _appearance(name: str) -> str:
+    if name.isascii():
+        return " ".join(name.split())
+    from unicodedata import normalize
+
+    return " ".join("".join(filter(str.isprintable, normalize("NFKC", name))).split())
 
 
 def _check_bundle(field: str, bundle: str, sizes: dict[str, int]) -> None:
@@ -194,7 +276,9 @@ def _parts(store: Store, project: str, bundle: str) -> list[tuple[str, int, int]
     return store.rows(
         "SELECT name, max(version), value_bytes FROM secrets WHERE project = ? AND name >= ? AND name < ?"
         " GROUP BY name ORDER BY name",
-        *(project, bundle, bundle[:-1] + "0"),
+        project,
+        bundle,
+        bundle[:-1] + "0",
     )
 
 
@@ -202,7 +286,10 @@ def _users(store: Store, project: str, name: str, *, is_bundle: bool) -> list[st
     rows = store.rows(
         "SELECT DISTINCT task_id FROM secret_uses INDEXED BY secret_uses_by_name"
         " WHERE project = ? AND name = ? AND is_bundle = ? LIMIT ?",
-        *(project, name, is_bundle, _USERS_NAMED + 1),
+        project,
+        name,
+        is_bundle,
+        _USERS_NAMED + 1,
     )
     return [task_id for (task_id,) in rows]
 
@@ -216,7 +303,9 @@ def _sealed(store: Store, project: str, name: str, version: int) -> tuple[int, b
     found: tuple[int, bytes] | None = store.row(
         "SELECT version, sealed FROM secrets WHERE project = ? AND name = ? AND ? IN (0, version)"
         " ORDER BY version DESC LIMIT 1",
-        *(project, name, version),
+        project,
+        name,
+        version,
     )
     return found
 
@@ -224,7 +313,8 @@ def _sealed(store: Store, project: str, name: str, version: int) -> tuple[int, b
 def _require_version(store: Store, project: str, name: str, expected: int) -> None:
     current = current_version(store, project, name)
     if current != expected:
-        raise Conflict(CONFLICT, f"secret {name!r} is at version {current}, not {expected}; list it again")
+        message = f"secret {name!r} is at version {current}, not {expected}; list it again"
+        raise Conflict(CONFLICT, message, reason="version_changed", name=name, version=current)
 
 
 def _record(project: str, name: str, version: int, created_at_ms: int | None = None) -> Secret:

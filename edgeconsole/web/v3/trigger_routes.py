@@ -6,6 +6,7 @@ from edgeconsole import clock, validation
 from edgeconsole.cron import schedule, zones
 from edgeconsole.tasks import approved
 from edgeconsole.tasks.approved import Deleted, TriggerSaved
+from edgeconsole.tasks.definitions import trigger_edits
 from edgeconsole.tasks.schedules import trigger_specs, triggers
 from edgeconsole.web import replies
 from edgeconsole.web.api_request import ApiRequest
@@ -54,7 +55,7 @@ class OneTrigger(validation.Record):
     trigger: TriggerDetail
 
 
-class TriggerPut(triggers.Change, kw_only=True):
+class TriggerPut(trigger_edits.Change, kw_only=True):
     mutation_id: validation.Uuid4
     occurred_at_ms: validation.Count
 
@@ -115,7 +116,7 @@ def get_trigger(request: ApiRequest, trigger_id: str) -> OneTrigger:
 )
 def put_trigger(request: ApiRequest, trigger_id: str) -> Reply:
     body: TriggerPut = request.body
-    saved = approved.save_trigger(proofs.approval_of_put(request, triggers.CONFLICT), trigger_id, body)
+    saved = approved.save_trigger(proofs.approval_of_put(request, trigger_edits.CONFLICT), trigger_id, body)
     return replies.of_mutation(201 if body.expected_revision is None else 200, saved)
 
 

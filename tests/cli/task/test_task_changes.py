@@ -3,7 +3,6 @@
 import re
 import shutil
 
-from edgeconsole.tasks.secrets import refs
 from tests.cli.driving import add, refused
 
 
@@ -24,9 +23,9 @@ def test_every_flag_of_add_reaches_the_stored_task(box):
         "command": {"kind": "argv", "file": "/bin/echo", "args": ["--cron", "--", ""]},
         "environment": [
             {"name": "A", "kind": "public", "value": "b=c"},
-            {"name": "K", "kind": "secret", "secretRef": refs.spell("default", "key")},
+            {"name": "K", "kind": "secret", "secretRef": {"name": "key"}},
         ],
-        "environmentBundleRef": refs.spell("default", "shop"),
+        "environmentBundleRef": {"name": "shop"},
         "workingDirectory": str(box.root),
         "timeoutMs": 1500,
         "retries": 2,
@@ -65,7 +64,7 @@ def test_a_bad_add_names_the_flag_and_stores_nothing(box):
         (["--env", "A=b", "--secret", "K=absent"], "--secret names 'absent'"),
         (["--bundle", "absent"], "--bundle names an empty bundle"),
         (["--secret", "K="], "the name in --secret must be"),
-        (["--workdir", ""], "--workdir is empty"),
+        (["--workdir", ""], "--workdir must be a folder"),
         (["--data", "/etc/passwd"], "/etc/passwd must be a real folder"),
         (["--timeout", "nan"], "--timeout must be"),
         (["--retries", "11"], "--retries must be 0 to 10"),
@@ -110,7 +109,7 @@ def test_an_unknown_task_is_refused_by_every_command(box):
             *((["task", command, "absent"], "has no task") for command in commands),
             (["task", "disable", "job", "absent"], "has no task absent"),
             (["task", "show", "job", "--project", "lab"], "project lab has no task job"),
-            (["task", "enable"], "either the ids of the tasks or --all"),
+            (["task", "enable"], "the ids of the tasks, --label KEY=VALUE, or --all"),
             (["task", "rollback", "job"], "no earlier edit"),
             (["task", "rollback", "job", "7"], "has no revision 7"),
             (["task", "show", "job", "--revision", "9" * 30], "must be a revision's number"),
@@ -184,7 +183,7 @@ def test_history_shows_each_change_and_rollback_undoes_an_edit_or_a_delete(box):
 
     box.cli("task", "rollback", "job")
     box.cli("task", "delete", "job")
-    assert "deleted since" in box.cli("task", "history", "job").stdout
+    assert "It is deleted now" in box.cli("task", "history", "job").stdout
     box.cli("task", "rollback", "job")
 
     first = box.json("task", "show", "job", "--revision", "1")

@@ -5,7 +5,6 @@ import shlex
 
 import pytest
 
-from edgeconsole.tasks.secrets import refs
 from tests.cli.driving import add, on_terminal, refused
 
 
@@ -46,7 +45,7 @@ def test_closing_the_editor_without_a_change_writes_nothing(box):
 @pytest.mark.parametrize(
     ("good", "bad", "message"),
     [
-        ('"labels": {},', '"labels": {},,', "not valid JSON: Expecting property name"),
+        ('"labels": {},', '"labels": {},,', "is not JSON: Expecting property name"),
         ("0 4 ", "0 44 ", "triggers[0].spec.config.expression is not valid"),
         ('"environment"', '"enviroment"', "spec.config.enviroment is not a known key"),
         ('"taskId": "job"', '"taskId": "other"', "taskId must stay job"),
@@ -96,7 +95,7 @@ def test_secrets_are_read_and_written_by_name(box):
     edit(box, 'sed -i s/first/second/ "$0"')
 
     [stored] = box.json("task", "show", "job")["spec"]["config"]["environment"]
-    assert stored["secretRef"] == refs.spell("default", "second")
+    assert stored["secretRef"] == {"name": "second"}
 
 
 def test_a_file_from_windows_is_taken_like_a_clean_one_and_is_left_in_place(box):
@@ -118,7 +117,7 @@ def test_a_file_that_is_no_task_is_refused(box):
     }
     for name, content in contents.items():
         (box.root / name).write_text(content)
-    messages = {"deep": "not valid JSON", "list": "expected object", "odd": "spec.config.environment[0]"}
+    messages = {"deep": "nested too deeply", "list": "expected object", "odd": "spec.config.environment[0]"}
     messages |= {"/dev/zero": "over 2 MiB", "absent": "No such file"}
 
     refused(box, [(["task", "edit", "job", "--from", name], message) for name, message in messages.items()])

@@ -4,7 +4,7 @@ import msgspec
 import pytest
 
 from edgeconsole.errors import Invalid, Refusal
-from edgeconsole.tasks.definitions import catalog, editing, summaries
+from edgeconsole.tasks.definitions import catalog, editing, summaries, trigger_edits
 from edgeconsole.tasks.schedules import trigger_specs, triggers
 from edgeconsole.tasks.secrets import vault
 from tests.support.rig import at, contents, draft, secret_variable
@@ -89,7 +89,7 @@ def test_a_trigger_id_cannot_be_taken_from_another_task(rig):
 def test_a_trigger_put_alone_changes_what_a_lease_is_bound_to_and_plans_the_run(rig):
     task = rig.save("job")
     before = editing.content_state(rig.store, "default", "job")
-    change = triggers.Change(
+    change = trigger_edits.Change(
         expected_revision=None,
         task_id="job",
         task_revision=1,
@@ -98,13 +98,13 @@ def test_a_trigger_put_alone_changes_what_a_lease_is_bound_to_and_plans_the_run(
         enabled=True,
     )
 
-    triggers.put(rig.store, rig.owner, "nightly", change)
+    trigger_edits.put(rig.store, rig.owner, "nightly", change)
     assert editing.content_state(rig.store, "default", "job") != before
     assert rig.next_due("job") == at("2027-03-02T00:00:00")
     with pytest.raises(Refusal, match="exists at revision 1"):
-        triggers.put(rig.store, rig.owner, "nightly", change)
+        trigger_edits.put(rig.store, rig.owner, "nightly", change)
 
-    triggers.delete(rig.store, rig.owner, "nightly", 1)
+    trigger_edits.delete(rig.store, rig.owner, "nightly", 1)
     assert rig.next_due("job") is None
 
 
@@ -125,7 +125,7 @@ def test_a_rollback_brings_back_the_command_and_its_schedule_but_does_not_enable
     rig.save("job", "echo new", cron="@hourly", on="boot")
     editing.set_enabled(rig.store, rig.owner, "job", False)
 
-    assert editing.revision_to_undo_to(rig.store, "default", "job") == 1
+    assert str(editing.version_to_undo_to(rig.store, "default", "job")) == "1"
     saved = editing.roll_back(rig.store, rig.owner, "job", 1)
 
     assert (saved.revision, saved.enabled, script_of(rig, "job")) == (4, False, "echo old")

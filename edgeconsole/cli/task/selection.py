@@ -1,0 +1,52 @@
+"""Choosing tasks for a command: by id, by label, or all of them."""
+
+from edgeconsole.cli.options import Args, Parser
+from edgeconsole.errors import Invalid, NotFound
+from edgeconsole.store.database import Store
+from edgeconsole.tasks.definitions import catalog
+
+
+def add_arguments(parser: Parser, *, with_all: bool = False) -> None:
+    parser.add_argument("ids", nargs="*", metavar="ID", help="the tasks' ids")
+    add_label_filter(parser)
+    if with_all:
+        parser.add_argument("--all", action="store_true", help="every task of the project")
+
+
+def add_label_filter(parser: Parser) -> None:
+    parser.add_argument(
+        "--label",
+        action="append",
+        default=[],
+        metavar="KEY[=VALUE]",
+        help="the tasks with this label; if it is repeated, those with all of them",
+    )
+
+
+def task_ids(store: Store, project: str, args: Args) -> list[str]:
+    """The tasks that `add_arguments` chose. An unknown id is refused, and so are labels that none has."""
+    is_all = getattr(args, "all", False)
+    if bool(args.ids) + bool(args.label) + is_all != 1:
+        others = "--label KEY=VALUE, or --all" if "all" in args else "or --label KEY=VALUE"
+        raise Invalid("", f"give one of these: the ids of the tasks, {others}")
+    if args.ids:
+        return [catalog.get(store, project, task_id).task_id for task_id in dict.fromkeys(args.ids)]
+    found = labelled(store, project, args.label)
+    if not found and not is_all:
+        raise NotFound("task_not_found", f"no task of project {project} has {' and '.join(args.label)}")
+    return found
+
+
+def labelled(store: Store, project: str, filters: list[str]) -> list[str]:
+    """The ids of the tasks that pass every filter: KEY=VALUE, or KEY for any value."""
+    from edgeconsole.tasks.definitions import revisions
+
+    wanted = [text.partition("=") for text in filters]
+    # An unset shell variable must not widen the choice.
+    if any(not key or (equals and not value) for key, equals, value in wanted):
+        raise Invalid("--label", "must be KEY=VALUE or KEY, such as --label team=net")
+    return [
+        task_id
+        for task_id, labels in revisions.labels_by_task(store, project)
+        if all(key in labels and value in ("", labels[key]) for key, _, value in wanted)
+    ]
