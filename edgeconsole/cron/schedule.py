@@ -27,6 +27,8 @@ _FIELD_VALUES = {
     "month": "1-12 or JAN-DEC",
     "day-of-week": "0-7 or SUN-SAT",
 }
+# The lowest and highest value of each field.
+_FIELD_ENDS = ((0, 59), (0, 59), (0, 23), (1, 31), (1, 12), (0, 7))
 _FIELD_CHARACTERS = frozenset("0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz*?,/#-")
 _MAX_FIELD_LENGTH = 128
 _EPOCH = datetime(1970, 1, 1)
@@ -46,6 +48,7 @@ def normalize(expression: str) -> str:
             raise ValueError(f"{text} is not a time: use the event boot instead (--on boot)")
         raise ValueError(f"unknown schedule {text[:40]!r}: the names are {', '.join(NAMED)}")
 
+    text = _with_sunday_last(text)
     fields = _fields(text)
     if len(fields) != 6:
         raise ValueError(
@@ -54,20 +57,16 @@ def normalize(expression: str) -> str:
         )
     # One at a time, so that the message can quote the field at fault.
     for position, ((name, values), field) in enumerate(zip(_FIELD_VALUES.items(), fields, strict=True)):
-        try:
-            if len(field) > _MAX_FIELD_LENGTH:
-                raise ValueError(f"the {name} field is over {_MAX_FIELD_LENGTH} characters: use ranges")
-            if not _FIELD_CHARACTERS.issuperset(field):
-                raise CronSimError
-            CronSim(
-                " ".join(field if index == position else "0" if index < 3 else "*" for index in range(6)),
-                _EPOCH,
+        if len(field) > _MAX_FIELD_LENGTH:
+            raise ValueError(f"the {name} field is over {_MAX_FIELD_LENGTH} characters: use ranges")
+        if not _is_valid(position, field):
+            rising = ",".join(_rising(position, term) for term in field.split(","))
+            advice = (
+                f"a range must rise, so write {rising}"
+                if _is_valid(position, rising)
+                else f"use {values}, *, a list (1,5), a rising range (1-5) or a step (*/5)"
             )
-        except CronSimError:
-            raise ValueError(
-                f"the {name} field cannot be {field!r}: use {values}, *, a list (1,5), "
-                "a rising range (1-5) or a step (*/5)"
-            ) from None
+            raise ValueError(f"the {name} field cannot be {field!r}: {advice}")
     try:
         next(CronSim(" ".join(fields), _EPOCH))
     except (CronSimError, StopIteration):
@@ -77,9 +76,11 @@ def normalize(expression: str) -> str:
 
 def describe(expression: str) -> str:
     """The expression in English."""
-    from cronsim.explain import explain
+    from cronsim import CronSim
 
-    return explain(" ".join(_fields(normalize(expression))))
+    from edgeconsole.cron import english
+
+    return english.describe(CronSim(" ".join(_fields(normalize(expression))), _EPOCH))
 
 
 def next_due(expression: str, zone: str, after_ms: int) -> int | None:
@@ -112,6 +113,35 @@ def _fields(expression: str) -> list[str]:
     if len(fields) == 5:
         fields.insert(0, "0")
     return ["*" if field == "?" and index in (3, 5) else field for index, field in enumerate(fields)]
+
+
+def _with_sunday_last(text: str) -> str:
+    """SAT-SUN as SAT-7, since SUN is 0 and a range must rise."""
+    import re
+
+    others, space, weekdays = text.rpartition(" ")
+    return others + space + re.sub(r"(?i)\b([1-6]|MON|TUE|WED|THU|FRI|SAT)-(SUN|0)\b", r"\1-7", weekdays)
+
+
+def _is_valid(position: int, field: str) -> bool:
+    from cronsim import CronSim, CronSimError
+
+    fields = ["0", "0", "0", "*", "*", "*"]
+    fields[position] = field
+    try:
+        CronSim(" ".join(fields), _EPOCH)
+    except CronSimError:
+        return False
+    return _FIELD_CHARACTERS.issuperset(field)
+
+
+def _rising(position: int, term: str) -> str:
+    """A range that wraps round, such as 22-2, as two that do not."""
+    start, dash, end = term.partition("-")
+    if not (dash and start.isalnum() and end.isalnum()) or _is_valid(position, term):
+        return term
+    lowest, highest = _FIELD_ENDS[position]
+    return f"{start}-{highest},{lowest}-{end}"
 
 
 def _first_due(

@@ -1,20 +1,27 @@
 """Time zones by IANA name, by POSIX TZ string, or as the system has it.
 
-Routers often have no zone files, and `zoneinfo` is slow to import, so UTC and fixed offsets need neither.
+Routers often have no zone files, and `zoneinfo` is slow to import, so UTC and POSIX strings need neither.
 """
 
 import os
-from datetime import UTC, timedelta, timezone, tzinfo
+from datetime import UTC, tzinfo
 from functools import lru_cache
 
 LOCAL = "local"
 TZ_FILE = "/etc/TZ"
 LOCALTIME_FILE = "/etc/localtime"
-
-_ABBREVIATION = r"(?:[A-Za-z]{3,}|<[A-Za-z0-9+-]{3,}>)"
-_OFFSET = r"([+-]?)([01]?[0-9]|2[0-3])(?::([0-5][0-9])(?::([0-5][0-9]))?)?"
-_SWITCH = r",(?:M[0-9]+\.[1-5]\.[0-6]|J?[0-9]+)(?:/[+-]?[0-9:]+)?"
-_POSIX = f"{_ABBREVIATION}{_OFFSET}(?P<summer>{_ABBREVIATION}(?:{_OFFSET})?{_SWITCH}{_SWITCH})?"
+_AREAS = (
+    "Africa",
+    "America",
+    "Antarctica",
+    "Arctic",
+    "Asia",
+    "Atlantic",
+    "Australia",
+    "Europe",
+    "Indian",
+    "Pacific",
+)
 
 
 def canonical_zone(name: str) -> str:
@@ -24,14 +31,27 @@ def canonical_zone(name: str) -> str:
         return LOCAL
     if name.upper() == "UTC":
         return "UTC"
-    if name[:3].upper() in ("UTC", "GMT") and name[3:4] in ("+", "-") and name[4:].strip("0:"):
-        raise ValueError(
-            f"time zone {name!r} is ambiguous, as POSIX counts offsets westwards: give a name such as "
-            "Asia/Shanghai, or a POSIX string such as CST-8 (8 hours east of UTC)"
-        )
-    name = _installed_name(name) or name
-    _load(name)
-    return name
+    installed = _installed_name(name)
+    if installed is None:
+        from edgeconsole.cron import posix
+
+        posix.check_sign(name)
+    _load(installed or name)
+    return installed or name
+
+
+def available() -> list[str]:
+    """UTC, then the places that this machine has zone files for."""
+    from zoneinfo import TZPATH
+
+    names = {
+        os.path.join(folder, file).removeprefix(os.path.join(root, ""))
+        for root in TZPATH
+        for area in _AREAS
+        for folder, _, files in os.walk(os.path.join(root, area))
+        for file in files
+    }
+    return ["UTC", *sorted(names)]
 
 
 def load_zone(name: str) -> tzinfo:
@@ -77,7 +97,9 @@ def _names_of_file(path: str) -> tuple[str, ...]:
 def _load(name: str) -> tzinfo:
     if name in ("UTC", "UTC0"):
         return UTC
-    zone = _from_posix(name)
+    from edgeconsole.cron import posix
+
+    zone = posix.parse(name)
     if zone is not None:
         return zone
     installed = _installed_name(name)
@@ -105,25 +127,3 @@ def _installed_name(name: str) -> str | None:
         if _read(os.path.join(root, *found)).startswith("TZif"):
             return "/".join(found)
     return None
-
-
-def _from_posix(rule: str) -> tzinfo | None:
-    import re
-
-    match = re.fullmatch(_POSIX, rule) if len(rule) <= 128 else None
-    if match is None:
-        return None
-    if not match["summer"]:
-        hours, minutes, seconds = (int(part or 0) for part in match.group(2, 3, 4))
-        offset = timedelta(hours=hours, minutes=minutes, seconds=seconds)
-        return timezone(offset if match[1] == "-" else -offset, rule[: match.start(1)].strip("<>"))
-
-    from io import BytesIO
-    from zoneinfo import ZoneInfo
-
-    # RFC 8536: two blocks with no transitions and one dummy type, so that the footer rules all time.
-    block = b"TZif2" + bytes(31) + b"\0\0\0\1" * 2 + bytes(7)
-    try:
-        return ZoneInfo.from_file(BytesIO(block * 2 + f"\n{rule}\n".encode()), key=rule)
-    except ValueError:
-        return None

@@ -119,6 +119,8 @@ def test_it_agrees_with_a_daemon_that_looks_at_the_clock_every_minute(change, mi
         ("@Daily", "@daily", "At 00:00 every day"),
         ("0 0 12 ? * mon", "0 0 12 ? * mon", "At 12:00 on Monday"),
         ("0 0 29 2 *", "0 0 29 2 *", "At 00:00 on February 29"),
+        ("0 12 * * SAT-SUN", "0 12 * * SAT-7", "At 12:00 on Saturday and Sunday"),
+        ("0 12 * * 2,5-0", "0 12 * * 2,5-7", "At 12:00 on Tuesday and Friday through Sunday"),
     ],
 )
 def test_an_expression_is_tidied_and_read_in_english(given_as, stored, english):
@@ -132,7 +134,11 @@ def test_an_expression_is_tidied_and_read_in_english(given_as, stored, english):
         ("", "this one has 0"),
         ("* * * *", "this one has 4"),
         ("60 * * * *", "minute field cannot be '60': use 0-59"),
-        ("0 22-2 * * *", "hour field"),
+        ("0 12,22-2 * * *", "hour field .* write 12,22-23,0-2$"),
+        ("0 0 * NOV-FEB *", "write NOV-12,1-FEB$"),
+        ("0 0 * * FRI-MON", "write FRI-7,0-MON$"),
+        ("0 22-2/2 * * *", "use 0-23"),
+        ("0 25-2 * * *", "use 0-23"),
         ("*/0 * * * *", "minute field"),
         ("? * * * *", "minute field"),
         ("0 0 * * ſun", "day-of-week field"),

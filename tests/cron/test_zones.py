@@ -1,8 +1,10 @@
 import os
+import re
 import shutil
 import subprocess
 import sys
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
 
@@ -39,6 +41,10 @@ def test_a_zone_is_stored_under_one_spelling(given, stored):
         "UTC+8",
         "CST-99",
         "CET-1CEST,M13.5.0,M10.5.0",
+        "AAA-23BBB,M1.1.0,M12.5.0",
+        "AAA0BBB,J0,J100",
+        "AAA0BBB,10,366",
+        "AAA0BBB,M3.1.0/168,M10.1.0",
     ],
 )
 def test_an_unusable_zone_is_refused_with_examples(name):
@@ -79,13 +85,86 @@ def test_local_follows_the_system_as_it_changes(tmp_path, monkeypatch):
     assert local_zone_name() == "UTC"
 
 
-def test_fixed_offsets_work_without_zone_files_and_without_importing_zoneinfo():
+def test_posix_strings_work_without_zone_files_and_without_importing_zoneinfo():
     script = """
 import sys
-from edgeconsole.tasks.schedule import next_due
+from edgeconsole.cron.schedule import next_due
+from edgeconsole.cron.zones import available
 print(next_due("0 7 * * *", "CST-8", 0) / 3600_000, next_due("0 7 * * *", "UTC", 0) / 3600_000)
-print("zoneinfo" in sys.modules)
 print(next_due("0 7 * * *", "CET-1CEST,M3.5.0,M10.5.0/3", 0) / 3600_000)
+print("zoneinfo" in sys.modules, "msgspec" in sys.modules)
+print(*available())
 """
     output = subprocess.check_output([sys.executable, "-c", script], env={**os.environ, "PYTHONTZPATH": ""})
-    assert output.split() == [b"23.0", b"7.0", b"False", b"6.0"]
+    assert output.split() == [b"23.0", b"7.0", b"6.0", b"False", b"False", b"UTC"]
+
+
+@pytest.mark.parametrize(
+    ("name", "hours", "suggestion"),
+    [
+        ("CET+1", 1, "CET-1"),
+        ("JST+9", 9, "JST-9"),
+        ("jst9", 9, "jst-9"),
+        ("CST+8", 8, "CST-8"),
+        ("IST+5:30", 5.5, "IST-5:30"),
+        ("EST-5", 5, "EST5"),
+        ("UTC8", 8, "<+08>-8"),
+        ("GMT-3", 3, "<-03>3"),
+        ("<+08>8", 8, "<+08>-8"),
+        ("ABC+2", 2, "<+02>-2"),
+        ("CET+1CEST,M3.5.0,M10.5.0/3", 1, "CET-1CEST,M3.5.0,M10.5.0/3"),
+    ],
+)
+def test_a_doubtful_sign_is_refused_with_a_spelling_for_each_side(name, hours, suggestion):
+    with pytest.raises(ValueError, match="ambiguous") as refusal:
+        canonical_zone(name)
+
+    east, west = re.findall(r"'(\S+)' for UTC", str(refusal.value))
+    offsets = [load_zone(canonical_zone(zone)).utcoffset(datetime(2027, 1, 15)) for zone in (east, west)]
+    assert offsets == [timedelta(hours=hours), timedelta(hours=-hours)] and suggestion in (east, west)
+
+
+def test_a_stored_zone_with_such_a_sign_keeps_its_meaning():
+    assert load_zone("JST+9").utcoffset(None) == timedelta(hours=-9)
+
+
+def real_rules():
+    """The string that ends each zone file, which is also what OpenWrt's settings page writes to /etc/TZ."""
+    files = (Path("/usr/share/zoneinfo", name).read_bytes() for name in zones.available())
+    return sorted({data.split(b"\n")[-2].decode() for data in files})
+
+
+def test_every_listed_zone_and_every_real_rule_is_accepted():
+    names = [*zones.available()[::20], *real_rules(), "EST+5", "PST+8", "<-03>+3"]
+
+    assert [canonical_zone(name) for name in names] == names and "Asia/Tokyo" in zones.available()
+
+
+DAY_COUNTS = [
+    "AAA-3:30BBB,J79/24,J263/24",
+    "AAA0BBB,J59,J60/23",
+    "AAA5BBB,59,300/-1",
+    "AAA-9BBB-11,J300,100/50",
+]
+
+
+@pytest.mark.parametrize("rule", [*DAY_COUNTS, *(rule for rule in real_rules() if "," in rule)])
+def test_summer_time_changes_when_the_c_library_changes_it(rule):
+    zone, start = load_zone(rule), int(datetime(2027, 1, 1, tzinfo=UTC).timestamp())
+
+    def local(seconds):
+        return datetime.fromtimestamp(seconds, zone)
+
+    days = range(start, start + 2 * 366 * 86_400, 86_400)
+    changing = [day for day in days if local(day).utcoffset() != local(day + 86_400).utcoffset()]
+    moments = [
+        *days[::7],
+        *(day + part - early for day in changing for part in range(0, 86_401, 900) for early in (0, 1)),
+    ]
+    date = ["date", "-f", "-", "+%F %T %z %Z"]
+    shown = subprocess.check_output(
+        date, input="\n".join(f"@{at}" for at in moments), text=True, env={"TZ": rule}
+    )
+
+    assert len(changing) == 4 and [f"{local(at):%F %T %z %Z}" for at in moments] == shown.splitlines()
+    assert [local(at).timestamp() for at in moments] == moments
