@@ -4,6 +4,7 @@ Routers often have no zone files, and `zoneinfo` is slow to import, so UTC and P
 """
 
 import os
+from collections.abc import Iterator
 from datetime import UTC, tzinfo
 from functools import lru_cache
 
@@ -40,18 +41,16 @@ def canonical_zone(name: str) -> str:
     return installed or name
 
 
-def available() -> list[str]:
-    """UTC, then the places that this machine has zone files for."""
+def available() -> Iterator[str]:
+    """UTC, then in no order the places that this machine has zone files for."""
     from zoneinfo import TZPATH
 
-    names = {
-        os.path.join(folder, file).removeprefix(os.path.join(root, ""))
-        for root in TZPATH
-        for area in _AREAS
-        for folder, _, files in os.walk(os.path.join(root, area))
-        for file in files
-    }
-    return ["UTC", *sorted(names)]
+    yield "UTC"
+    for area in _AREAS:
+        for root in [root for root in TZPATH if os.path.isdir(os.path.join(root, area))][:1]:
+            for folder, _, files in os.walk(os.path.join(root, area)):
+                place = os.path.relpath(folder, root)
+                yield from (f"{place}/{file}" for file in files)
 
 
 def load_zone(name: str) -> tzinfo:

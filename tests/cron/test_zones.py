@@ -135,7 +135,7 @@ def real_rules():
 
 
 def test_every_listed_zone_and_every_real_rule_is_accepted():
-    names = [*zones.available()[::20], *real_rules(), "EST+5", "PST+8", "<-03>+3"]
+    names = [*sorted(zones.available())[::20], *real_rules(), "EST+5", "PST+8", "<-03>+3"]
 
     assert [canonical_zone(name) for name in names] == names and "Asia/Tokyo" in zones.available()
 
