@@ -7,6 +7,24 @@ import subprocess
 import termios
 from contextlib import contextmanager
 
+from edgeconsole.cli.main import main
+
+
+def in_process(box, capsys):
+    """A quick way to run commands, for tables of cases. Each gives its exit status, output and errors."""
+
+    def run(*words):
+        capsys.readouterr()
+        try:
+            status = main(["--data", str(box.data), *map(str, words)])
+        except SystemExit as stop:
+            status = stop.code
+        done = subprocess.CompletedProcess(words, status, *capsys.readouterr())
+        assert "internal fault" not in done.stderr, done.stderr
+        return done
+
+    return run
+
 
 def add(box, task_id, script, *flags):
     box.cli("task", "add", task_id, *flags, "--shell", script)

@@ -23,6 +23,11 @@ def trigger(trigger_id, expression="30 4 * * *"):
     return {"triggerId": trigger_id, "spec": cron_spec(expression)}
 
 
+def after(task_id, leader):
+    spec = {"schema": "edgeconsole/after@v1", "config": {"taskId": leader}}
+    return task(task_id, triggers=[{"triggerId": f"{task_id}-after", "spec": spec}])
+
+
 def file_of(*tasks):
     return json.dumps({"schema": "edgeconsole/fleet@v1", "tasks": tasks}, indent=2, ensure_ascii=False)
 
@@ -118,6 +123,15 @@ def test_triggers_can_swap_tasks_and_follow_a_renamed_one(box):
     assert {row[1]: row[2] for row in box.contents()["triggers"]} == {"of-b": "a", "of-a": "b", "of-c": "a2"}
 
 
+def test_chains_are_judged_as_the_whole_file_leaves_them(box):
+    apply(box, file_of(after("a", "z"), task("z")))
+
+    assert actions(box, file_of(task("a"), after("z", "a"))) == {"a": "update", "z": "update"}
+    assert "a after z after a" in apply(box, file_of(after("a", "z")), "--dry-run", check=False).stderr
+    assert "follow a, which is no task" in apply(box, file_of(after("z", "a")), "--prune", check=False).stderr
+    assert actions(box, file_of(), "--prune") == {"a": "delete", "z": "delete"}
+
+
 def test_a_failure_halfway_undoes_all_of_it(box, monkeypatch):
     apply(box, file_of(task("old")))
     before, save = box.contents(without=()), editing.save_checked
@@ -166,6 +180,9 @@ BAD_FILES = {
     "task b: spec.config.timeout is not a known": file_of(task("a"), task("b", config={"timeout": 5})),
     "task a: triggers[0].spec.config.expression": file_of(task("a", triggers=[trigger("t", "61 * * * *")])),
     "task b: trigger t belongs to task a": file_of(*(task(name, triggers=[trigger("t")]) for name in "ab")),
+    "makes a follow old, which is no task": file_of(after("a", "old")),
+    "would make a circle": file_of(after("a", "b"), after("b", "c"), after("c", "a")),
+    "task a: spec.config.okExit[0] must be int <= 255": file_of(task("a", config={"okExit": [256]})),
     "lacks: one, 'two words'": with_secrets({"name": "two words"}, {"name": "one"}),
     "or a version of it": with_secrets({"name": "token", "version": 2}),
     "secretRef.name is missing": with_secrets({}),

@@ -108,6 +108,7 @@ def test_whatever_does_not_translate_is_named(box):
     left_out = {
         "manual": ([], "it has no schedule"),
         "event": ([trigger_specs.on_event("boot")], "the event boot"),
+        "chained": ([trigger_specs.after("manual")], "the start after manual"),
         "seconds": ([cron("*/5 * * * * *")], "at most once a minute"),
         "last": ([cron("0 0 L * *")], "no L, W or #"),
         "second-monday": ([cron("0 0 * * 1#2")], "no L, W or #"),
@@ -127,6 +128,20 @@ def test_whatever_does_not_translate_is_named(box):
     for task_id, reason in [*reasons, ("partly", "not 15"), ("partly", "nobody"), ("partly", "label note")]:
         assert re.search(f"^  {task_id}: .*{reason}", told, re.MULTILINE), told
     assert export(box, "--tz", "Europe/Berlin")[0]["posix"]["timeZone"] == "Europe/Berlin"
+
+
+def test_settings_and_labels_that_kubernetes_lacks_are_left_out_by_name(box):
+    settings = {"group": "slow", "okExit": [0, 2], "failOn": ["ERROR"], "alertAfter": 3, "jitterMs": 1000}
+    good, bad = ["a.b-c/y_z", "a..b", "x"], ["a..b/y", "a.-b/y", "a-.b/y", "a_b/y"]
+    with box.store() as store:
+        labels = {"labels": dict.fromkeys(good + bad, "v")}
+        sample.add_task(store, "job", triggers=[cron("@daily")], fields=labels, **settings)
+
+    done = box.cli("export", "kubernetes", "--image", "jobs")
+
+    assert set(json.loads(done.stdout)["items"][0]["metadata"]["labels"]) == set(good)
+    for name in (*settings, *(f"label {key}" for key in bad)):
+        assert f" {name} " in done.stderr
 
 
 @pytest.mark.parametrize("flags", [(), ("--image", ""), ("--image", "x", "--tz", "CST-8")])

@@ -233,7 +233,10 @@ def roll_back(
         expected_revision = stored.summary.revision if stored else None
         action = permission_to_save(expected_revision)
         with access.change(store, caller, action, CONFLICT):
-            checked = check_save(store, caller, task_id, earlier, expected_revision)
+            # Its triggers were good when they were saved, but the tasks around it may have changed.
+            checked = check_save(store, caller, task_id, Document(earlier.definition), expected_revision)
+            checked.triggers = earlier.triggers or []
+            links.check(store, caller.project, {task_id: links.of(checked.triggers)})
             return _write(store, caller, task_id, stored, checked, action)
 
 

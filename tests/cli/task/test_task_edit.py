@@ -113,11 +113,15 @@ def test_a_file_that_is_no_task_is_refused(box):
     contents = {
         "deep": "[" * 100_000,
         "list": "[]",
+        "twice": json.dumps(shown).replace('"enabled": true', '"enabled": true, "enabled": false', 1),
+        "gbk": json.dumps(shown | {"name": "备份"}, ensure_ascii=False),
+        "unversioned": json.dumps({key: value for key, value in shown.items() if key != "revision"}),
         "odd": json.dumps(shown | {"spec": shown["spec"] | {"config": {"environment": [1]}}}),
     }
     for name, content in contents.items():
-        (box.root / name).write_text(content)
+        (box.root / name).write_text(content, encoding="gbk")
     messages = {"deep": "nested too deeply", "list": "expected object", "odd": "spec.config.environment[0]"}
+    messages |= {"twice": "'enabled' stands twice", "gbk": "not UTF-8", "unversioned": "revision is missing"}
     messages |= {"/dev/zero": "over 2 MiB", "absent": "No such file"}
 
     refused(box, [(["task", "edit", "job", "--from", name], message) for name, message in messages.items()])

@@ -179,3 +179,31 @@ def test_a_bad_name_value_or_version_is_refused(rig, name, value, expected_versi
         vault.put(rig.store, rig.owner, name, value, expected_version)
 
     assert vault.page(rig.store, "default", "", 10) == []
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "reason"),
+    [
+        ("key", "\r\n", "empty"),
+        ("key ", "v", "padded"),
+        ("shop/ TOKEN", "v", "padded"),
+        ("k\u200bey", "v", "invisible"),
+        ("ｋｅｙ", "v", "look_alike"),
+        ("old", "v", "look_alike"),
+        ("shop/COOKIE", "v", "has_parts"),
+    ],
+)
+def test_what_a_person_types_by_mistake_is_refused(rig, name, value, reason):
+    put(rig, **{"key": "v", "old ": "v", "shop__COOKIE__1": "v"})
+
+    with pytest.raises(Invalid) as invalid:
+        vault.as_typed(rig.store, "default", name, value)
+
+    assert invalid.value.details["reason"] == reason
+
+
+@pytest.mark.parametrize("name", ["old ", "KEY", "two words", "shop", "shop/COOKIE/2", "令牌"])
+def test_a_typed_value_loses_its_last_line_break_under_any_sound_or_stored_name(rig, name):
+    put(rig, **{"key": "v", "old ": "v", "shop__COOKIE__1": "v"})
+
+    assert vault.as_typed(rig.store, "default", name, "\ufeff two\nlines \r\n") == " two\nlines "
