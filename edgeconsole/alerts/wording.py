@@ -136,8 +136,8 @@ class _Writer:
                 yield "\n\n".join(self._account(facts, log_bytes) for facts in self._events)
         names = max(map(len, self._latest))
         while names:
-            yield self._summary(names, with_log=self._with_log)
-            yield self._summary(names, with_log=False)
+            yield self._summary(names, with_cause=True)
+            yield self._summary(names, with_cause=False)
             names = names * 3 // 4
         yield self._span()
 
@@ -149,7 +149,7 @@ class _Writer:
         title = words.title if len(group) == 1 else words.title_of_many
         return self._say(title, subject=self._subject(group[0]), count=len(group))
 
-    def _summary(self, most_names: int, with_log: bool) -> str:
+    def _summary(self, most_names: int, with_cause: bool) -> str:
         lines = []
         for group in self._latest:
             names = [self._subject(facts) for facts in group[:most_names]]
@@ -158,10 +158,10 @@ class _Writer:
             title, listed = self._title_of(group), self._say(phrases.SEPARATOR).join(names)
             lines.append(title if listed in title else f"{title}: {listed}")
         lines.append(self._span())
-        # Tasks that fail together mostly have one cause.
-        failures = [facts for facts in self._events if facts["NAME"] == "run.failed"]
-        if with_log and failures:
-            lines += ["", self._account(failures[0], TAIL_BYTES // 4)]
+        # What goes wrong together mostly has one cause, so the first of each kind stands for the rest.
+        for first, *_ in self._latest:
+            if with_cause and _phrases_of(first).tone == "failure":
+                lines += ["", self._account(first, TAIL_BYTES // 4)]
         return "\n".join(lines)
 
     def _span(self) -> str:

@@ -108,6 +108,14 @@ def test_a_burst_is_titled_by_how_things_stand_and_tells_the_way_there():
     assert (worse.title, worse.is_urgent) == ("a run is stuck (sync), wan recovered", True)
 
 
+def test_a_concern_keeps_its_remedy_in_a_long_burst():
+    failures = [event("run.failed", TASK_ID=f"t{number}") for number in range(39)]
+
+    alert = told(*failures, event("concern.raised", **STUCK))
+
+    assert alert.title == "a run is stuck (sync), 39 tasks failed" and "Stop it." in alert.message
+
+
 def test_a_sheet_of_purchases_is_one_list_of_products():
     alert = told(
         *(event("order.waiting", ORDER_ID=name, TITLE=name, QUANTITY="1") for name in "ABCDEFGHIJKL")
