@@ -88,6 +88,10 @@ def roles_of(store: Store, user: str) -> dict[str, str]:
     return dict(store.rows("SELECT project, role FROM roles WHERE user = ? ORDER BY project", user))
 
 
+def projects_with(store: Store, user: str, permission: str) -> list[str]:
+    return [project for project, role in roles_of(store, user).items() if permission in PERMISSIONS[role]]
+
+
 def list_tokens(store: Store) -> list[Token]:
     rows = store.rows(
         "SELECT id, user, created_at_ms, expires_at_ms, revoked_at_ms,"

@@ -2,9 +2,10 @@
 
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import TypeVar
+from weakref import WeakValueDictionary
 
 import msgspec
 
@@ -12,7 +13,7 @@ from edgeconsole import clock, ids, validation
 from edgeconsole.authority import approvals, idempotency
 from edgeconsole.authority.access import Caller
 from edgeconsole.authority.idempotency import IdempotencyKey, Replay
-from edgeconsole.errors import ProofRequired, Refusal, Unauthenticated, Unavailable
+from edgeconsole.errors import Conflict, ProofRequired, Refusal, Unauthenticated, Unavailable
 from edgeconsole.store import files
 from edgeconsole.store.database import Store, describe_failure
 from edgeconsole.text import visible
@@ -39,6 +40,8 @@ class Presence:
         self._folder = store.folder
         self._monotonic = monotonic
         self._pending: dict[str, _Challenge] = {}
+        # Approved work that has yet to finish, by its idempotency key. An entry goes with its work.
+        self.under_way: WeakValueDictionary[object, Iterator[object]] = WeakValueDictionary()
 
     def demand(self, caller: Caller, request: object, shown: str, summary: list[str]) -> None:
         """Spend the proof or ticket in `shown`, or else refuse, with a new challenge if there was none."""
@@ -187,9 +190,28 @@ class Approval(msgspec.Struct):
     def change(
         self, permission: str, check: Callable[[], list[str]], act: Callable[[], Result]
     ) -> Result | Replay:
-        """The steps of every approved change. One that was made already needs no second approval.
+        """The steps of every approved change."""
+        return self.obtain(permission, check) or idempotency.once(self.store, self.key, act)
 
-        `check` refuses whatever `act` would, so that the owner is not asked in vain, and gives the summary.
+    def change_in_steps(
+        self, permission: str, check: Callable[[], list[str]], steps: Iterator[Result]
+    ) -> Iterator[Result] | Replay:
+        """For long work, whose last step must itself keep the result with `idempotency.once`."""
+        name = self.key and (self.key.scope, self.key.value)
+        if name in self.presence.under_way:
+            raise Conflict(
+                "request_in_progress", "this request is still being carried out; send it again soon"
+            )
+        if replay := self.obtain(permission, check):
+            return replay
+        if name:
+            self.presence.under_way[name] = steps
+        return steps
+
+    def obtain(self, permission: str, check: Callable[[], list[str]]) -> Replay | None:
+        """Spend the proof. A change that was made already needs none, and gets its first result.
+
+        `check` refuses what the change would, so that the owner is not asked in vain. It gives the summary.
         """
         self.caller.require(permission)
         if replay := idempotency.replay_of(self.store, self.key):
@@ -197,7 +219,7 @@ class Approval(msgspec.Struct):
         summary = check()
         idempotency.require_unused(self.store, self.key)
         self.demand(summary)
-        return idempotency.once(self.store, self.key, act)
+        return None
 
 
 def _rejected(message: str, reason: str = "unknown") -> Refusal:

@@ -1,5 +1,7 @@
 """What a token may do to tasks, triggers and secrets only once the owner has approved it."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Literal
 
 from edgeconsole import clock, validation
@@ -7,9 +9,10 @@ from edgeconsole.authority import access, audit
 from edgeconsole.authority.idempotency import Replay
 from edgeconsole.authority.leases import LIFETIME_SECONDS, Leases, rejected
 from edgeconsole.authority.presence import Approval
-from edgeconsole.errors import BadInput, ProofRequired
+from edgeconsole.errors import BadInput, Conflict, Invalid, NotFound, ProofRequired
 from edgeconsole.tasks.definitions import catalog, editing, revisions, summaries, trigger_edits
 from edgeconsole.tasks.definitions.editing import Document
+from edgeconsole.tasks.definitions.revisions import Definition, Version
 from edgeconsole.tasks.definitions.specs import Spec
 from edgeconsole.tasks.schedules import triggers
 from edgeconsole.tasks.schedules.trigger_specs import TriggerEntry
@@ -44,6 +47,11 @@ class Authoring(validation.Record):
     task: FullTask
     triggers: list[TriggerEntry]
     authoring: Lease
+
+
+class SavedVersion(revisions.Author, kw_only=True):
+    task: Definition
+    triggers: list[TriggerEntry]
 
 
 class TaskSaved(validation.Record):
@@ -158,6 +166,53 @@ def delete_task(approval: Approval, task_id: str, expected_revision: int) -> Del
     return approval.change("task.update", check, act)
 
 
+def read_history(approval: Approval, task_id: str) -> Iterator[list[SavedVersion]]:
+    """Newest first, one at a time, since each may be large."""
+    store, caller = approval.store, approval.caller
+
+    def versions(authors: list[revisions.Author]) -> Iterator[list[SavedVersion]]:
+        for author in authors:
+            # One may be pruned while the others are read.
+            with suppress(NotFound):
+                saved = revisions.get(store, caller.project, task_id, author.revision, author.amendment)
+                yield [validation.extend(saved, SavedVersion, task=saved.definition)]
+
+    caller.require("task.update")
+    catalog.get(store, caller.project, task_id)
+    approval.demand([f"read every saved version of task {task_id}, with its commands and variables"])
+    with access.change(store, caller, "task.update", editing.CONFLICT):
+        audit.record(store, caller, "task.history.read", task_id)
+        return versions(revisions.authors(store, caller.project, task_id))
+
+
+def roll_back(
+    approval: Approval, task_id: str, version: Version, expected_revision: int
+) -> TaskSaved | Replay:
+    store, caller = approval.store, approval.caller
+
+    def check() -> list[str]:
+        stored = editing.get_at(store, caller.project, task_id, expected_revision)
+        earlier = editing.as_it_was(store, caller.project, task_id, version.revision, version.amendment)
+        earlier.definition.enabled = stored.definition.enabled
+        try:
+            earlier = editing.check_save(store, caller, task_id, earlier, expected_revision)
+        except Invalid:
+            # Its message would tell a token alone of the old definition.
+            advice = f"`edgeconsole task rollback {task_id} {version}` on the box says why"
+            message = f"revision {version} cannot be saved as things are now; {advice}"
+            raise Conflict(editing.CONFLICT, message, reason="rollback_refused") from None
+        _, *changes = summaries.of_save(task_id, stored, earlier)
+        return [f"roll task {task_id} back to revision {version}", *changes]
+
+    def act() -> TaskSaved:
+        editing.get_at(store, caller.project, task_id, expected_revision)
+        return TaskSaved(
+            "updated", editing.roll_back(store, caller, task_id, version.revision, version.amendment)
+        )
+
+    return approval.change("task.update", check, act)
+
+
 def save_trigger(approval: Approval, trigger_id: str, change: trigger_edits.Change) -> TriggerSaved | Replay:
     store, caller = approval.store, approval.caller
 
@@ -186,18 +241,40 @@ def delete_trigger(approval: Approval, trigger_id: str, expected_revision: int) 
     return approval.change("task.update", check, act)
 
 
-def save_secret(approval: Approval, name: str, value: str, expected_version: int) -> SecretSaved | Replay:
+def save_secret(
+    approval: Approval, name: str, value: str, expected_version: int, *, is_typed: bool
+) -> SecretSaved | Replay:
     store, caller = approval.store, approval.caller
 
+    def value_to_store() -> str:
+        return vault.as_typed(store, caller.project, name, value) if is_typed else value
+
     def check() -> list[str]:
-        vault.check_put(store, caller.project, name, value, expected_version)
+        vault.check_put(store, caller.project, name, value_to_store(), expected_version)
         return _describe_secret(approval, "replace the value of" if expected_version else "create", name)
 
     def act() -> SecretSaved:
-        return SecretSaved("inserted", vault.put(store, caller, name, value, expected_version))
+        return SecretSaved("inserted", vault.put(store, caller, name, value_to_store(), expected_version))
 
     vault.check_shape(name, value)
     return approval.change("secret.manage", check, act)
+
+
+def read_secret_uses(approval: Approval) -> Iterator[list[vault.Use]]:
+    """Which task gets which secret is part of its definition."""
+    store, caller = approval.store, approval.caller
+
+    def pages() -> Iterator[list[vault.Use]]:
+        last_task_id = ""
+        while page := vault.uses_page(store, caller.project, last_task_id, 32):
+            last_task_id = page[-1].task_id
+            yield page
+
+    caller.require("secret.manage")
+    approval.demand(["see which tasks get which secrets (not their values)"])
+    with access.change(store, caller, "secret.manage", vault.CONFLICT):
+        audit.record(store, caller, "secret.uses.read", caller.project)
+    return pages()
 
 
 def delete_secret(approval: Approval, name: str, expected_version: int) -> Deleted | Replay:

@@ -5,7 +5,10 @@ from edgeconsole.web.routes import Route, Routes
 DEVICE_AREA = "v1/device"
 # By the API's version and the first fixed word of the path: the tables to try, in order.
 AREAS = {
-    "v3/tasks": ("tasks", "runs", "editing"),
+    "v3/tasks": ("tasks", "runs", "editing", "history"),
+    "v3/task-batches": ("batches",),
+    "v3/alerts": ("alerts",),
+    "v3/secret-uses": ("secrets",),
     "v3/task-overview": ("overview",),
     "v3/triggers": ("triggers",),
     "v3/secrets": ("secrets",),
@@ -14,6 +17,7 @@ AREAS = {
     "v3/audit": ("account",),
     "v3/me": ("account",),
     "v3/status": ("status",),
+    "v3/zones": ("triggers",),
     "v3/schedule-preview": ("triggers",),
     "v1/tasks": ("orders",),
     "v1/reason-codes": ("orders",),
@@ -36,6 +40,12 @@ def load_table(name: str) -> Routes:
             from edgeconsole.web.v3.trigger_routes import ROUTES
         case "secrets":
             from edgeconsole.web.v3.secret_routes import ROUTES
+        case "batches":
+            from edgeconsole.web.v3.batch_routes import ROUTES
+        case "alerts":
+            from edgeconsole.web.v3.alert_routes import ROUTES
+        case "history":
+            from edgeconsole.web.v3.history_routes import ROUTES
         case "logs":
             from edgeconsole.web.v3.log_routes import ROUTES
         case "account":

@@ -1,5 +1,7 @@
 """What a request is answered with."""
 
+from collections.abc import Iterable, Iterator, Sequence
+
 import msgspec
 from msgspec import Struct
 
@@ -61,3 +63,13 @@ def of_mutation(status: int, result: object) -> Reply:
     if isinstance(result, Replay):
         return Reply(200, msgspec.json.decode(result.json) | {"status": "existing"})
     return Reply(status, result)
+
+
+def json_list(key: str, parts: Iterable[Sequence[object]]) -> Iterator[bytes]:
+    """The pieces of {key: [...]}, one for each part of the list."""
+    yield b'{"%s":[' % key.encode()
+    separator = b""
+    for part in parts:
+        yield separator + msgspec.json.encode(part)[1:-1] if part else b""
+        separator = b"," if part else separator
+    yield b"]}"

@@ -56,6 +56,11 @@ class RouteTour(Api):
                 "/api/v3/me",
                 "/api/v3/status",
                 "/metrics",
+                "/api/v3/zones",
+                "/audit/filters",
+                "/alerts",
+                f"/tasks/{name}/revisions",
+                f"/runs/{run['id']}/attempts/{run['latestAttempt']['id']}/log/matches?text=hello",
             ),
         ):
             self.get(path)
@@ -68,7 +73,12 @@ class RouteTour(Api):
         self.proven("DELETE", f"/triggers/{name}?expected_revision=1")
         self.proven("DELETE", f"/secrets?name={ids.to_base64url(name.encode())}&expected_version=1")
         self.proven("POST", f"/tasks/{name}/enabled", {"enabled": False, "expectedRevision": 2})
-        self.proven("DELETE", f"/tasks/{name}?expected_revision=3")
+        self.proven("POST", f"/tasks/{name}/history")
+        self.proven("POST", f"/tasks/{name}/rollback", {"revision": 1, "expectedRevision": 3})
+        self.proven("DELETE", f"/tasks/{name}?expected_revision=4")
+        self.proven("PUT", f"/alerts/{name}-alert", {"service": "webhook", "url": "http://127.0.0.1:9/hook"})
+        self.proven("POST", "/secret-uses")
+        self.proven("POST", "/task-batches", {"action": "delete", "tasks": {f"{name}-alert": 1}})
 
     def _orders(self):
         admin = self._admin

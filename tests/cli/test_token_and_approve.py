@@ -70,6 +70,20 @@ def test_yes_shows_what_would_change_with_its_tricks_spelled_out_and_approves_it
     assert request.again().status == 201
 
 
+def test_chinese_text_is_shown_as_it_is_in_any_locale_and_fits_the_screen(box, api):
+    script = "echo “备份完成”，请检查：/mnt/硬盘" * 5
+    for locale in ("C", "POSIX", "zh_CN.UTF-8"):
+        assert script in box.cli("approve", Request(api, script).code, "--yes", env={"LC_ALL": locale}).stdout
+
+    with on_terminal(box, "approve", Request(api, script).code) as terminal:
+        terminal.answer("[y/N]", "n\n")
+        terminal.finish()
+
+    rows = terminal.shown.decode().split("\n")
+    assert max(len(row.encode("gbk")) for row in rows) <= 80
+    assert script in "".join(row.removeprefix("    ...") for row in rows)
+
+
 def test_the_list_of_requests_holds_no_code_or_proof(box, api):
     request = Request(api)
 

@@ -3,9 +3,11 @@
 import re
 import shutil
 import uuid
+from contextlib import closing
 
 from openapi_schema_validator import OAS31Validator
 
+from tests.alerts.receiver import Receiver
 from tests.contract.client import DOCUMENT, OPERATIONS
 from tests.support.api import FINAL, LEASE, PRESENCE, Api, cron_spec, start_body, task_body
 from tests.support.sample import IMAGE
@@ -38,6 +40,7 @@ class Tour:
     def walk(self):
         self.tasks()
         self.runs()
+        self.alerts()
         self.orders()
         for operation_id, (method, _) in OPERATIONS.items():
             if method == "GET" and operation_id not in self.examples:
@@ -69,6 +72,10 @@ class Tour:
             if revision:
                 do("deleteV3TriggersTriggerId", expected_revision=2)
         do("getV3TasksTaskId")
+        do("getV3TasksTaskIdRevisions")
+        do("postV3TasksTaskIdHistory")
+        do("postV3TasksTaskIdRollback", {"revision": 4, "amendment": 1, "expectedRevision": 4})
+        do("postV3TaskBatches", {"action": "enable", "tasks": {"hello": 5}})
         do("postV3SchedulePreview", {"expression": "@daily", "timezone": "CST-8"})
         challenge = Api(self.client.server, self.client.token).post("/tasks/hello/authoring")
         self.ids["authorizationId"] = challenge["authorizationId"]
@@ -89,8 +96,18 @@ class Tour:
             wait_until(lambda: do("getV3RunsRunId")["run"]["status"] in FINAL)
         do("postV3RunsRunIdCancellation", cancel)
         do(log, length=2)
+        do(f"{log}Matches", text="hello")
         shutil.rmtree(self.client.server.box.data / "logs")
         do(log)
+
+    def alerts(self):
+        self.ids["taskId"] = "alert"
+        with closing(Receiver()) as receiver:
+            for _ in range(2):
+                self.do("putV3AlertsTaskId", {"service": "webhook", "url": receiver.url})
+            self.do("getV3Alerts")
+            self.do("postV3SecretUses")
+            self.do("postV3TaskBatches", {"action": "delete", "tasks": {"alert": 1}})
 
     def orders(self):
         do, device = self.do, "postV1DeviceAuthorizationsAuthorizationId"

@@ -64,6 +64,8 @@ class Scene:
             path += "?expected_revision=1"
         elif query == "SecretDeleteQuery":
             path += f"?name={ids.to_base64url(SPARE_SECRET.encode())}&expected_version=1"
+        elif query == "MatchQuery":
+            path += "?text=done"
         if route.body is None:
             return Request(route.method, path, None, {})
         content = (
@@ -102,6 +104,9 @@ class Scene:
             "StartPost": lambda: start_body(self.task),
             "EnabledPost": lambda: {"enabled": False, "expectedRevision": 1},
             "CancelPost": lambda: {"schema": "qinglong/run-cancellation@v1", "mutationId": _new_id()},
+            "RollbackPost": lambda: {"revision": 1, "expectedRevision": 1},
+            "TaskBatch": lambda: {"action": "disable", "tasks": {"job": 1}},
+            "NewAlert": lambda: {"service": "webhook", "url": "http://127.0.0.1:9/hook"},
             "PreviewPost": lambda: {"expression": "30 4 * * *", "timezone": "UTC"},
         }
         return makers[shape]() if shape in makers else self._bodies[shape]

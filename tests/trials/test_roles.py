@@ -19,12 +19,12 @@ TOKENS = {"outsider", *ROLES}
 # Written out apart from the code's permissions. The first match counts, and a route with none fails.
 ADMITTED = {
     r"POST /api/v1/device/.*": {"device"},
-    r"GET /api/v3/(me|status)|POST /api/v3/schedule-preview": TOKENS,
+    r"GET /api/v3/(me|status|zones)|POST /api/v3/schedule-preview": TOKENS,
     r"DELETE .*/(authoring|presence/\{authorizationId\})": TOKENS,
     r"GET /metrics": {"outsider", *VIEWERS},
-    r"\w+ /api/v3/projects/\{projectId\}/(secrets|audit)": ADMINS,
+    r"\w+ /api/v3/projects/\{projectId\}/(secrets|secret-uses|audit.*|alerts.*)": ADMINS,
     r"GET /api/v3/projects/\{projectId\}/(tasks|task-overview|triggers|runs)(/.*)?": VIEWERS,
-    r"\w+ /api/v3/projects/\{projectId\}/(tasks|triggers|runs)/.*": OPERATORS,
+    r"\w+ /api/v3/projects/\{projectId\}/(task-batches|(tasks|triggers|runs)/.*)": OPERATORS,
     r"GET /api/v1/(tasks.*|reason-codes)": ROLES,
     r"POST /api/v1/tasks(/\{taskId\}/cancel)?": {"reviewer", *OPERATORS},
     r"POST /api/v1/tasks/\{taskId\}/(order-authorizations.*|reject|resolve)": {"reviewer", *ADMINS},
@@ -58,6 +58,7 @@ def callers(box, scene, tokens):
         revoked, revoked_id = credentials.create(store, owner, "owner", "owner")
         credentials.revoke(store, owner, revoked_id)
         expired = credentials.create(store, owner, "owner", "owner", expires_at_ms=1)[0]
+        credentials.note_expiries(store)
         retired = devices.add(store, owner, "retired")
         devices.revoke(store, owner, "retired")
     bearers = tokens | {
@@ -81,7 +82,7 @@ def expected_refusal(route, caller):
         return 401, "invalid_signature"
     if caller not in TOKENS:
         return 401, "authentication_required"
-    return (404, "artifact_not_found") if route.path.endswith("/log") else (403, "forbidden")
+    return (404, "artifact_not_found") if "/log" in route.path else (403, "forbidden")
 
 
 def test_each_route_admits_those_it_should_and_refuses_all_others(box, scene, callers):
@@ -135,7 +136,7 @@ def test_a_token_alone_neither_sees_nor_changes_a_definition(box, scene, tokens)
                 scene.withdraw(first, token)
             assert not [reply for reply in replies if HIDDEN.encode() in reply.content], route.path
 
-    assert len(challenged) == 8
+    assert len(challenged) == 13
     assert definitions(box) == before
     assert scene.owner.get(f"/task-overview?search={HIDDEN}")["tasks"] == []
 

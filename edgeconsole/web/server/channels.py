@@ -248,7 +248,12 @@ class Channel(HTTPChannel):
             return
         try:
             environ = WSGITask(self, request).get_environment()
-            answer.pieces = iter(self.site.application(environ, answer.start_response))
+            body = self.site.application(environ, answer.start_response)
+            # A list is whole already, and must not queue behind the long replies.
+            if isinstance(body, list):
+                answer.body += b"".join(body)
+            else:
+                answer.pieces = iter(body)
         except Exception as error:
             answer.replace(replies.failed(error))
 

@@ -7,16 +7,28 @@ from msgspec import Meta
 
 from edgeconsole import validation
 from edgeconsole.errors import NotFound
-from edgeconsole.tasks.runs import history, logs
+from edgeconsole.tasks.runs import history, log_search, logs
 from edgeconsole.web.api_request import ApiRequest
-from edgeconsole.web.routes import PROJECT, Query, Reply, Routes
+from edgeconsole.web.routes import PROJECT, Limit, Query, Reply, Routes
 
-ROUTES = Routes(PROJECT)
+ROUTES = Routes(
+    PROJECT,
+    permission="artifact.read",
+    checks_permission=True,
+    bad_query="invalid_run_log_read_query",
+    unavailable="artifact_unavailable",
+)
 
 
 class LogQuery(Query):
     offset: validation.Count = 0
     length: Annotated[int, Meta(ge=1, le=32768)] = 0
+
+
+class MatchQuery(Query):
+    text: str
+    offset: validation.Count = 0
+    limit: Limit = 32
 
 
 class LogState(validation.Record):
@@ -56,12 +68,8 @@ class LogSlice(LogState):
     "GET",
     "/runs/{runId}/attempts/{attemptId}/log",
     "Read a piece of an attempt's output",
-    permission="artifact.read",
-    checks_permission=True,
     query=LogQuery,
     replies={200: LogSlice, 202: LogState, 410: RetiredLog},
-    bad_query="invalid_run_log_read_query",
-    unavailable="artifact_unavailable",
 )
 def read_log(request: ApiRequest, run_id: str, attempt_id: str) -> Reply:
     store = request.store
@@ -88,6 +96,23 @@ def read_log(request: ApiRequest, run_id: str, attempt_id: str) -> Reply:
         "content": base64.b64encode(found.content).decode(),
     }
     return Reply(200, validation.extend(state, LogSlice, status="available", truncation=truncation, **piece))
+
+
+@ROUTES.add(
+    "GET",
+    "/runs/{runId}/attempts/{attemptId}/log/matches",
+    "Find the lines of an attempt's output that hold a text; go on from nextOffset while there is one",
+    query=MatchQuery,
+    replies={200: log_search.LogMatches},
+    reply_cap=None,
+)
+def search_log(request: ApiRequest, run_id: str, attempt_id: str) -> log_search.LogMatches:
+    query: MatchQuery = request.query
+    run, attempt = _find(request, run_id, attempt_id)
+    found = logs.read(request.store.folder, run, attempt, query.offset, log_search.WINDOW_BYTES)
+    if isinstance(found, logs.Retired):
+        raise NotFound("artifact_not_found", "this log is no longer kept", reason="retired")
+    return log_search.search(found.content, found.start, found.total_bytes, query.text, query.limit)
 
 
 def _find(request: ApiRequest, run_id: str, attempt_id: str) -> tuple[history.Run, history.Attempt]:

@@ -56,6 +56,12 @@ class SecretPut(validation.Request):
     plaintext: str
     mutation_id: validation.Uuid4
     expected_current_version: Annotated[int, Meta(ge=0, le=2**31 - 2)]
+    # For what a person entered. As with `secret set`, a last line break goes, and a likely slip is refused.
+    typed: bool = False
+
+
+class SecretUses(validation.Record):
+    uses: list[vault.Use]
 
 
 @ROUTES.add(
@@ -89,7 +95,7 @@ def put_secret(request: ApiRequest) -> Reply:
     body: SecretPut = request.body
     version = body.expected_current_version
     approval = proofs.approval_of_put(request, vault.CONFLICT)
-    saved = approved.save_secret(approval, body.name, body.plaintext, version)
+    saved = approved.save_secret(approval, body.name, body.plaintext, version, is_typed=body.typed)
     return replies.of_mutation(200 if version else 201, saved)
 
 
@@ -105,3 +111,10 @@ def put_secret(request: ApiRequest) -> Reply:
 def delete_secret(request: ApiRequest) -> object:
     query: SecretDeleteQuery = request.query
     return approved.delete_secret(proofs.approval(request), _decode(query.name), query.expected_version)
+
+
+@ROUTES.add(
+    "POST", "/secret-uses", "Read which tasks get which secrets", replies={200: SecretUses}, **proofs.APPROVED
+)
+def read_uses(request: ApiRequest) -> object:
+    return replies.json_list("uses", approved.read_secret_uses(proofs.approval(request)))

@@ -1,6 +1,9 @@
 """Triggers, and the preview of a schedule."""
 
+from collections.abc import Iterator
 from datetime import datetime
+
+import msgspec
 
 from edgeconsole import clock, validation
 from edgeconsole.cron import schedule, zones
@@ -58,6 +61,12 @@ class OneTrigger(validation.Record):
 class TriggerPut(trigger_edits.Change, kw_only=True):
     mutation_id: validation.Uuid4
     occurred_at_ms: validation.Count
+
+
+class Zones(validation.Record):
+    # What the zone `local` means now.
+    local: str
+    zones: list[str]
 
 
 class PreviewPost(validation.Request):
@@ -155,3 +164,20 @@ def preview_schedule(request: ApiRequest) -> Preview:
                 DueTime(at_ms, datetime.fromtimestamp(at_ms // 1000, zones.load_zone(timezone)).isoformat())
             )
     return Preview(expression, timezone, schedule.describe(expression), times)
+
+
+@ROUTES.add(
+    "GET",
+    "/api/v3/zones",
+    "List the time zones that this box can load",
+    permission=None,
+    replies={200: Zones},
+)
+def list_zones(request: ApiRequest) -> Iterator[bytes]:
+    """In pieces, since it walks through hundreds of files."""
+    yield b'{"local":%s,"zones":' % msgspec.json.encode(zones.local_zone_name())
+    names = []
+    for name in zones.available():
+        names.append(name)
+        yield b""
+    yield msgspec.json.encode(sorted(names, key=lambda name: (name != "UTC", name))) + b"}"
