@@ -14,7 +14,7 @@ import msgspec
 from edgeconsole import clock
 from edgeconsole.backup import sealed
 from edgeconsole.errors import BadInput, Conflict
-from edgeconsole.store import files, migrations
+from edgeconsole.store import files, migrations, scratch
 from edgeconsole.store.database import Store
 from edgeconsole.store.folder import DATABASE_NAME, KEY_NAME, Folder
 
@@ -65,17 +65,20 @@ def save(store: Store, path: str, passphrase: str) -> int:
     """Give the size. An earlier backup at `path` stays until the new one is whole and on the disk."""
     real = os.path.realpath(path)
     parent, name = os.path.split(real)
-    descriptor, draft = tempfile.mkstemp(prefix=f".{name}.", dir=parent)
-    try:
-        with open(descriptor, "wb") as file:
+    with scratch.folder(parent, name, box_id(store)) as drafts_folder:
+        draft = os.path.join(drafts_folder, name)
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
             size = write(store, file, passphrase)
             file.flush()
-            os.fsync(descriptor)
+            os.fsync(file.fileno())
         os.replace(draft, real)
-    finally:
-        files.remove(draft)
     files.sync_folder(parent)
     return size
+
+
+def box_id(store: Store) -> str:
+    """Tells apart the files of boxes that share a disk. Their host names are often all "OpenWrt"."""
+    return store.digest("backup name", b"")[:6]
 
 
 def write(store: Store, file: BinaryIO, passphrase: str) -> int:
@@ -150,6 +153,7 @@ def _tree(root: str, root_name: str) -> Iterator[Frame]:
             elif stat.S_ISDIR(found.st_mode):
                 yield ArchivedFile(name, "folder", mode)
                 children = sorted(os.listdir(path), reverse=True)
+                children = [child for child in children if not scratch.is_scratch(os.fsdecode(child))]
                 waiting += [(os.path.join(path, child), os.path.join(name, child)) for child in children]
             elif stat.S_ISREG(found.st_mode):
                 with open(path, "rb") as file:

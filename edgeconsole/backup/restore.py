@@ -9,21 +9,20 @@ from contextlib import ExitStack, closing
 
 import msgspec
 
-from edgeconsole import clock, validation
+from edgeconsole import clock, interrupts, validation
 from edgeconsole.authority import audit
 from edgeconsole.authority.access import local_owner
 from edgeconsole.backup.archive import EVIDENCE, SCRIPTS, ArchivedFile, Frame, Origin
 from edgeconsole.backup.sealed import Envelope
 from edgeconsole.errors import Conflict
 from edgeconsole.orders import executions
-from edgeconsole.store import events, files, migrations, swap
+from edgeconsole.store import events, files, migrations, scratch, swap
 from edgeconsole.store.database import Store
 from edgeconsole.store.folder import DATABASE_NAME, KEY_NAME, SWAP_NAME, Folder, SavedSettings
 from edgeconsole.tasks.definitions import editing
 from edgeconsole.tasks.runs import history, lifecycle, logs
 from edgeconsole.tasks.schedules import timetable
 
-_DRAFT_NAME = "restore.draft"
 _FILES = {DATABASE_NAME.encode(), KEY_NAME.encode()}
 _TREES = {EVIDENCE.encode(), SCRIPTS.encode()}
 _decode = msgspec.msgpack.Decoder(Frame).decode
@@ -41,6 +40,7 @@ class Restored(msgspec.Struct):
 def check_folder(folder: Folder, *, replace: bool) -> None:
     """Refuse whatever `restore` would refuse whichever backup it was given."""
     if os.path.exists(folder.data):
+        scratch.clear_data_folder(folder.data)
         os.close(_lock(folder))
     _check_contents(folder, replace)
 
@@ -49,25 +49,23 @@ def restore(folder: Folder, envelope: Envelope, *, replace: bool) -> Restored:
     """`envelope` is unlocked. The old database is never opened, so it may be in any state."""
     restored = Restored(_verify(envelope))
     files.make_private_folder(folder.data)
-    draft = os.path.join(folder.data, _DRAFT_NAME)
     with ExitStack() as cleanup:
         cleanup.callback(os.close, _lock(folder))
         swap.finish(folder)
         _check_contents(folder, replace)
-        shutil.rmtree(draft, ignore_errors=True)
-        cleanup.callback(shutil.rmtree, draft, ignore_errors=True)
-        staged = os.path.join(draft, swap.STAGED_NAME)
-        os.mkdir(draft, 0o700)
-        os.mkdir(staged, 0o700)
-        _unpack(envelope, staged)
-        with closing(Store(Folder(staged, SavedSettings(profile=folder.note.profile)))) as store:
-            store.check_integrity()
-            _settle(store, folder, restored)
-        _deliver_evidence(os.path.join(staged, EVIDENCE), folder)
-        # One call for what may be thousands of small files.
-        os.sync()
-        kept_at = swap.next_kept_path(folder)
-        swap.commit(folder, draft)
+        with scratch.folder(folder.data, "restore") as draft:
+            staged = os.path.join(draft, swap.STAGED_NAME)
+            os.mkdir(staged, 0o700)
+            _unpack(envelope, staged)
+            with closing(Store(Folder(staged, SavedSettings(profile=folder.note.profile)))) as store:
+                store.check_integrity()
+                _settle(store, folder, restored)
+            cleanup.enter_context(interrupts.postponed())
+            _deliver_evidence(os.path.join(staged, EVIDENCE), folder)
+            # One call for what may be thousands of small files.
+            os.sync()
+            kept_at = swap.next_kept_path(folder)
+            swap.commit(folder, draft)
         swap.finish(folder)
         # Logs are named after runs that are gone now. Those in the data folder went with the old data.
         logs.remove_all(folder)

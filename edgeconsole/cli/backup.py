@@ -2,10 +2,10 @@
 
 import os
 import shlex
-import signal
 import sys
 from contextlib import closing, suppress
 
+from edgeconsole import interrupts
 from edgeconsole.cli import options, output, private_input
 from edgeconsole.errors import BadInput, NotFound
 from edgeconsole.store.folder import SWAP_NAME
@@ -51,12 +51,8 @@ def _backup(args: options.Args) -> None:
         archive.check_target(folder, args.file)
     elif sys.stdout.isatty():
         raise BadInput("invalid_target", "a backup is not text; send standard output to a file or a pipe")
-    with closing(options.open_store(args)) as store:
+    with interrupts.raised(), closing(options.open_store(args)) as store:
         passphrase = _passphrase(args, is_new=True)
-        # A task's timeout or a shutdown must not leave half a file behind each night.
-        for number in (signal.SIGTERM, signal.SIGHUP):
-            if signal.getsignal(number) == signal.SIG_DFL:
-                signal.signal(number, signal.default_int_handler)
         if args.file == "-":
             archive.write(store, sys.stdout.buffer, passphrase)
         else:
@@ -73,7 +69,7 @@ def _restore(args: options.Args) -> None:
     if args.file == "-" or (os.path.exists(args.file) and not os.path.isfile(args.file)):
         message = f"{args.file} is not a file; a backup is read twice, so copy it to this box first"
         raise BadInput("backup_unusable", message)
-    with open(args.file, "rb") as file:
+    with interrupts.raised(), open(args.file, "rb") as file:
         envelope = sealed.Envelope(file, args.file)
         restore.check_folder(folder, replace=args.replace)
         envelope.unlock(_passphrase(args, is_new=False))

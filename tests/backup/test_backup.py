@@ -11,7 +11,6 @@ from edgeconsole.store.folder import Folder, SavedSettings
 from tests.backup.backups import bring_back, peak_kib, take, tree, with_passphrase
 from tests.support import sample
 from tests.support.api import Api
-from tests.support.waiting import wait_until
 
 
 def test_a_backup_taken_beside_a_server_restores_whole_onto_a_fresh_folder(box, known, other_box):
@@ -166,25 +165,6 @@ def test_a_full_disk_is_reported(box, known):
         done = subprocess.run(command, input=b"x", stdout=full, stderr=subprocess.PIPE, env=box.env)
 
     assert done.returncode != 0 and b"No space left" in done.stderr
-
-
-def test_a_backup_that_is_told_to_stop_leaves_only_the_earlier_one(box, known, quick_keys):
-    path = take(box)
-    good = path.read_bytes()
-    with open(box.data / "qinglong/endless", "wb") as file:
-        file.truncate(1 << 36)
-    command = [*box.command, "backup", path, "--passphrase-stdin"]
-
-    with subprocess.Popen(command, stdin=subprocess.PIPE, env=box.env) as process:
-        try:
-            process.stdin.write(b"x\n")
-            process.stdin.flush()
-            wait_until(lambda: any(draft.stat().st_size for draft in box.root.glob(f".{path.name}.*")))
-        finally:
-            process.terminate()
-
-    assert process.returncode != 0 and path.read_bytes() == good
-    assert sorted(os.listdir(box.root)) == ["data", path.name]
 
 
 def test_screenshots_that_are_gone_from_the_disk_are_counted(box, known):

@@ -261,7 +261,7 @@ def test_a_death_at_any_step_leaves_the_old_state_or_the_new(path, used_box, tmp
             assert tree(copy.data / "replaced-1") == before
         elif step % 5 == 0:
             assert not dies_at_step(-1, lambda copy=copy: bring_back(copy.data, path))
-            assert state_of(copy) == "new" and not (copy.data / "restore.draft").exists()
+            assert state_of(copy) == "new" and not list(copy.data.glob(".restore.*"))
         if not has_died:
             break
 
@@ -275,7 +275,7 @@ def test_each_phase_of_the_swap_is_on_the_disk_before_the_next_begins(path, used
     rename, fsync = os.rename, os.fsync
 
     def watched_rename(source, target):
-        if os.path.basename(source) in ("restore.draft", "staged", "restoring"):
+        if os.path.basename(source).startswith((".restore.", "staged", "restoring")):
             phases.append(set(unsynced))
         elif unsynced - {os.path.dirname(source), os.path.dirname(target)}:
             phases.append({"a move began too early"})

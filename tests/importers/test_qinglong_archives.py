@@ -141,3 +141,21 @@ def test_a_source_past_the_size_limit_is_refused_without_being_read(owner, panel
 
     assert "over 2 GiB" in owner.refusal("import", "qinglong", panel.folder, "--apply")
     (panel.folder / "scripts/download.bin").unlink()
+
+
+def test_an_endless_or_oversized_source_is_refused_without_being_read_through(owner, panel, tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    (tmp_path / "zeros").touch()
+    os.truncate(tmp_path / "zeros", 1 << 40)
+    panel.write("config/config.sh", "")
+    os.truncate(panel.folder / "config/config.sh", 1 << 30)
+
+    for path, complaint in (
+        ("/dev/zero", "is a device or a pipe"),
+        (tmp_path / "pipe", "is a device or a pipe"),
+        (tmp_path / "zeros", "not a whole QingLong backup"),
+        (panel.folder, "config/config.sh is over 4 MiB"),
+    ):
+        assert complaint in owner.refusal("import", "qinglong", path, "--apply")
+    assert not owner.data.exists()
+    (tmp_path / "zeros").unlink()

@@ -214,6 +214,15 @@ def test_a_running_panels_latest_writes_are_read(owner, panel):
     assert len(owner.json("import", "qinglong", panel.folder)["tasks"]) == 1
 
 
+def test_a_write_that_the_panel_never_committed_is_not_read(owner, panel):
+    panel.job("kept", "date")
+    panel.db.executescript("PRAGMA synchronous = FULL; PRAGMA cache_size = 1; BEGIN; DELETE FROM Crontabs")
+    for number in range(200):
+        panel.job(f"unsaved {number}", "date " * 200)
+
+    assert [task["taskId"] for task in owner.json("import", "qinglong", panel.folder)["tasks"]] == ["kept"]
+
+
 def test_config_sh_gives_only_literal_unconditional_assignments():
     config = read_config(
         'A="x y" # note\nexport B=\'$HOME\'\nexport C="$HOME"\nif true; then\nexport D=1\nfi\n'

@@ -6,13 +6,13 @@ that will move; whatever happens next, `recover` enables exactly those of them w
 
 import fcntl
 import os
-import signal
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import msgspec
 
+from edgeconsole import interrupts
 from edgeconsole.authority.access import Caller, local_owner
 from edgeconsole.importers import storing
 from edgeconsole.importers.crontab.drafts import keyed_jobs, lines_in
@@ -25,7 +25,6 @@ from edgeconsole.store.folder import TAKE_OVER_NAME
 from edgeconsole.tasks.definitions import editing
 
 LIST_NAME = "taken-over"
-_LOCK_NAME = "take-over.lock"
 
 
 class _Journal(msgspec.Struct):
@@ -114,7 +113,8 @@ def recover(store: Store) -> None:
 
 @contextmanager
 def _turn(store: Store) -> Iterator[None]:
-    with open(os.path.join(store.folder.data, _LOCK_NAME), "ab") as lock:
+    # The key serves as the lock: a file of its own would belong to whichever account came first.
+    with open(store.folder.key, "rb") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         _settle(store)
         yield
@@ -127,21 +127,15 @@ def _moving(
     for _ in range(round(quiet_wait(time.time(), len(tasks)) * 4)):
         progress("waiting for the minute to turn")
         time.sleep(0.25)
-    # A dropped SSH session must not land between the two steps, nor Ctrl-Z keep the server waiting.
-    held = signal.pthread_sigmask(
-        signal.SIG_BLOCK, {signal.SIGHUP, signal.SIGINT, signal.SIGTERM, signal.SIGTSTP}
-    )
-    try:
-        journal = _Journal(os.fsencode(crontab.path), crontab.dialect, tasks)
-        files.replace_file(os.path.join(store.folder.data, TAKE_OVER_NAME), msgspec.json.encode(journal))
-        # A running server now waits in `recover`, and so settles at once if this process is killed.
-        store.folder.poke()
-        yield
-    finally:
+    with interrupts.postponed():
         try:
-            _settle(store)
+            journal = _Journal(os.fsencode(crontab.path), crontab.dialect, tasks)
+            files.replace_file(os.path.join(store.folder.data, TAKE_OVER_NAME), msgspec.json.encode(journal))
+            # A running server now waits in `recover`, and so settles at once if this process is killed.
+            store.folder.poke()
+            yield
         finally:
-            signal.pthread_sigmask(signal.SIG_SETMASK, held)
+            _settle(store)
 
 
 def quiet_wait(now: float, tasks: int) -> float:
@@ -172,8 +166,10 @@ def _settle(store: Store) -> None:
 def _update_list(store: Store, crontab_path: str, text: str) -> None:
     """The list lets a plain shell script hand the lines back when edgeconsole itself is gone."""
     path, entry = os.path.join(store.folder.data, LIST_NAME), os.fsencode(crontab_path)
-    listed = set(files.read_bytes(path).splitlines()) if os.path.exists(path) else set()
     is_taken = any(line.startswith(TAKEN) for line in split_lines(text))
+    if not is_taken and not os.access(path, os.R_OK):
+        return  # Release 0.1.0 could leave the list to root. A path too many in it does no harm.
+    listed = set(files.read_bytes(path).splitlines()) if os.path.exists(path) else set()
     if is_taken != (entry in listed):
         files.replace_file(path, b"".join(line + b"\n" for line in sorted(listed ^ {entry})))
 

@@ -13,10 +13,10 @@ from edgeconsole.cron.schedule import normalize
 from edgeconsole.importers.plan import BOOT, ImportedJob, one_line, public_variables, shell_command, slug
 from edgeconsole.importers.qinglong.commands import Context, TaskCommand, translate
 from edgeconsole.importers.qinglong.config import has_code
+from edgeconsole.importers.qinglong.database import Row
 from edgeconsole.importers.qinglong.panel import (
     PANEL_FOLDER,
     Panel,
-    Row,
     expanded_in,
     json_column,
     leads_to_panel,
@@ -111,7 +111,7 @@ def draft_job(row: Row, setting: Setting) -> ImportedJob:
         key=job_key(row),
         stem=(slug(name) if name.isascii() else "") or slug(script) or f"job-{row['id']}",
         name=name,
-        description=one_line(f"From QingLong: {original}", 4096),
+        description="From QingLong",
         command=command,
         config=config,
         schedules=_schedules(row, notes),

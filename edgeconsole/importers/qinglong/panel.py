@@ -2,18 +2,16 @@
 
 import os
 import re
-import tempfile
 from collections.abc import Callable
+from contextlib import closing
 from typing import Any
 
-import apsw
 import msgspec
 
-from edgeconsole.importers.qinglong.source import DATABASE, PanelFile, members, read_all
+from edgeconsole.importers.qinglong.database import DATABASE, FILES, DatabaseCopy, Row
+from edgeconsole.importers.qinglong.source import PanelFile, members, read_all
 
-Row = dict[str, Any]
-
-_TABLES = ("Crontabs", "Envs", "Subscriptions", "Apps", "Dependences", "Auths")
+_MAX_CONFIG_BYTES = 4 << 20
 _CONFIG_FILE = re.compile(r"config/(config\.sh|extra\.sh|task_after\.sh|task_before\.(sh|js|py))")
 _SCRIPT = re.compile(r"scripts/(?!(.*/)?node_modules/).*\.(py|js|mjs|ts|sh)")
 # What the panel keeps in config/ for itself. It writes crontab.list and the env files from its database.
@@ -52,17 +50,19 @@ class Panel(msgspec.Struct):
 def read_panel(path: str, progress: Callable[[str], None]) -> Panel:
     panel = Panel()
     old_format = False
-    # SQLite writes beside a database that it opens, so it gets a copy, journal included.
-    with tempfile.TemporaryDirectory() as scratch:
+    with closing(DatabaseCopy()) as database:
         for count, member in enumerate(members(path), 1):
             progress(f"read {count:,} files")
             old_format |= member.name == "db/crontab.db"
             if fault := member.fault or link_fault(member.name, member.link):
                 panel.refused[member.name] = fault
-            elif member.open and member.name in (DATABASE, f"{DATABASE}-wal", f"{DATABASE}-journal"):
-                with open(os.path.join(scratch, os.path.basename(member.name)), "wb") as copy:
-                    copy.writelines(read_all(member))
+            elif member.open and member.name in FILES:
+                database.add(member.name, read_all(member))
             elif member.open and _CONFIG_FILE.fullmatch(member.name):
+                if member.size > _MAX_CONFIG_BYTES:
+                    raise ValueError(
+                        f"{member.name} is over {_MAX_CONFIG_BYTES >> 20} MiB, too large to import"
+                    )
                 text = b"".join(read_all(member)).decode("utf-8-sig", "replace")
                 panel.config_files[os.path.basename(member.name)] = text.replace("\r\n", "\n")
             elif member.open and member.name.startswith("config/"):
@@ -77,15 +77,14 @@ def read_panel(path: str, progress: Callable[[str], None]) -> Panel:
                 while (name := os.path.dirname(name)) and name not in panel.scripts:
                     panel.scripts[name] = []
 
-        database = os.path.join(scratch, os.path.basename(DATABASE))
-        if not os.path.exists(database):
+        if DATABASE not in database.files:
             fix = (
                 "upgrade QingLong to 2.11 or later first"
                 if old_format
                 else "give QingLong's data folder or data.tgz"
             )
             raise ValueError(f"{path} holds no {DATABASE}: {fix}")
-        panel.tables = _read_tables(database)
+        panel.tables = database.read_tables()
     for row in panel.tables["Crontabs"]:
         panel.expanded |= expanded_in(
             f"{row.get('command')} {row.get('task_before')} {row.get('task_after')}"
@@ -127,27 +126,3 @@ def _needs_of(script: PanelFile, panel: Panel) -> set[str]:
             if leads_to_panel(names):
                 needs.add(PANEL_FOLDER)
     return needs
-
-
-def _read_tables(path: str) -> dict[str, list[Row]]:
-    connection = apsw.Connection(path)
-    try:
-        present = {
-            name for (name,) in connection.execute("SELECT name FROM sqlite_schema WHERE type = 'table'")
-        }
-        if "Crontabs" not in present:
-            raise ValueError(f"{DATABASE} has no Crontabs table, so it is not QingLong 2's")
-        connection.row_trace = lambda cursor, row: {
-            column[0]: value for column, value in zip(cursor.get_description(), row, strict=True)
-        }
-        tables: dict[str, list[Any]] = {
-            table: list(connection.execute(f"SELECT * FROM {table} ORDER BY id")) if table in present else []
-            for table in _TABLES
-        }
-        return tables
-    except (apsw.Error, UnicodeDecodeError) as error:
-        raise ValueError(
-            f"{DATABASE} cannot be read ({error}): stop QingLong and try again, or use a backup"
-        ) from None
-    finally:
-        connection.close()

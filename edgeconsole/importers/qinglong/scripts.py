@@ -3,11 +3,11 @@
 import os
 from codecs import BOM_UTF8
 from collections.abc import Callable
-from contextlib import closing
 from io import BytesIO
 
 from edgeconsole.importers.qinglong.panel import link_fault
 from edgeconsole.importers.qinglong.source import PanelFile, members, read_all
+from edgeconsole.store import scratch
 
 _HOOK_FILES = ("config/task_before.sh", "config/task_after.sh")
 _BATCH_FILES = 2000
@@ -19,12 +19,13 @@ class _Batch:
     One sync serves many of them, since a scripts folder may hold a whole node_modules.
     """
 
-    def __init__(self, target: str) -> None:
+    def __init__(self, target: str, drafts_folder: str) -> None:
+        self._drafts_folder = drafts_folder
         self._target = target
         self._drafts: dict[str, str] = {}
 
     def add(self, member: PanelFile, destination: str) -> None:
-        draft = os.path.join(self._target, f"unfinished-{len(self._drafts)}")
+        draft = os.path.join(self._drafts_folder, str(len(self._drafts)))
         with open(draft, "wb") as file:
             file.writelines(read_all(member))
         os.chmod(draft, 0o700 if member.executable else 0o600)
@@ -45,12 +46,6 @@ class _Batch:
             os.rename(draft, destination)
         self._drafts.clear()
 
-    def close(self) -> None:
-        """Remove what was not delivered, by this import or by one that was cut short."""
-        for name in os.listdir(self._target):
-            if name.startswith("unfinished-"):
-                os.unlink(os.path.join(self._target, name))
-
 
 def copy_scripts(path: str, target: str, progress: Callable[[str], None]) -> dict[str, str]:
     """Adds what is missing, and returns the names that were not copied with the reason for each.
@@ -60,8 +55,8 @@ def copy_scripts(path: str, target: str, progress: Callable[[str], None]) -> dic
     os.makedirs(target, 0o700, exist_ok=True)
     target = os.path.realpath(target)
     os.makedirs(os.path.join(target, "scripts"), 0o700, exist_ok=True)
-    with closing(_Batch(target)) as batch:
-        left = _copy(path, target, batch, progress)
+    with scratch.folder(target, "import") as drafts_folder:
+        left = _copy(path, target, _Batch(target, drafts_folder), progress)
     os.sync()
     return left
 

@@ -9,9 +9,10 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import IO, NamedTuple
 
-DATABASE = "db/database.sqlite"
 MAX_BYTES = 2 << 30
 MAX_FILES = 500_000
+# Far more than any tar program pads an archive with.
+_MAX_PADDING_BYTES = 8 << 20
 _FOLDERS = ("db", "config", "scripts")
 _DAMAGE = (tarfile.TarError, EOFError, zlib.error, gzip.BadGzipFile)
 
@@ -34,8 +35,12 @@ _PASSED_OVER = PanelFile("")
 
 def members(path: str) -> Iterator[PanelFile]:
     """Names are relative to the data folder. Raises ValueError for what is no such folder or archive."""
+    if not stat.S_ISDIR(mode := os.stat(path).st_mode) and not stat.S_ISREG(mode):
+        raise ValueError(
+            f"{path} is a device or a pipe: give QingLong's data folder, or its data.tgz as a file"
+        )
     total = count = 0
-    for member in _in_folder(path) if os.path.isdir(path) else _in_archive(path):
+    for member in _in_folder(path) if stat.S_ISDIR(mode) else _in_archive(path):
         total += member.size
         count += member is not _PASSED_OVER
         if total > MAX_BYTES or count > MAX_FILES:
@@ -78,6 +83,10 @@ def _in_folder(path: str) -> Iterator[PanelFile]:
 
 def _in_archive(path: str) -> Iterator[PanelFile]:
     try:
+        with open(path, "rb") as file:
+            # tarfile would try every byte of a file of zeros as LZMA, however large it is.
+            if file.read(1) == b"\0":
+                raise tarfile.ReadError
         with tarfile.open(path) as archive:
             while info := archive.next():
                 # tarfile remembers each member, and a backup may list a panel's every log.
@@ -90,8 +99,8 @@ def _in_archive(path: str) -> Iterator[PanelFile]:
                 else:
                     yield _PASSED_OVER
             # The checksum comes after the last member.
-            while archive.fileobj.read(1 << 18):
-                pass
+            if len(archive.fileobj.read(_MAX_PADDING_BYTES)) == _MAX_PADDING_BYTES:
+                raise tarfile.ReadError
     except _DAMAGE:
         raise ValueError(
             f"{path} is not a whole QingLong backup: give its data.tgz, or its data folder"

@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from edgeconsole.errors import Invalid
 from edgeconsole.importers.plan import Skipped, one_line
-from edgeconsole.importers.qinglong.panel import Row
+from edgeconsole.importers.qinglong.database import Row
 from edgeconsole.tasks.definitions.commands import is_variable_name
 from edgeconsole.tasks.secrets import vault
 
