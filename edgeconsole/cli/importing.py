@@ -6,8 +6,9 @@ import shlex
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
+from edgeconsole import interrupts
 from edgeconsole.cli import import_report, options, output
 from edgeconsole.cli.phrases import counted
 from edgeconsole.cron import zones
@@ -78,7 +79,9 @@ def _import_crontab(args: options.Args) -> None:
         crontab, skip = open_crontab(args.file, args.dialect), _line_numbers(args.skip)
         if args.take_over:
             moves.require_rewritable(crontab)
-        plan = plan_crontab(crontab, zones.canonical_zone(args.tz), skip)
+        data = options.data_path(args)
+        server_uid = os.stat(data).st_uid if os.path.exists(data) else os.geteuid()
+        plan = plan_crontab(crontab, zones.canonical_zone(args.tz), skip, server_uid)
         if args.take_over:
             moves.take_over(options.open_store(args), options.owner(args), crontab, plan, progress)
         elif args.apply:
@@ -187,13 +190,15 @@ def _importing() -> Iterator[Callable[[str], None]]:
             print(erase + text, end="" if on_terminal else "\n", file=sys.stderr, flush=True)
 
     try:
-        yield progress
+        with interrupts.raised():
+            yield progress
     except UnicodeError:
         raise
     except ValueError as error:
         raise Invalid("", str(error)) from None
     finally:
-        print(erase, end="", file=sys.stderr, flush=True)
+        with suppress(OSError):  # The terminal may have hung up.
+            print(erase, end="", file=sys.stderr, flush=True)
 
 
 def _existing_store(args: options.Args) -> Store | None:

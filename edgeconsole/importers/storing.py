@@ -112,7 +112,10 @@ def _compare_one(draft: ImportedJob, wanted: editing.Document, stored: editing.T
     if is_edited(stored):
         draft.status = "edited"
         draft.notes.append("the task was edited here, and stays as it is now")
-    elif wanted.definition.labels[DIGEST] != stored.definition.labels[DIGEST]:
+        return
+    # Release 0.1.0 worded descriptions differently, which alone is no reason to rewrite a task.
+    wanted.definition.description = stored.definition.description
+    if _digest(wanted.definition, wanted.triggers or []) != stored.definition.labels[DIGEST]:
         draft.status = "updated"
 
 

@@ -42,19 +42,7 @@ FIELDS = (MINUTE, HOUR, DAY, MONTH, WEEKDAY)
 
 def debian_schedule(texts: list[str]) -> tuple[str, list[str]]:
     """Debian agrees with us, except that it passes over falling ranges and junk at the end of a field."""
-    kept = []
-    for field, text in zip(FIELDS, texts, strict=True):
-        terms = []
-        for term in text.split(","):
-            match = _TERM.match(term)
-            values = _term_values(field, match[0]) if match else None
-            if match is None or values is None or re.match(r"[-/0-9A-Za-z]", term[match.end() :]):
-                raise ValueError(field.complaint(text))
-            if values:
-                terms.append(match[0])
-            if match[0] != term:
-                break
-        kept.append(",".join(terms))
+    kept = [",".join(debian_terms(field, text)) for field, text in zip(FIELDS, texts, strict=True)]
     if (kept[2] or kept[4]) and "*" not in (texts[2][0], texts[4][0]):
         # Either day field may match, so one that never does leaves the other to decide.
         kept[2], kept[4] = (
@@ -67,6 +55,25 @@ def debian_schedule(texts: list[str]) -> tuple[str, list[str]]:
         )
     expression = normalize(" ".join(kept))
     return expression, [] if kept == texts else [_reading("Debian's cron", texts, expression)]
+
+
+def debian_terms(field: Field, text: str) -> list[str]:
+    """The terms of a list that take effect. Raises ValueError exactly where Debian's cron finds an error."""
+    terms = []
+    for term in text.split(","):
+        match = _TERM.match(term)
+        values = _term_values(field, match[0]) if match else None
+        if match is None or values is None:
+            raise ValueError(field.complaint(text))
+        # Junk after a term ends the list, unless cron takes it for the start of a step or a range.
+        misread = "[A-Za-z]" if match[3] else "[-/]" if match[1] and not match[2] else "/"
+        if re.match(misread, term[match.end() :]):
+            raise ValueError(field.complaint(text))
+        if values:
+            terms.append(match[0])
+        if match[0] != term:
+            break
+    return terms
 
 
 def busybox_schedule(texts: list[str]) -> tuple[str, list[str]]:

@@ -4,7 +4,9 @@ import os
 import pwd
 import re
 import shlex
+import shutil
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any
@@ -13,6 +15,7 @@ from blake3 import blake3
 
 from edgeconsole.cron.schedule import NAMED
 from edgeconsole.cron.zones import load_zone
+from edgeconsole.importers.crontab import ignored
 from edgeconsole.importers.crontab.file import Crontab
 from edgeconsole.importers.crontab.lines import Job, parse
 from edgeconsole.importers.plan import (
@@ -27,8 +30,12 @@ from edgeconsole.importers.plan import (
     spell_ranges,
 )
 from edgeconsole.importers.timing import HOUR, plain_values
+from edgeconsole.tasks.runs.launch import DEFAULT_PATH
 
 _DEBIAN_PATH = "/usr/bin:/bin"
+_BUSYBOX_MAX_USER_LINES = 255
+_PATH_ITSELF = re.compile(r"\$PATH\b|\$\{PATH\}")
+_HIDDEN_ERRORS = re.compile(r">.*2>&1|&>|\s2>>?\s*[^&>\s]|2>&1\s*\|\s*logger\b")
 _PACKAGE_TAG = re.compile(r"[ \t](#[A-Za-z][\w.-]*)\s*$", re.ASCII)
 _PREPARATIONS = {"[", "cd", "chmod", "command", "export", "mkdir", "sleep", "source", "test", "touch"}
 _LAUNCHERS = re.compile(
@@ -62,14 +69,15 @@ def lines_in(spans: list[range], jobs: dict[str, Job], skipped: list[Skipped]) -
     return chosen
 
 
-def plan_crontab(crontab: Crontab, zone: str, skip: list[range]) -> Preview:
+def plan_crontab(crontab: Crontab, zone: str, skip: list[range], server_uid: int = 0) -> Preview:
+    """`server_uid` is the account whose server will run the tasks."""
     jobs, skipped = keyed_jobs(crontab)
     left_to_cron = lines_in(skip, jobs, skipped)
-    plan = Preview(crontab.path, zone, skipped=skipped, warnings=_file_warnings(crontab, skipped))
+    plan = Preview(crontab.path, zone, skipped=skipped, warnings=list(_file_warnings(crontab, jobs.values())))
     changing_hours = _hours_that_change(zone) if crontab.dialect == "busybox" else set()
     managed = []
     for key, job in jobs.items():
-        draft = _draft(key, job, crontab)
+        draft = _draft(key, job, crontab, server_uid)
         if left_to_cron.intersection(job.line.numbers):
             plan.leave_out(draft, "left as it is by --skip")
             continue
@@ -90,45 +98,40 @@ def plan_crontab(crontab: Crontab, zone: str, skip: list[range]) -> Preview:
     return plan
 
 
-def _draft(key: str, job: Job, crontab: Crontab) -> ImportedJob:
-    debian = crontab.dialect != "busybox"
+def _draft(key: str, job: Job, crontab: Crontab, server_uid: int) -> ImportedJob:
     notes, lacks = list(job.notes), []
-    variables = ({"PATH": _DEBIAN_PATH} if debian else {}) | job.environment
-    if variables.get("MAILTO"):
-        notes.append("output is kept in the run's log and no longer mailed: see `edgeconsole notify add`")
-    if "CRON_TZ" in variables or "TZ" in variables:
-        notes.append(
-            "this cron passes TZ and CRON_TZ to the command, but keeps the schedule in the system's zone"
-        )
-    variables.pop("LOGNAME", None)  # cron overwrites it
-
+    variables = _variables(job, crontab, notes)
     config: dict[str, Any] = {
         "command": shell_command(job.command, variables.get("SHELL") or _default_shell(crontab)),
         "environment": public_variables(variables),
     }
     if user := job.user or crontab.owner:
         config["user"] = user
+    home = "/"
     try:
-        home = (pwd.getpwnam(user) if user else pwd.getpwuid(os.getuid())).pw_dir
+        account = pwd.getpwnam(user) if user else pwd.getpwuid(server_uid)
     except KeyError:
-        home = "/"
         lacks += [f"the account {user}"] if user else []
+    else:
+        home = account.pw_dir
+        if server_uid not in (0, account.pw_uid):
+            lacks.append(f"a server that runs as root, to act as {user}")
     home = variables.get("HOME") or home
-    if user and not lacks and os.geteuid() not in (0, pwd.getpwnam(user).pw_uid):
-        lacks.append(f"a server that runs as root, to act as {user}")
     # cron carries on when a home folder is missing, as it is for many system accounts.
     config["workingDirectory"] = home if os.path.isabs(home) and os.path.isdir(home) else "/"
     if job.stdin:
         config["stdin"] = job.stdin
-    if debian:
+    if crontab.dialect != "busybox":
         config["overlap"] = "allow"
+    notes += _command_notes(job, variables.get("PATH", DEFAULT_PATH))
 
     stem = _program_name(job.command)
     return ImportedJob(
         key=key,
         stem=stem,
         name=one_line(job.comment, 255),
-        description=one_line(f"From {crontab.path}: {job.line.text}", 4096),
+        # Not the line itself, which would keep a password that the owner later moves into a secret.
+        description=one_line(f"From {crontab.path}", 4096),
         command=job.command,
         config=config,
         schedules=[job.schedule],
@@ -137,6 +140,46 @@ def _draft(key: str, job: Job, crontab: Crontab) -> ImportedJob:
         line=job.line.numbers[0],
         taken=job.line.taken,
     )
+
+
+def _variables(job: Job, crontab: Crontab, notes: list[str]) -> dict[str, str]:
+    variables = dict(job.environment)
+    variables.pop("LOGNAME", None)  # cron overwrites it
+    if crontab.dialect != "busybox":
+        variables = {"PATH": _DEBIAN_PATH} | variables
+    elif (path := variables.get("PATH")) is not None:
+        # The job must find its programs whether its BusyBox obeyed the line or not.
+        written = _PATH_ITSELF.sub(DEFAULT_PATH, path.strip("\"'"))
+        folders = filter(None, f"{written}:{DEFAULT_PATH}".split(":"))
+        variables["PATH"] = ":".join(dict.fromkeys(folders))
+        notes.append("older versions of BusyBox ignore PATH=, so the task searches the usual folders as well")
+    if "$" in variables.get("PATH", ""):
+        notes.append("cron does not expand the $ in PATH=, and nor does the task: write the folders out")
+    if variables.get("MAILTO"):
+        notes.append("output is kept in the run's log and no longer mailed: see `edgeconsole notify add`")
+    if "CRON_TZ" in variables or "TZ" in variables:
+        notes.append(
+            "this cron passes TZ and CRON_TZ to the command, but keeps the schedule in the system's zone"
+        )
+    return variables
+
+
+def _command_notes(job: Job, path: str) -> Iterator[str]:
+    first, *others = job.command.split(None, 1) or [""]
+    is_account = others and job.user is None and "/" not in first and ignored.find_account(first)
+    if is_account and not shutil.which(first, path=path):
+        yield (
+            f"this crontab has no user column, so {first!r} is run as a program and the job has probably "
+            "always failed: remove that word"
+        )
+    last_step = re.split(r"&&|\|\||;", job.command[-1024:].rstrip("; \t)}"))[-1]
+    if _HIDDEN_ERRORS.search(last_step):
+        yield (
+            "the command redirects its output, so the run's log and its alerts cannot say why it failed: "
+            "remove the redirection from the task to keep the output here"
+        )
+    if last_step.endswith("&") and not last_step.endswith("\\&"):
+        yield "the command ends in &, so its run succeeds at once and no failure is seen: remove the &"
 
 
 def _default_shell(crontab: Crontab) -> str:
@@ -175,24 +218,16 @@ def _program_name(command: str) -> str:
     return slug(re.sub(r"\.(sh|py|lua|js|pl|php)$", "", name)) or "job"
 
 
-def _file_warnings(crontab: Crontab, skipped: list[Skipped]) -> list[str]:
-    warnings = []
+def _file_warnings(crontab: Crontab, jobs: Iterable[Job]) -> Iterator[str]:
+    is_busybox = crontab.dialect == "busybox"
+    is_capped = is_busybox and crontab.owner not in (None, "root")
+    if reason := ignored.reason(crontab):
+        cron = "BusyBox" if is_busybox else "Debian's cron"
+        yield f"{cron} ignores this whole file, so these jobs were not running: {reason}"
+    elif is_capped and sum(not job.line.taken for job in jobs) > _BUSYBOX_MAX_USER_LINES:
+        yield f"BusyBox reads {_BUSYBOX_MAX_USER_LINES} lines of a user's crontab, so later jobs never ran"
     if "\r\n" in crontab.text:
-        warnings.append(
-            "the file has Windows line endings, which cron adds to each command; the tasks do not"
-        )
-    if crontab.dialect == "busybox":
-        return warnings
-    if skipped:
-        warnings.append(
-            "Debian's cron ignores a whole file for one bad line, so these jobs may not be running now"
-        )
-    if crontab.text.rpartition("\n")[2].strip()[:1] not in ("", "#"):
-        warnings.append("the last line has no newline, so Debian's cron is ignoring the whole file")
-    folder, name = os.path.split(crontab.given_path)
-    if folder.endswith("/cron.d") and not re.fullmatch(r"[A-Za-z0-9_-]+", name):
-        warnings.append("cron is ignoring this file: names in cron.d may hold only letters, digits, _ and -")
-    return warnings
+        yield "the file has Windows line endings, which cron adds to each command; the tasks do not"
 
 
 def _hours_that_change(zone: str) -> set[int]:

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from edgeconsole.cron.schedule import normalize
 from edgeconsole.importers.plan import BOOT, Skipped
-from edgeconsole.importers.timing import busybox_schedule, debian_schedule
+from edgeconsole.importers.timing import WEEKDAY, busybox_schedule, debian_schedule
 from edgeconsole.tasks.definitions.commands import is_variable_name
 
 DIALECTS = ("busybox", "debian", "system")
@@ -17,6 +17,7 @@ _BLANKS = re.compile(r"[ \t]+")
 _ASSIGNMENT = re.compile(r"""(["']?)([^\s="']+)\1\s*=\s*(.*)""")
 _BUSYBOX_VARIABLES = ("MAILTO", "SHELL", "PATH")
 _MAX_VARIABLES = 200
+_TIME_FIELD = re.compile(rf"(?:[-0-9*?,/#]|(?<=[0-9])L|{'|'.join(WEEKDAY.names)})+", re.IGNORECASE)
 
 
 class Line(Struct):
@@ -113,6 +114,8 @@ def _variable(name: str, value: str, text: str, dialect: str) -> dict[str, str]:
         if value.find(value[0], 1) != len(value) - 1:
             raise ValueError(f"the value of {name} must end at its closing quote")
         value = value[1:-1].rstrip()  # cron trims the end even inside quotes
+        if inner := re.fullmatch(r"""(["'])(.*)\1""", value):
+            value = inner[2]  # and takes off a second pair
     return {name: value}
 
 
@@ -134,14 +137,15 @@ def _job(line: Line, dialect: str) -> Job:
     if time_fields == 1:
         schedule = BOOT if words[0].lower() == BOOT else normalize(words[0])
         notes = []
-        if dialect == "busybox":
+        if words[0] != words[0].lower():
+            notes.append(f"cron knows {words[0]} only in lower case, so this never ran before")
+        elif dialect == "busybox":
             notes.append(
                 f"OpenWrt's BusyBox may be built without {words[0]}, in which case this never ran before"
             )
+        if dialect == "busybox":
             # BusyBox takes an @name's command from an uncut copy of the line.
             command, remark = _BLANKS.split(line.text.rstrip(" \t"), 1)[1], ""
-        elif words[0] != schedule:
-            notes.append(f"cron knows {words[0]} only in lower case, so this never ran before")
     else:
         schedule, notes = (busybox_schedule if dialect == "busybox" else debian_schedule)(words[:5])
 
@@ -175,7 +179,7 @@ def _split_at_percent(job: Job) -> None:
 
 def _check_first_word(job: Job) -> None:
     word = job.user or job.command.split(" ")[0].split("\t")[0]
-    if re.fullmatch(r"[-0-9*?,/]+", word) and not word.startswith("/"):
+    if _TIME_FIELD.fullmatch(word) and not word.startswith(("/", "#")):
         job.notes.append(
             f"the schedule ends after five fields, so {word!r} is not part of it and the job has probably "
             "always failed: look for a stray space or a seconds field"
