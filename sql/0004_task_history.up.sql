@@ -1,6 +1,10 @@
 -- Each row becomes a whole task, triggers included, and a change to one trigger gets a row of its own.
 
-ALTER TABLE revisions RENAME TO old_revisions;
+-- The rows wait in memory, so that the new table takes the old one's pages and the file hardly grows.
+CREATE TEMP TABLE old_revisions AS
+SELECT project, task_id, revision, saved_at_ms, saved_by, mutation_id, definition, triggers FROM revisions;
+CREATE INDEX old_revisions_by_task ON old_revisions (project, task_id, revision);
+DROP TABLE revisions;
 
 -- Revisions outlive a deleted task, so that its numbers continue and it can be rolled back.
 CREATE TABLE revisions (
