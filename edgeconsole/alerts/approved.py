@@ -40,8 +40,10 @@ def save(approval: Approval, task_id: str, alert: NewAlert) -> AlertSaved | Repl
 
     def check() -> list[str]:
         exists = catalog.find(store, caller.project, task_id) is not None
-        known = ((found.task_id, found.service) for found in destinations.listing(store, caller.project))
-        if exists and (task_id, alert.service) not in known:
+        if exists and not any(
+            (found.task_id, found.service) == (task_id, alert.service)
+            for found in destinations.listing(store, caller.project)
+        ):
             message = f"task {task_id} exists and is no {alert.service} alert; choose another id"
             raise Conflict(editing.CONFLICT, message, reason="task_exists", taskId=task_id)
         parts = urlsplit(url)

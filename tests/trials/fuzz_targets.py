@@ -42,7 +42,7 @@ def crontab_target(folder):
 
         from edgeconsole.cron import schedule
         from edgeconsole.importers.crontab import drafts, file, lines
-    require_clear = own_wording("importers", "tasks")
+    require_clear = own_wording("importers", "tasks", "cron")
     descriptor = os.memfd_create("crontab")
 
     def read(data):
@@ -70,7 +70,7 @@ def crontab_target(folder):
 def zone_target(folder):
     with atheris.instrument_imports(include=["edgeconsole"]):
         from edgeconsole.cron import schedule, zones
-    require_clear = own_wording("tasks")
+    require_clear = own_wording("cron")
 
     def read(data):
         try:

@@ -107,16 +107,24 @@ class _Answer:
         self.headers: list[tuple[str, str]] = []
         self.body = bytearray()
         self.is_last = False
-        self.pieces: Iterator[bytes] = iter(())
+        # The rest of the body, if the application makes it in pieces.
+        self.pieces: Iterator[bytes] | None = None
 
-    def start_response(self, status: str, headers: list[tuple[str, str]], exc_info: object = None) -> None:
-        self.status, self.headers = status, headers
+    def begin(self, application: Callable[..., Iterable[bytes]], environ: object) -> None:
+        try:
+            body = application(environ, self._start_response)
+            if isinstance(body, list):
+                self.body += b"".join(body)
+            else:
+                self.pieces = iter(body)
+        except Exception as error:
+            self.replace(replies.failed(error))
 
     def work(self) -> bool:
         """Take pieces for one slice of time. Says whether the body is whole."""
         until = time.monotonic() + SLICE_SECONDS
         try:
-            for piece in self.pieces:
+            for piece in self.pieces or ():
                 self.body += piece
                 if time.monotonic() >= until:
                     return False
@@ -127,9 +135,12 @@ class _Answer:
     def replace(self, reply: Reply) -> None:
         """Refuse instead, and close the connection afterwards."""
         assert isinstance(reply.body, bytes)
-        self.is_last, self.pieces = True, iter(())
+        self.is_last, self.pieces = True, None
         self.status = f"{reply.status} {HTTPStatus(reply.status).phrase}"
         self.headers, self.body = list(reply.all_headers().items()), bytearray(reply.body)
+
+    def _start_response(self, status: str, headers: list[tuple[str, str]], exc_info: object = None) -> None:
+        self.status, self.headers = status, headers
 
 
 class _SendAnswer(WSGITask):
@@ -195,16 +206,16 @@ class Channel(HTTPChannel):
             self._receive()
         if self.connected and self.requests and not self.total_outbufs_len:
             self._begin_answer(is_crowded)
-            self.work()
         else:
             self._send()
 
     def work(self) -> None:
         """Go on with the reply that is being made, and start to send it once it is whole."""
         assert self.answer is not None
-        if not self.answer.work():
-            self.deadline = float("inf")
-            return
+        if self.answer.work():
+            self._finish_answer()
+
+    def _finish_answer(self) -> None:
         self.service()
         self.answer, self.held_bytes = None, self.total_outbufs_len
         self._begin_waiting(TRANSFER_SECONDS if self.total_outbufs_len > MAX_BODY_BYTES else TIMEOUT_SECONDS)
@@ -242,20 +253,15 @@ class Channel(HTTPChannel):
             # Others are waiting for a connection. This client is told so, and queues behind them.
             request.headers["CONNECTION"] = "close"
         self.may_upload = False
-        self.answer = answer = _Answer()
+        self.answer = _Answer()
         if request.error:
-            answer.replace(_refuse_malformed(request.error.code))
-            return
-        try:
-            environ = WSGITask(self, request).get_environment()
-            body = self.site.application(environ, answer.start_response)
-            # A list is whole already, and must not queue behind the long replies.
-            if isinstance(body, list):
-                answer.body += b"".join(body)
-            else:
-                answer.pieces = iter(body)
-        except Exception as error:
-            answer.replace(replies.failed(error))
+            self.answer.replace(_refuse_malformed(request.error.code))
+        else:
+            self.answer.begin(self.site.application, WSGITask(self, request).get_environment())
+        if self.answer.pieces is None:
+            self._finish_answer()
+        else:
+            self.deadline = float("inf")
 
     def _end(self) -> None:
         if not self._must_discard:

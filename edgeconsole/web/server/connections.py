@@ -89,12 +89,12 @@ class Connections:
         now = time.monotonic()
         is_crowded = len(self._channels) >= self._limit
         ready = list(ready)
-        for descriptor in ready:
-            if descriptor in self._channels:
-                self._turn(self._channels[descriptor], is_crowded)
         # One at a time, oldest first, so that only one long reply is in memory.
         if working := [channel for channel in self._channels.values() if channel.answer is not None]:
             self._turn(min(working, key=lambda channel: channel.waiting_since), is_crowded)
+        for descriptor in ready:
+            if descriptor in self._channels:
+                self._turn(self._channels[descriptor], is_crowded)
         for channel in [channel for channel in self._channels.values() if channel.deadline <= now]:
             channel.handle_close()
         for descriptor in ready:
