@@ -42,7 +42,7 @@ class Purchase(TypedDict):
 
 
 class Authorization(TypedDict):
-    """Leave to create one unpaid order. `fingerprints["detail_sha256"]` says which of your candidates."""
+    """Permission to create one unpaid order. `fingerprints["detail_sha256"]` says which of your candidates."""
 
     id: str
     task_id: str
@@ -295,7 +295,7 @@ class Device:
                 self._client.post(f"{execution}/finish", {"outcome": "FAILED", "note": note})
             if refusal.status != 409:
                 raise
-            # An admin or the clock came first, and the next claim says how things stand.
+            # An admin or an expiry changed the purchase first. The next claim says what to do.
             log.info("%s", refusal)
         return True
 
@@ -374,5 +374,5 @@ class Device:
         except Refused as refusal:
             if refusal.status not in (404, 409):
                 raise
-            log.error("tell the admin: the result %s %r was not taken (%s)", outcome, reference, refusal)
+            log.error("a person must check the result %s %r (%s)", outcome, reference, refusal)
         self._journal.mark_reported(entry)

@@ -38,14 +38,14 @@ def _list(args: Args) -> None:
     if args.json:
         output.print_json(found)
     elif found:
-        output.table(("ID", "NAME", "CREATED", "STATE"), map(_row, found))
+        output.table(("ID", "NAME", "CREATED", "LAST HEARD", "STATE"), map(_row, found))
     else:
         output.hint("There are no devices. Make one with `edgeconsole device add NAME`.")
 
 
 def _row(device: devices.Device) -> tuple[str, ...]:
     state = "active" if device.revoked_at is None else "revoked"
-    return device.device_id, device.name, show_time(device.created_at), state
+    return device.device_id, device.name, show_time(device.created_at), show_time(device.last_heard_at), state
 
 
 def _revoke(args: Args) -> None:

@@ -1,64 +1,39 @@
-"""A case: a purchase with one of its executions and the active authorization, read and saved as one."""
-
-from collections.abc import Iterator
-from typing import Any
+"""A purchase with one of its executions and the active authorization, read and saved together as a `Case`."""
 
 import msgspec
 from msgspec import Struct
 
-from edgeconsole.errors import NotFound, Refusal
+from edgeconsole.errors import Conflict, NotFound, Refusal
+from edgeconsole.orders import notices
 from edgeconsole.orders.records import (
+    AuthorizationState,
     AuthorizationStatus,
+    Execution,
     Facts,
     Purchase,
     PurchaseEvent,
-    PurchaseState,
     PurchaseStatus,
     timestamp,
 )
 from edgeconsole.store.database import Store
 
-# Word for word the condition of the index authorizations_one_active, or SQLite would not use it.
-IS_ACTIVE = "a.status IN ('PENDING_DELIVERY', 'DELIVERED', 'ACKNOWLEDGED', 'EXECUTING')"
 LIVE_STATUSES = ("PENDING", "RUNNING", "WAITING_CONFIRMATION", "ORDERING")
 
-_SELECT = (
-    "SELECT p.sequence, p.id, p.title, p.sku, p.quantity, p.currency, p.max_total_minor, p.description,"
-    " p.content_sha256, p.created_by, p.created_at, p.status, p.version, p.cancel_requested,"
-    " p.order_reference, e.id, e.device_id, e.created_at, e.expires_at_ms, e.outcome,"
-    " a.id, a.status, a.attempt_id FROM "
-)
-_WITH_AUTHORIZATION = f" LEFT JOIN authorizations a ON a.execution_id = e.id AND {IS_ACTIVE} WHERE "
-# What `find` starts from. CROSS JOIN fixes the order, so that a search costs what its small side does.
-PURCHASES = _SELECT + "purchases p LEFT JOIN executions e ON e.id = p.execution_id" + _WITH_AUTHORIZATION
-EXECUTIONS = _SELECT + "executions e CROSS JOIN purchases p ON p.id = e.purchase_id" + _WITH_AUTHORIZATION
-AUTHORIZED = (
-    _SELECT + "authorizations a INDEXED BY authorizations_one_active"
-    " CROSS JOIN executions e ON e.id = a.execution_id CROSS JOIN purchases p ON p.id = e.purchase_id"
-    f" WHERE {IS_ACTIVE} AND "
-)
-_OF_DEVICE = (
-    EXECUTIONS + "e.id = ? AND e.device_id = (SELECT id FROM devices WHERE id = ? AND revoked_at IS NULL)"
-)
 
+class Move(Struct):
+    """A change of an authorization that is yet to be saved."""
 
-class Execution(Struct, gc=False):
-    id: str
-    device_id: str
-    created_at: str
-    expires_at_ms: int
-    # None while it is live.
-    outcome: str | None
+    old_status: AuthorizationStatus
+    new: AuthorizationState
 
 
 class Case(Struct):
     """Its methods change only this copy. A read shows the copy, and a write goes on to `save` it."""
 
-    sequence: int
     purchase: Purchase
     latest: Execution | None
-    authorization: PurchaseState | None
-    unsaved_moves: list[PurchaseState] = []
+    authorization: AuthorizationState | None
+    unsaved_moves: list[Move] = []
 
     @property
     def execution(self) -> Execution:
@@ -70,14 +45,19 @@ class Case(Struct):
     def is_live(self) -> bool:
         return self.latest is not None and self.latest.outcome is None
 
+    @property
+    def needs_review(self) -> bool:
+        is_waiting = self.purchase.status == "WAITING_CONFIRMATION"
+        return is_waiting and not self.purchase.cancel_requested and self.authorization is None
+
     def move_authorization(self, status: AuthorizationStatus, attempt_id: str | None = None) -> None:
-        if self.authorization is not None:
-            moved = PurchaseState(self.authorization.id, status, attempt_id or self.authorization.attempt_id)
-            self.unsaved_moves.append(moved)
+        if (old := self.authorization) is not None:
+            moved = AuthorizationState(old.id, status, attempt_id or old.attempt_id)
+            self.unsaved_moves.append(Move(old.status, moved))
             self.authorization = moved if status in ("DELIVERED", "ACKNOWLEDGED", "EXECUTING") else None
 
     def revoke_unused(self) -> Facts:
-        """Revoke the authorization unless the go-ahead was given. Gives what an event should say of it."""
+        """Revoke the authorization unless the go-ahead was given. Returns the facts for the event."""
         if self.authorization is None or self.authorization.status == "EXECUTING":
             return {}
         facts: Facts = {"revoked_authorization_id": self.authorization.id}
@@ -89,59 +69,79 @@ class Case(Struct):
         self.purchase.status = status
         return {"execution_id": self.execution.id, "task_status": status, **self.revoke_unused()}
 
+    def set_ordered(self, reference: str | None, unit_price_minor: int | None, at: str) -> None:
+        purchase = self.purchase
+        purchase.status, purchase.order_reference = "SUCCEEDED", reference
+        purchase.ordered_unit_price_minor, purchase.ordered_at = unit_price_minor, at
+
+    def set_not_ordered(self, status: PurchaseStatus) -> None:
+        purchase = self.purchase
+        purchase.status = status
+        purchase.order_reference = purchase.ordered_unit_price_minor = purchase.ordered_at = None
+
     def advance(self, event_type: str, actor: str, at_ms: int, facts: Facts) -> PurchaseEvent:
         self.purchase.version += 1
         return PurchaseEvent(event_type, self.purchase.version, actor, timestamp(at_ms), facts)
 
 
-def find(store: Store, query: str, *values: Any) -> Iterator[Case]:
-    """`query` is PURCHASES, EXECUTIONS or AUTHORIZED, and a condition."""
-    return map(_case, store.db.execute(query, values))
-
-
-def first(store: Store, query: str, *values: Any) -> Case | None:
-    row = store.row(query, *values)
-    return None if row is None else _case(row)
-
-
 def of_purchase(store: Store, purchase_id: str) -> Case:
     """The purchase, with its latest execution."""
-    case = first(store, PURCHASES + "p.id = ?", purchase_id)
-    if case is None:
-        raise not_found("there is no purchase with that id")
-    return case
+    purchase, execution_id = _read_purchase(store, purchase_id)
+    found = None if execution_id is None else _read_execution(store, execution_id)
+    return Case(purchase, None, None) if found is None else Case(purchase, *found)
 
 
 def of_execution(store: Store, device_id: str, execution_id: str) -> Case:
-    case = first(store, _OF_DEVICE, execution_id, device_id)
-    if case is None:
-        raise not_found("this device has no execution with that id")
-    return case
+    found = _read_execution(store, execution_id)
+    if found is not None:
+        execution, authorization = found
+        if execution.device_id == device_id:
+            purchase, _ = _read_purchase(store, execution.purchase_id)
+            return Case(purchase, execution, authorization)
+    raise not_found("this device has no execution with that id")
 
 
 def not_found(message: str) -> Refusal:
     return NotFound("not_found", message)
 
 
+def require_content(purchase: Purchase, content_sha256: str) -> None:
+    if content_sha256 != purchase.content_sha256:
+        raise Conflict("stale_content", "task_content_sha256 is not this purchase's; read it again")
+
+
+def require_version(purchase: Purchase, version: int) -> None:
+    if version != purchase.version:
+        raise Conflict("stale_version", f"the purchase is now at version {purchase.version}; read it again")
+
+
 def change(store: Store, case: Case, event_type: str, actor: str, at_ms: int, facts: Facts) -> None:
     """Store the case as its next version, with the event that says why."""
-    save(store, case, case.advance(event_type, actor, at_ms, facts))
+    save(store, case, case.advance(event_type, actor, at_ms, facts), at_ms)
 
 
-def save(store: Store, case: Case, event: PurchaseEvent) -> None:
+def save(store: Store, case: Case, event: PurchaseEvent, now_ms: int) -> None:
     purchase, execution = case.purchase, case.latest
     save_moves(store, case)
-    # SQLite rewrites an index entry whenever its column is assigned, so unchanged ones are left out.
-    store.execute("UPDATE purchases SET version = ? WHERE sequence = ?", purchase.version, case.sequence)
+    _expect_one(
+        store.execute(
+            "UPDATE purchases SET version = ?1, order_reference = ?2, ordered_unit_price_minor = ?3,"
+            " ordered_at = ?4, execution_id = ?5 WHERE id = ?6 AND version = ?1 - 1",
+            purchase.version,
+            purchase.order_reference,
+            purchase.ordered_unit_price_minor,
+            purchase.ordered_at,
+            execution and execution.id,
+            purchase.id,
+        )
+    )
+    # SQLite rewrites an index entry whenever its column is assigned, so these are set only when they differ.
     store.execute(
-        "UPDATE purchases SET (status, cancel_requested, order_reference, execution_id) = (?1, ?2, ?3, ?4)"
-        " WHERE sequence = ?5"
-        " AND (status, cancel_requested, order_reference, execution_id) IS NOT (?1, ?2, ?3, ?4)",
+        "UPDATE purchases SET (status, cancel_requested) = (?1, ?2)"
+        " WHERE id = ?3 AND (status, cancel_requested) != (?1, ?2)",
         purchase.status,
         purchase.cancel_requested,
-        purchase.order_reference,
-        execution and execution.id,
-        case.sequence,
+        purchase.id,
     )
     if execution is not None:
         save_execution(store, execution)
@@ -151,31 +151,64 @@ def save(store: Store, case: Case, event: PurchaseEvent) -> None:
         event.task_version,
         msgspec.json.encode(event),
     )
+    notices.after_change(store, purchase, execution, event, now_ms, needs_review=case.needs_review)
 
 
 def save_moves(store: Store, case: Case) -> None:
-    for moved in case.unsaved_moves:
-        store.execute(
-            "UPDATE authorizations SET status = ?, attempt_id = ? WHERE id = ?",
-            moved.status,
-            moved.attempt_id,
-            moved.id,
+    for move in case.unsaved_moves:
+        _expect_one(
+            store.execute(
+                "UPDATE authorizations SET status = ?, attempt_id = ? WHERE id = ? AND status = ?",
+                move.new.status,
+                move.new.attempt_id,
+                move.new.id,
+                move.old_status,
+            )
         )
     case.unsaved_moves.clear()
 
 
 def save_execution(store: Store, execution: Execution) -> None:
+    """Only a live execution changes."""
     store.execute(
         "UPDATE executions SET (expires_at_ms, outcome) = (?1, ?2)"
-        " WHERE id = ?3 AND (expires_at_ms, outcome) IS NOT (?1, ?2)",
+        " WHERE id = ?3 AND outcome IS NULL AND (expires_at_ms, outcome) IS NOT (?1, ?2)",
         execution.expires_at_ms,
         execution.outcome,
         execution.id,
     )
 
 
-def _case(row: Any) -> Case:
-    purchase = Purchase(*row[1:15])
+def _expect_one(changed_rows: int) -> None:
+    if changed_rows != 1:
+        raise RuntimeError("the purchase was read outside the transaction that changes it")
+
+
+def _read_purchase(store: Store, purchase_id: str) -> tuple[Purchase, str | None]:
+    row = store.row(
+        "SELECT execution_id, id, title, sku, quantity, currency, max_total_minor, description,"
+        " content_sha256, created_by, created_at, status, version, cancel_requested, order_reference,"
+        " reference, ordered_unit_price_minor, ordered_at FROM purchases WHERE id = ?",
+        purchase_id,
+    )
+    if row is None:
+        raise not_found("there is no purchase with that id")
+    execution_id, *fields = row
+    purchase = Purchase(*fields)
     purchase.cancel_requested = bool(purchase.cancel_requested)
-    execution = None if row[15] is None else Execution(*row[15:20])
-    return Case(row[0], purchase, execution, None if row[20] is None else PurchaseState(*row[20:]))
+    return purchase, execution_id
+
+
+def _read_execution(store: Store, execution_id: str) -> tuple[Execution, AuthorizationState | None] | None:
+    # The list of statuses must match the index authorizations_one_active word for word, or SQLite ignores it.
+    row = store.row(
+        "SELECT a.id, a.status, a.attempt_id,"
+        " e.id, e.purchase_id, e.device_id, e.created_at, e.expires_at_ms, e.outcome"
+        " FROM executions e LEFT JOIN authorizations a ON a.execution_id = e.id"
+        " AND a.status IN ('PENDING_DELIVERY', 'DELIVERED', 'ACKNOWLEDGED', 'EXECUTING') WHERE e.id = ?",
+        execution_id,
+    )
+    if row is None:
+        return None
+    active_id, status, attempt_id, *fields = row
+    return Execution(*fields), active_id and AuthorizationState(active_id, status, attempt_id)

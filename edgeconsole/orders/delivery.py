@@ -7,11 +7,15 @@ from msgspec import Struct
 
 from edgeconsole.authority import audit
 from edgeconsole.errors import Conflict
-from edgeconsole.orders import cases, devices, executions, history, proposals, work
+from edgeconsole.orders import cases, devices, executions, history, work
 from edgeconsole.orders.cases import Case
 from edgeconsole.orders.inputs import OrderAttempt, Result
-from edgeconsole.orders.records import Authorization, AuthorizationStatus, Facts, PurchaseStatus
+from edgeconsole.orders.records import Authorization, AuthorizationStatus, Facts, PurchaseStatus, timestamp
 from edgeconsole.store.database import Store
+
+# A clock that is set back by more than this would prolong an authorization too much.
+_CLOCK_SLACK_MS = 5 * 60_000
+_REPORTS = ("ORDER_CREATED", "ORDER_FAILED", "LATE_REPORT")
 
 
 class Delivered(Struct):
@@ -38,9 +42,12 @@ class _Held(Struct):
     now_ms: int
 
     def move(self, status: AuthorizationStatus, event_type: str, **facts: str | int | None) -> None:
+        self.authorization.status = status
+        self.case.move_authorization(status, self.authorization.attempt_id)
+        self.record(event_type, **facts)
+
+    def record(self, event_type: str, **facts: str | int | None) -> None:
         held = self.authorization
-        held.status = status
-        self.case.move_authorization(status, held.attempt_id)
         data: Facts = {"authorization_id": held.id, **facts}
         cases.change(self.store, self.case, event_type, devices.actor(held.device_id), self.now_ms, data)
 
@@ -76,8 +83,17 @@ def begin(store: Store, device_id: str, authorization_id: str, attempt: OrderAtt
             raise Conflict(
                 "authorization_not_acknowledged", "collect and acknowledge the authorization first"
             )
-        changed = _changed_term(authorization, attempt)
-        if changed is None:
+        if timestamp(held.now_ms + _CLOCK_SLACK_MS) < authorization.created_at:
+            held.move("REVOKED", "CLOCK_SET_BACK")
+            held.audit("order.revoke")
+            message = "the server's clock was set back, so the authorization is revoked; do not order"
+            refusal = Conflict("authorization_ended", message)
+        elif (changed := _changed_term(authorization, attempt)) is not None:
+            held.move("REVOKED", "OFFER_CHANGED", changed=changed, seen=getattr(attempt, changed))
+            held.audit("order.offer_changed")
+            message = f"{changed} is not what was authorized, so the authorization is revoked; do not order"
+            refusal = Conflict("offer_changed", message, field=changed)
+        else:
             authorization.attempt_id, case.purchase.status = attempt.attempt_id, "ORDERING"
             case.execution.expires_at_ms = held.now_ms + executions.WORKING_MS
             held.move(
@@ -88,46 +104,81 @@ def begin(store: Store, device_id: str, authorization_id: str, attempt: OrderAtt
             )
             held.audit("order.begin")
             return GoAhead(True, authorization)
-        held.move("REVOKED", "OFFER_CHANGED", changed=changed, seen=getattr(attempt, changed))
-        held.audit("order.offer_changed")
-        proposals.call_for_review(store, case)
-    # Raised once the revocation is committed.
-    message = f"{changed} is not what was authorized, so the authorization is revoked; do not order"
-    raise Conflict("offer_changed", message, field=changed)
+    # Raised only now, since the revocation must commit.
+    raise refusal
 
 
 def report(store: Store, device_id: str, authorization_id: str, result: Result) -> Settled:
-    """Also after the execution ran out: a late result settles a MANUAL_REQUIRED purchase."""
+    """Take a device's result, however late. One that contradicts a person is kept, and then refused."""
     result.check()
-    was_ordered = result.outcome == "ORDER_CREATED"
-    status: AuthorizationStatus = "CONSUMED" if was_ordered else "FAILED"
-    reference = result.order_reference if was_ordered else None
-    with _holding(store, device_id, authorization_id) as held:
-        authorization, purchase, execution = held.authorization, held.case.purchase, held.case.execution
-        if authorization.attempt_id is None:
-            raise Conflict(
-                "authorization_not_begun", "there is no result before begin has given the go-ahead"
-            )
-        _require_same_attempt(authorization, result.attempt_id)
+    with _holding(store, device_id, authorization_id, also_if_restored=True) as held:
+        authorization = held.authorization
+        if authorization.status != "REVOKED":
+            if authorization.attempt_id is None:
+                message = "there is no result before begin has given the go-ahead"
+                raise Conflict("authorization_not_begun", message)
+            _require_same_attempt(authorization, result.attempt_id)
         if authorization.status == "EXECUTING":
-            purchase.status, purchase.order_reference = "SUCCEEDED" if was_ordered else "FAILED", reference
-            execution.outcome = execution.outcome or "REPORTED"
-            event_type = "ORDER_CREATED" if was_ordered else "ORDER_FAILED"
-            held.move(status, event_type, order_reference=result.order_reference, note=result.note)
-            held.audit("order.result")
-        elif authorization.status != status or reference not in (None, purchase.order_reference):
-            message = f"the purchase was already settled otherwise, as {purchase.status}; tell its admin"
-            raise Conflict("result_conflict", message)
-    return Settled(authorization, purchase.status)
+            _settle(held, result)
+        elif not any(event.type in _REPORTS for event in history.events(store, authorization.task_id)):
+            _keep_late_report(held, result)
+        agrees = _agrees(held.case, result)
+    if not agrees:
+        message = (
+            "the purchase was settled otherwise, or restored from a backup; a person must check the shop"
+        )
+        raise Conflict("result_conflict", message)
+    return Settled(authorization, held.case.purchase.status)
+
+
+def _settle(held: _Held, result: Result) -> None:
+    case, was_ordered = held.case, result.outcome == "ORDER_CREATED"
+    case.execution.outcome = case.execution.outcome or "REPORTED"
+    if was_ordered:
+        go_ahead = history.go_ahead(held.store, case.purchase.id)
+        assert go_ahead is not None
+        price, ordered_at = go_ahead
+        case.set_ordered(result.order_reference, price, ordered_at)
+        held.move("CONSUMED", "ORDER_CREATED", order_reference=result.order_reference, note=result.note)
+    else:
+        case.set_not_ordered("FAILED")
+        held.move("FAILED", "ORDER_FAILED", order_reference=result.order_reference, note=result.note)
+    held.audit("order.result")
+
+
+def _keep_late_report(held: _Held, result: Result) -> None:
+    """If it differs from what a person recorded, one of the two is wrong, and a person must look again."""
+    if not _agrees(held.case, result):
+        held.case.set_not_ordered("MANUAL_REQUIRED")
+    held.record(
+        "LATE_REPORT",
+        outcome=result.outcome,
+        order_reference=result.order_reference,
+        note=result.note,
+        attempt_id=result.attempt_id,
+        task_status=held.case.purchase.status,
+    )
+    held.audit("order.result")
+
+
+def _agrees(case: Case, result: Result) -> bool:
+    purchase = case.purchase
+    if result.outcome == "FAILED":
+        return purchase.status == "FAILED"
+    return purchase.status == "SUCCEEDED" and result.order_reference in (None, purchase.order_reference)
 
 
 @contextmanager
-def _holding(store: Store, device_id: str, authorization_id: str) -> Iterator[_Held]:
+def _holding(
+    store: Store, device_id: str, authorization_id: str, *, also_if_restored: bool = False
+) -> Iterator[_Held]:
+    """A restore revokes authorizations that were unused in the backup, but may have been used since."""
     seen = _own(store, device_id, authorization_id)
     with work.changing(store, device_id, seen.execution_id) as (case, now_ms):
         # Read again: only now can nobody else move it.
         authorization = _own(store, device_id, authorization_id)
-        if authorization.status in ("SUPERSEDED", "REVOKED"):
+        was_restored = authorization.status == "REVOKED" and case.execution.outcome == "RESTORED"
+        if authorization.status in ("SUPERSEDED", "REVOKED") and not (also_if_restored and was_restored):
             message = f"this authorization is {authorization.status}; do not order, and claim again"
             raise Conflict("authorization_ended", message)
         yield _Held(store, case, authorization, now_ms)

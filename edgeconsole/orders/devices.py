@@ -1,4 +1,7 @@
-"""The devices that may propose and place orders, and their keys."""
+"""The devices that may propose and place orders, their keys, and when each was last heard from."""
+
+import os
+from contextlib import suppress
 
 from blake3 import blake3
 from msgspec import Struct
@@ -11,12 +14,21 @@ from edgeconsole.orders import executions
 from edgeconsole.orders.records import timestamp
 from edgeconsole.store.database import Store
 
+_HEARD_FOLDER = "devices-heard"
+
 
 class Device(Struct):
     device_id: str
     name: str
     created_at: str
     revoked_at: str | None
+    # It may have called again for up to `last_heard_within_seconds` after this.
+    last_heard_at: str | None
+    last_heard_within_seconds: int
+
+
+class DeviceList(Struct):
+    devices: list[Device]
 
 
 def add(store: Store, owner: Caller, name: str) -> tuple[str, bytes]:
@@ -59,7 +71,44 @@ def revoke(store: Store, owner: Caller, id_or_name: str) -> None:
 
 def list_devices(store: Store) -> list[Device]:
     rows = store.rows("SELECT id, name, created_at, revoked_at FROM devices ORDER BY name, created_at")
-    return [Device(*row) for row in rows]
+    found = []
+    for device_id, name, created_at, revoked_at in rows:
+        marks = [(_marked_at_ms(path), step) for path, step in _marks(store, device_id)]
+        at_ms, step = max(marks, key=lambda mark: mark[0])
+        found.append(
+            Device(device_id, name, created_at, revoked_at, timestamp(at_ms) if at_ms else None, step)
+        )
+    return found
+
+
+def name_of(store: Store, device_id: str) -> str:
+    return str(store.value("SELECT name FROM devices WHERE id = ?", device_id))
+
+
+def note_heard(store: Store, device_id: str, now_ms: int) -> None:
+    """Keep the time as that of an empty file, unsynced and only now and then, to spare the flash."""
+    for path, step_seconds in _marks(store, device_id):
+        if not 0 <= now_ms - _marked_at_ms(path) < step_seconds * 1000:
+            # A full or read-only disk must not stop the device.
+            with suppress(OSError):
+                with suppress(FileExistsError):
+                    os.mkdir(os.path.dirname(path), 0o700)
+                os.close(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600))
+                os.utime(path, ns=(now_ms * 1_000_000, now_ms * 1_000_000))
+
+
+def _marks(store: Store, device_id: str) -> list[tuple[str, int]]:
+    """Each file, and the seconds between its updates. A separate runtime folder is in RAM, as a rule."""
+    data, runtime = store.folder.data, store.folder.runtime
+    steps = [(data, 3600)] if runtime == data else [(runtime, 60), (data, 86_400)]
+    return [(f"{folder}/{_HEARD_FOLDER}/{device_id}", seconds) for folder, seconds in steps]
+
+
+def _marked_at_ms(path: str) -> int:
+    try:
+        return os.stat(path).st_mtime_ns // 1_000_000
+    except OSError:
+        return 0
 
 
 def key_of(store: Store, device_id: str) -> bytes:

@@ -3,6 +3,7 @@
 import errno
 import hashlib
 import os
+from contextlib import suppress
 
 from edgeconsole import clock
 from edgeconsole.errors import BadInput, NotFound, Refusal, Unavailable
@@ -17,16 +18,6 @@ MAX_PER_EXECUTION = 256
 RESERVE_BYTES = 512 * 1024
 MEDIA_TYPES = {"png": "image/png", "jpg": "image/jpeg", "webp": "image/webp"}
 
-_NEEDED = (
-    "SELECT u.sha256 FROM evidence_uses u CROSS JOIN executions e ON e.id = u.execution_id"
-    " WHERE e.outcome IS NULL AND e.expires_at_ms > ?"
-)
-_OF_OPEN_PURCHASES = (
-    "SELECT u.sha256 FROM evidence_uses u CROSS JOIN executions e ON e.id = u.execution_id"
-    " CROSS JOIN purchases p ON p.id = e.purchase_id"
-    " WHERE p.status NOT IN ('SUCCEEDED', 'NO_MATCH', 'FAILED', 'CANCELED')"
-)
-
 
 def used_bytes(store: Store) -> int:
     return int(store.value("SELECT coalesce(sum(bytes), 0) FROM evidence"))
@@ -34,7 +25,8 @@ def used_bytes(store: Store) -> int:
 
 def is_full(store: Store) -> bool:
     """Whether one more screenshot might not fit, even with all dropped that may be."""
-    return not _can_drop(store, _excess(store, MAX_BYTES))
+    excess = _excess(store, MAX_BYTES)
+    return excess > 0 and excess > sum(size for _, _, size in _droppable(store))
 
 
 def extension_of(image: bytes) -> str:
@@ -54,16 +46,21 @@ def was_uploaded(store: Store, execution_id: str, sha256: str) -> bool:
     return store.value(query, sha256, execution_id) is not None
 
 
-def keep(store: Store, execution_id: str, sha256: str, extension: str, image: bytes) -> None:
-    """Call inside a write transaction, whose lock also covers the folder. The file is durable first."""
+def lacks_disk_space(store: Store, sha256: str, size: int) -> bool:
+    return size > _free_on_disk(store) and not _is_stored(store, sha256)
+
+
+def keep(store: Store, execution_id: str, sha256: str, extension: str, image: bytes) -> list[str]:
+    """Call in a write transaction, whose lock also covers the folder. Returns what `make_room` does."""
+    dropped = []
     if not was_uploaded(store, execution_id, sha256):
         count = store.value("SELECT count(*) FROM evidence_uses WHERE execution_id = ?", execution_id)
         if count >= MAX_PER_EXECUTION:
             raise _full(f"an execution may upload {MAX_PER_EXECUTION} screenshots")
         if count == 0:
             _remove_strays(store)
-        if store.value("SELECT 1 FROM evidence WHERE sha256 = ?", sha256) is None:
-            _make_room(store, len(image))
+        if not _is_stored(store, sha256):
+            dropped = make_room(store, len(image))
             store.execute(
                 "INSERT INTO evidence (sha256, extension, bytes) VALUES (?, ?, ?)",
                 sha256,
@@ -73,6 +70,7 @@ def keep(store: Store, execution_id: str, sha256: str, extension: str, image: by
         store.execute("INSERT INTO evidence_uses (execution_id, sha256) VALUES (?, ?)", execution_id, sha256)
     if _content(store, sha256, extension) is None:
         _write(store, _path(store, sha256, extension), image)
+    return dropped
 
 
 def read(store: Store, purchase_id: str, sha256: str) -> tuple[bytes, str]:
@@ -92,37 +90,56 @@ def read(store: Store, purchase_id: str, sha256: str) -> tuple[bytes, str]:
     return image, MEDIA_TYPES[extension]
 
 
-def _excess(store: Store, more_bytes: int) -> int:
-    """How much must go before that many bytes fit both the quota and the disk."""
+def make_room(store: Store, more_bytes: int) -> list[str]:
+    """Drop records until that many bytes fit. Returns their files, to be removed once this has committed."""
+    excess, dropped = _excess(store, more_bytes), []
+    for sha256, extension, size in _droppable(store) if excess > 0 else ():
+        store.execute("DELETE FROM evidence WHERE sha256 = ?", sha256)
+        dropped.append(_path(store, sha256, extension))
+        excess -= size
+        if excess <= 0:
+            break
+    if excess > 0:
+        raise _full("the quota or the disk is full; review or cancel open purchases, or make more room")
+    return dropped
+
+
+def remove_files(paths: list[str]) -> None:
+    for path in paths:
+        # The upload has committed. A file that stays behind goes with the strays.
+        with suppress(OSError):
+            os.unlink(path)
+
+
+def _is_stored(store: Store, sha256: str) -> bool:
+    return store.value("SELECT 1 FROM evidence WHERE sha256 = ?", sha256) is not None
+
+
+def _free_on_disk(store: Store) -> int:
     folder = os.path.abspath(store.folder.evidence)
     while not os.path.isdir(folder):
         folder = os.path.dirname(folder)
-    on_disk = files.free_bytes(folder) - RESERVE_BYTES
-    return more_bytes - min(store.folder.evidence_quota_bytes - used_bytes(store), on_disk)
+    return files.free_bytes(folder) - RESERVE_BYTES
 
 
-def _can_drop(store: Store, excess: int) -> bool:
-    droppable = f"SELECT coalesce(sum(bytes), 0) FROM evidence WHERE sha256 NOT IN ({_NEEDED})"
-    return excess <= 0 or excess <= store.value(droppable, clock.now_ms())
+def _excess(store: Store, more_bytes: int) -> int:
+    """How much must go before that many bytes fit both the quota and the disk."""
+    return more_bytes - min(store.folder.evidence_quota_bytes - used_bytes(store), _free_on_disk(store))
 
 
-def _make_room(store: Store, more_bytes: int) -> None:
-    """Drop ended purchases' images, then those of open purchases' earlier searches; oldest first."""
-    excess = _excess(store, more_bytes)
-    if excess <= 0:
-        return
-    if not _can_drop(store, excess):
-        raise _full("the quota or the disk is full; review or cancel open purchases, or make more room")
-    for sha256, extension, size in store.rows(
-        f"SELECT sha256, extension, bytes FROM evidence WHERE sha256 NOT IN ({_NEEDED})"
-        f" ORDER BY sha256 IN ({_OF_OPEN_PURCHASES}), sequence",
+def _droppable(store: Store) -> list[tuple[str, str, int]]:
+    """What no live execution needs: ended purchases' images, then those of open ones; oldest first."""
+    return store.rows(
+        "SELECT sha256, extension, bytes FROM evidence WHERE sha256 NOT IN ("
+        " SELECT u.sha256 FROM evidence_uses u CROSS JOIN executions e ON e.id = u.execution_id"
+        " WHERE e.outcome IS NULL AND e.expires_at_ms > ?"
+        ") ORDER BY sha256 IN ("
+        " SELECT u.sha256 FROM evidence_uses u CROSS JOIN executions e ON e.id = u.execution_id"
+        " CROSS JOIN purchases p ON p.id = e.purchase_id"
+        " WHERE p.status NOT IN ('SUCCEEDED', 'NO_MATCH', 'FAILED', 'CANCELED')"
+        "), sequence",
         clock.now_ms(),
-    ):
-        store.execute("DELETE FROM evidence WHERE sha256 = ?", sha256)
-        files.remove(_path(store, sha256, extension))
-        excess -= size
-        if excess <= 0:
-            return
+    )
 
 
 def _remove_strays(store: Store) -> None:

@@ -1,6 +1,13 @@
 """How long an execution lives, and what becomes of a purchase whose device is no longer heard from."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import apsw
+
 from edgeconsole import clock
+from edgeconsole.authority import access
+from edgeconsole.authority.access import Caller
 from edgeconsole.errors import Conflict, Refusal
 from edgeconsole.orders import cases
 from edgeconsole.orders.cases import Case
@@ -10,8 +17,7 @@ from edgeconsole.store.database import Store
 WORKING_MS = 30 * 60_000
 WAITING_MS = 24 * 60 * 60_000
 SERVER = "server"
-LAPSED = cases.EXECUTIONS + "e.outcome IS NULL AND e.expires_at_ms <= ?"
-_LIVE = cases.EXECUTIONS + "e.outcome IS NULL"
+ROLE_CHANGED = "role_changed"
 
 
 def has_lapsed(case: Case, now_ms: int) -> bool:
@@ -30,18 +36,47 @@ def expire(store: Store, case: Case, now_ms: int) -> bool:
     """Store an expiry that is due, and say whether there was one."""
     event = lapse(case, now_ms)
     if event is not None:
-        cases.save(store, case, event)
+        cases.save(store, case, event, now_ms)
     return event is not None
 
 
+def lapsed_purchase_ids(store: Store, now_ms: int) -> list[str]:
+    rows = store.rows(
+        "SELECT purchase_id FROM executions WHERE outcome IS NULL AND expires_at_ms <= ?", now_ms
+    )
+    return [purchase_id for (purchase_id,) in rows]
+
+
 def expire_all(store: Store, now_ms: int) -> None:
-    while (case := cases.first(store, LAPSED + " LIMIT 1", now_ms)) is not None:
+    for purchase_id in lapsed_purchase_ids(store, now_ms):
+        expire(store, cases.of_purchase(store, purchase_id), now_ms)
+
+
+def store_expiries(store: Store) -> None:
+    """Make due expiries final before anyone sees them, so that setting the clock back cannot undo them.
+
+    Reading must go on while the disk takes no writes. The reader then applies `lapse` to its own copy.
+    """
+    if not store.db.in_transaction and lapsed_purchase_ids(store, clock.now_ms()):
+        with suppress(apsw.Error), store.write():
+            expire_all(store, clock.now_ms())
+
+
+@contextmanager
+def changing(store: Store, caller: Caller, permission: str, purchase_id: str) -> Iterator[tuple[Case, int]]:
+    """A person's write transaction on one purchase, with the case and the time."""
+    store_expiries(store)
+    with access.change(store, caller, permission, ROLE_CHANGED):
+        case, now_ms = cases.of_purchase(store, purchase_id), clock.now_ms()
         expire(store, case, now_ms)
+        yield case, now_ms
 
 
 def end_all_of_device(store: Store, device_id: str, actor: str) -> None:
     now_ms = clock.now_ms()
-    for case in list(cases.find(store, _LIVE + " AND e.device_id = ?", device_id)):
+    held = store.rows("SELECT purchase_id FROM executions WHERE outcome IS NULL AND device_id = ?", device_id)
+    for (purchase_id,) in held:
+        case = cases.of_purchase(store, purchase_id)
         if not expire(store, case, now_ms):
             facts = case.end_execution("DEVICE_REVOKED", _status_without_device(case))
             cases.change(store, case, "DEVICE_REVOKED", actor, now_ms, facts)
@@ -50,8 +85,9 @@ def end_all_of_device(store: Store, device_id: str, actor: str) -> None:
 def end_all_after_restore(store: Store) -> int:
     """A backup may predate an order, so what was live in it, however long ago, goes to a person."""
     with store.write():
-        live = list(cases.find(store, _LIVE))
-        for case in live:
+        live = store.rows("SELECT purchase_id FROM executions WHERE outcome IS NULL")
+        for (purchase_id,) in live:
+            case = cases.of_purchase(store, purchase_id)
             facts = case.end_execution("RESTORED", "MANUAL_REQUIRED")
             cases.change(store, case, "RESTORED", SERVER, clock.now_ms(), facts)
     return len(live)
@@ -65,7 +101,7 @@ def require_live(case: Case) -> None:
 
 
 def expired() -> Refusal:
-    return Conflict("execution_expired", "this execution ran out of time, and its candidates with it")
+    return Conflict("execution_expired", "this execution ran out of time, so its candidates no longer count")
 
 
 def _status_without_device(case: Case) -> PurchaseStatus:

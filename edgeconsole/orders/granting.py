@@ -7,12 +7,14 @@ from edgeconsole import ids
 from edgeconsole.authority import audit
 from edgeconsole.authority.access import Caller
 from edgeconsole.errors import Conflict, Refusal, Unacceptable
-from edgeconsole.orders import admin, cases, history, reviews
-from edgeconsole.orders.admin import Answer, IdempotencyKey
+from edgeconsole.orders import cases, executions, history, reviews
 from edgeconsole.orders.cases import Case
 from edgeconsole.orders.inputs import Choice, ShortChoice
 from edgeconsole.orders.records import Authorization, Facts, Observation, Purchase, Review, timestamp
 from edgeconsole.store.database import Store
+
+# For one search. Authorizations are never dropped, so changing one's mind has a limit.
+MAX_AUTHORIZATIONS = 50
 
 
 class Granted(Struct):
@@ -26,25 +28,22 @@ class Revoked(Struct):
     task_version: int
 
 
-def authorize(
-    store: Store,
-    caller: Caller,
-    purchase_id: str,
-    choice: Choice | ShortChoice,
-    once: IdempotencyKey | None = None,
-) -> Answer:
-    def act(case: Case, now_ms: int) -> Granted:
+def authorize(store: Store, caller: Caller, purchase_id: str, choice: Choice | ShortChoice) -> Granted:
+    choice.check()
+    with executions.changing(store, caller, "order.review", purchase_id) as (case, now_ms):
         purchase = case.purchase
         reviews.require_latest(store, case, choice.execution_id)
         reviews.require_waiting(case)
-        reviews.require_content(purchase, choice.task_content_sha256)
-        reviews.require_version(purchase, choice.expected_task_version)
+        cases.require_content(purchase, choice.task_content_sha256)
+        cases.require_version(purchase, choice.expected_task_version)
         _require_supersedable(case, choice.supersedes_authorization_id)
         observations = history.observations(store, case)
         items = reviews.items_of(choice, observations)
         judgements = reviews.judgements(choice.candidate_key, items, observations)
         chosen = next(seen for seen in observations if seen.candidate_key == choice.candidate_key)
         _require_identity(chosen)
+        if choice.new_unit_price_minor is not None:
+            chosen = _at_new_price(store, case, chosen, choice.new_unit_price_minor)
         reviews.check_reasons(choice, items, purchase)
         _require_budget(chosen, purchase)
 
@@ -68,14 +67,9 @@ def authorize(
         audit.record(store, caller, "order.authorize", purchase_id, f"authorization {granted.id}")
         return Granted(granted, review, purchase.version)
 
-    choice.check()
-    return admin.change(store, caller, "order.review", purchase_id, once, act, status=201)
 
-
-def revoke(
-    store: Store, caller: Caller, purchase_id: str, authorization_id: str, once: IdempotencyKey | None = None
-) -> Answer:
-    def act(case: Case, now_ms: int) -> Revoked:
+def revoke(store: Store, caller: Caller, purchase_id: str, authorization_id: str) -> Revoked:
+    with executions.changing(store, caller, "order.review", purchase_id) as (case, now_ms):
         found = history.authorization(store, authorization_id)
         if found is None or found.task_id != purchase_id:
             raise cases.not_found("this purchase has no authorization with that id")
@@ -88,8 +82,6 @@ def revoke(
         audit.record(store, caller, "order.revoke", purchase_id, f"authorization {found.id}")
         found.status = "REVOKED"
         return Revoked(found, case.purchase.version)
-
-    return admin.change(store, caller, "order.review", purchase_id, once, act)
 
 
 def obstacle(caller: Caller, case: Case, observations: list[Observation]) -> str | None:
@@ -125,6 +117,21 @@ def _require_identity(chosen: Observation) -> None:
         )
 
 
+def _at_new_price(store: Store, case: Case, chosen: Observation, price: int) -> Observation:
+    """The candidate at the price that its device last reported, which the reviewer must have seen."""
+    purchase_id = case.purchase.id
+    past, granted = history.events(store, purchase_id), history.authorizations(store, purchase_id)
+    for change in history.offer_changes(case, past, granted):
+        if (change.candidate_key, change.changed, change.seen) == (
+            chosen.candidate_key,
+            "unit_price_minor",
+            price,
+        ):
+            return msgspec.structs.replace(chosen, unit_price_minor=price)
+    message = "new_unit_price_minor is not the price that the device last saw; read the purchase again"
+    raise Conflict("stale_price", message)
+
+
 def _require_budget(chosen: Observation, purchase: Purchase) -> None:
     total, budget = chosen.unit_price_minor * purchase.quantity, purchase.max_total_minor
     if budget is not None and total > budget:
@@ -132,13 +139,16 @@ def _require_budget(chosen: Observation, purchase: Purchase) -> None:
 
 
 def _grant(store: Store, case: Case, chosen: Observation, review: Review) -> Authorization:
-    """Made from stored records alone: nothing of the request is in reach here."""
+    """Made from stored records alone, so that a request cannot set its terms."""
     purchase, execution = case.purchase, case.execution
     last_version = store.value(
         "SELECT max(version) FROM authorizations WHERE purchase_id = ? AND execution_id = ?",
         purchase.id,
         execution.id,
     )
+    if (last_version or 0) >= MAX_AUTHORIZATIONS:
+        message = f"one search allows {MAX_AUTHORIZATIONS} authorizations; reject all and search again"
+        raise Conflict("too_many_authorizations", message)
     granted = Authorization(
         id=ids.new_uuid(),
         task_id=purchase.id,

@@ -3,7 +3,14 @@
 import msgspec
 
 from edgeconsole.orders.cases import Case
-from edgeconsole.orders.records import Authorization, AuthorizationStatus, Observation, PurchaseEvent, Review
+from edgeconsole.orders.records import (
+    Authorization,
+    AuthorizationStatus,
+    Observation,
+    OfferChange,
+    PurchaseEvent,
+    Review,
+)
 from edgeconsole.store.database import Store
 
 
@@ -36,6 +43,44 @@ def events(store: Store, purchase_id: str) -> list[PurchaseEvent]:
         "SELECT record FROM purchase_events WHERE purchase_id = ? ORDER BY version", purchase_id
     )
     return [msgspec.json.decode(record, type=PurchaseEvent) for (record,) in rows]
+
+
+def event_type(store: Store, purchase_id: str, version: int) -> str | None:
+    record = store.value(
+        "SELECT record FROM purchase_events WHERE purchase_id = ? AND version = ?", purchase_id, version
+    )
+    return None if record is None else msgspec.json.decode(record, type=PurchaseEvent).type
+
+
+def go_ahead(store: Store, purchase_id: str) -> tuple[int, str] | None:
+    """The unit price that the device saw when it got the go-ahead, and the time. An order has both."""
+    for event in events(store, purchase_id):
+        if event.type == "ORDER_BEGUN":
+            return int(event.data["unit_price_minor"] or 0), event.created_at
+    return None
+
+
+def offer_changes(case: Case, past: list[PurchaseEvent], granted: list[Authorization]) -> list[OfferChange]:
+    """The latest one for each candidate of the case's own execution."""
+    execution_id = case.latest and case.latest.id
+    keys = {each.id: each.candidate_key for each in granted if each.execution_id == execution_id}
+    latest = {}
+    for event in past:
+        if event.type == "OFFER_CHANGED" and (key := keys.get(str(event.data["authorization_id"]))):
+            latest[key] = OfferChange(key, str(event.data["changed"]), event.data["seen"], event.created_at)
+    return list(latest.values())
+
+
+def standing_authorization(store: Store, case: Case) -> Authorization | None:
+    """The one that is active or was used. A purchase has at most one."""
+    if case.authorization is not None:
+        return authorization(store, case.authorization.id)
+    row = store.row(
+        "SELECT snapshot, status, attempt_id FROM authorizations"
+        " WHERE purchase_id = ? AND attempt_id IS NOT NULL",
+        case.purchase.id,
+    )
+    return None if row is None else _authorization(*row)
 
 
 def authorizations(store: Store, purchase_id: str) -> list[Authorization]:

@@ -1,4 +1,4 @@
-"""What admins and devices may send. A value of one of these shapes has passed every check of its form."""
+"""What admins and devices may send. The types state most rules, and `check` the rest."""
 
 from typing import Annotated, Literal
 
@@ -35,11 +35,30 @@ class NewPurchase(Input):
     currency: Currency
     max_total_minor: Count | None
     description: str | None = None
+    reference: str | None = None
 
     def check(self) -> None:
         _check_name("title", self.title)
         _check_name("sku", self.sku)
         _check_prose("description", self.description)
+        _check_name("reference", self.reference)
+
+
+class TypedPurchase(Input):
+    """As a person types it. `purchases.read_typed` checks it."""
+
+    title: str
+    sku: str
+    currency: str
+    quantity: str = "1"
+    budget: str = ""
+    description: str = ""
+    reference: str = ""
+
+
+class Sheet(Input):
+    csv: str
+    again: bool = False
 
 
 class ReviewItem(Input):
@@ -59,6 +78,8 @@ class _Choice(Input, kw_only=True):
     primary_reason_code: Word
     note: Note = ""
     supersedes_authorization_id: Uuid | None = None
+    # To accept a price that has risen. It must be the one that the device reported.
+    new_unit_price_minor: Price | None = None
 
     def check(self) -> None:
         _check_prose("note", self.note)
@@ -92,6 +113,9 @@ class Rejection(Input, kw_only=True):
 class Resolution(Input):
     order_reference: str | None
     note: Note = ""
+    # An amount as people write it. Without one, it is the price at the go-ahead, if there was one.
+    unit_price: str = ""
+    expected_task_version: validation.Version | None = None
 
     def check(self) -> None:
         _check_name("order_reference", self.order_reference)

@@ -6,13 +6,11 @@ import msgspec
 from msgspec import Struct
 
 from edgeconsole import validation
-from edgeconsole.authority.access import DEFAULT_PROJECT
 from edgeconsole.errors import Conflict, Unacceptable
-from edgeconsole.orders import cases, devices, evidence, executions, history, reviews, work
+from edgeconsole.orders import cases, devices, evidence, executions, history, work
 from edgeconsole.orders.cases import Case
 from edgeconsole.orders.inputs import Batch, Candidate
 from edgeconsole.orders.records import Facts, Fingerprints, Observation, PurchaseStatus
-from edgeconsole.store import events
 from edgeconsole.store.database import Store
 
 
@@ -28,10 +26,21 @@ class Proposed(Struct):
 
 def upload(store: Store, device_id: str, execution_id: str, image: bytes) -> Uploaded:
     extension, sha256 = evidence.extension_of(image), hashlib.sha256(image).hexdigest()
-    with work.changing(store, device_id, execution_id) as (case, _):
+
+    def require_wanted(case: Case) -> None:
         if not evidence.was_uploaded(store, execution_id, sha256):
             _require_searching(case)
-        evidence.keep(store, execution_id, sha256, extension, image)
+
+    if evidence.lacks_disk_space(store, sha256, len(image)):
+        # The file is written before its record, so others must first leave the disk in a commit of their own.
+        with work.changing(store, device_id, execution_id) as (case, _):
+            require_wanted(case)
+            dropped = evidence.make_room(store, len(image))
+        evidence.remove_files(dropped)
+    with work.changing(store, device_id, execution_id) as (case, _):
+        require_wanted(case)
+        dropped = evidence.keep(store, execution_id, sha256, extension, image)
+    evidence.remove_files(dropped)
     return Uploaded(sha256)
 
 
@@ -39,7 +48,7 @@ def propose(store: Store, device_id: str, execution_id: str, batch: Batch) -> Pr
     batch.check()
     with work.changing(store, device_id, execution_id) as (case, now_ms):
         purchase = case.purchase
-        reviews.require_content(purchase, batch.task_content_sha256)
+        cases.require_content(purchase, batch.task_content_sha256)
         observations = [
             _observe(store, execution_id, ordinal, candidate)
             for ordinal, candidate in enumerate(batch.candidates, 1)
@@ -60,13 +69,7 @@ def propose(store: Store, device_id: str, execution_id: str, batch: Batch) -> Pr
             case.execution.expires_at_ms = now_ms + executions.WAITING_MS
             facts: Facts = {"execution_id": execution_id, "candidates": len(observations)}
             cases.change(store, case, "CANDIDATES_READY", devices.actor(device_id), now_ms, facts)
-            call_for_review(store, case)
         return Proposed(purchase.status, purchase.version, [seen.candidate_key for seen in observations])
-
-
-def call_for_review(store: Store, case: Case) -> None:
-    facts = {"ORDER_ID": case.purchase.id, "EXECUTION_ID": case.execution.id, "STATUS": case.purchase.status}
-    events.add(store, DEFAULT_PROJECT, events.Event("order.waiting", facts))
 
 
 def _require_searching(case: Case) -> None:

@@ -48,7 +48,31 @@ class Purchase(Struct, gc=False):
     status: PurchaseStatus
     version: int
     cancel_requested: bool
+    # The shop's.
     order_reference: str | None
+    # The user's own.
+    reference: str | None
+    # What was ordered, which may be cheaper than what was authorized.
+    ordered_unit_price_minor: int | None
+    ordered_at: str | None
+
+    @property
+    def ordered_total_minor(self) -> int | None:
+        return (
+            None if self.ordered_unit_price_minor is None else self.ordered_unit_price_minor * self.quantity
+        )
+
+
+class Execution(Struct, gc=False):
+    """One device's work on a purchase."""
+
+    id: str
+    purchase_id: str
+    device_id: str
+    created_at: str
+    expires_at_ms: int
+    # None while it is live.
+    outcome: str | None
 
 
 class Fingerprints(Struct, gc=False):
@@ -71,8 +95,18 @@ class Observation(Struct):
     fingerprints: Fingerprints
 
 
+class OfferChange(Struct):
+    """What a device last found different about a candidate, just before it would have ordered."""
+
+    candidate_key: str
+    # detail_sha256, quantity or unit_price_minor, and the value that the device saw.
+    changed: str
+    seen: str | int | None
+    created_at: str
+
+
 class Judgement(Struct):
-    """A review's word on one candidate."""
+    """A review's verdict on one candidate."""
 
     candidate_key: str
     ordinal: int
@@ -98,7 +132,7 @@ class Review(Struct):
 
 
 class Authorization(Struct):
-    """Leave to create one unpaid order. Only `status` and `attempt_id` ever change."""
+    """Permission to create one unpaid order. Only `status` and `attempt_id` ever change."""
 
     id: str
     task_id: str
@@ -125,7 +159,7 @@ class Authorization(Struct):
     attempt_id: str | None
 
 
-class PurchaseState(Struct, gc=False):
+class AuthorizationState(Struct, gc=False):
     """How far an authorization has come."""
 
     id: str

@@ -1,4 +1,4 @@
-"""A person's judgement of each candidate: when one may be given, whether it is whole, and storing it."""
+"""A person's judgement of each candidate: the reasons, the rules for giving them, and storing it."""
 
 import msgspec
 from msgspec import Struct
@@ -6,13 +6,39 @@ from msgspec import Struct
 from edgeconsole import ids
 from edgeconsole.authority import audit
 from edgeconsole.authority.access import Caller
-from edgeconsole.errors import Conflict, Unacceptable
-from edgeconsole.orders import admin, cases, executions, history, reasons
-from edgeconsole.orders.admin import Answer, IdempotencyKey
+from edgeconsole.errors import Conflict, Refusal, Unacceptable
+from edgeconsole.orders import cases, executions, history
 from edgeconsole.orders.cases import Case
 from edgeconsole.orders.inputs import Choice, Rejection, ReviewItem, ShortChoice
 from edgeconsole.orders.records import Judgement, Observation, Purchase, PurchaseStatus, Review, timestamp
 from edgeconsole.store.database import Store
+
+SCHEMA_VERSION = 1
+_CODES = {
+    "selection": ["SELECTED_BEST_MATCH", "SELECTED_ONLY_MATCH", "SELECTED_BEST_PRICE", "OTHER"],
+    "accept": ["SKU_MATCH", "IMAGE_MATCH", "TITLE_MATCH", "PRICE_ACCEPTABLE", "OTHER"],
+    "reject": [
+        "NOT_BEST_MATCH",
+        "SKU_MISMATCH",
+        "IMAGE_MISMATCH",
+        "OUT_OF_STOCK",
+        "EVIDENCE_INSUFFICIENT",
+        "PRICE_TOO_HIGH",
+        "OTHER",
+    ],
+}
+PRICE_CODES = ["SELECTED_BEST_PRICE", "PRICE_ACCEPTABLE", "PRICE_TOO_HIGH"]
+
+
+class ReasonTable(Struct):
+    reason_schema_version: int
+    selection: list[str]
+    accept: list[str]
+    reject: list[str]
+    price_codes: list[str]
+
+
+REASONS = ReasonTable(SCHEMA_VERSION, price_codes=PRICE_CODES, **_CODES)
 
 
 class Rejected(Struct):
@@ -24,12 +50,12 @@ class Rejected(Struct):
 def require_latest(store: Store, case: Case, execution_id: str) -> None:
     if case.latest is not None and case.latest.id == execution_id:
         return
-    earlier = store.row(
+    outcome = store.value(
         "SELECT outcome FROM executions WHERE id = ? AND purchase_id = ?", execution_id, case.purchase.id
     )
-    if earlier is None:
+    if outcome is None:
         raise cases.not_found("this purchase has no execution with that id")
-    if earlier[0] == "EXPIRED":
+    if outcome == "EXPIRED":
         raise executions.expired()
     raise Conflict("stale_execution", "a newer search has replaced this one; read the purchase again")
 
@@ -41,16 +67,6 @@ def require_waiting(case: Case) -> None:
         raise Conflict("cancel_requested", "someone asked to cancel this purchase")
     if case.purchase.status != "WAITING_CONFIRMATION":
         raise Conflict("task_not_waiting", f"the purchase is {case.purchase.status}, not waiting for review")
-
-
-def require_content(purchase: Purchase, content_sha256: str) -> None:
-    if content_sha256 != purchase.content_sha256:
-        raise Conflict("stale_content", "task_content_sha256 is not this purchase's; read it again")
-
-
-def require_version(purchase: Purchase, version: int) -> None:
-    if version != purchase.version:
-        raise Conflict("stale_version", f"the purchase is now at version {purchase.version}; read it again")
 
 
 def require_no_authorization(case: Case) -> None:
@@ -96,20 +112,20 @@ def judgements(chosen_key: str, items: list[ReviewItem], observations: list[Obse
 
 
 def check_reasons(choice: Choice | ShortChoice, items: list[ReviewItem], purchase: Purchase) -> None:
-    if choice.reason_schema_version != reasons.SCHEMA_VERSION:
-        raise reasons.invalid("reason_schema_version", f"must be {reasons.SCHEMA_VERSION}")
-    reasons.check("primary_reason_code", "selection", [choice.primary_reason_code], choice.note, purchase)
+    if choice.reason_schema_version != SCHEMA_VERSION:
+        raise _invalid("reason_schema_version", f"must be {SCHEMA_VERSION}")
+    _check_codes("primary_reason_code", "selection", [choice.primary_reason_code], choice.note, purchase)
     if isinstance(choice, ShortChoice) and choice.reject_reason_code is not None:
         # With a single candidate, no item carries it.
-        reasons.check("reject_reason_code", "reject", [choice.reject_reason_code], choice.note, purchase)
+        _check_codes("reject_reason_code", "reject", [choice.reject_reason_code], choice.note, purchase)
     for index, item in enumerate(items):
         if isinstance(choice, Choice):
             field = f"items[{index}].reason_codes"
         else:
             field = "accept_reason_codes" if item.label == "ACCEPT" else "reject_reason_code"
-        reasons.check(field, item.label.lower(), item.reason_codes, item.note, purchase)
+        _check_codes(field, item.label.lower(), item.reason_codes, item.note, purchase)
         if item.primary_reason_code not in item.reason_codes:
-            raise reasons.invalid(field, "must include the item's primary_reason_code")
+            raise _invalid(field, "must include the item's primary_reason_code")
 
 
 def add(
@@ -135,7 +151,7 @@ def add(
         execution_id=execution_id,
         version=(last_version or 0) + 1,
         candidate_key=candidate_key,
-        reason_schema_version=reasons.SCHEMA_VERSION,
+        reason_schema_version=SCHEMA_VERSION,
         primary_reason_code=primary_reason_code,
         note=note,
         items=items,
@@ -152,16 +168,15 @@ def add(
     return review
 
 
-def reject_all(
-    store: Store, caller: Caller, purchase_id: str, rejection: Rejection, once: IdempotencyKey | None = None
-) -> Answer:
-    def act(case: Case, now_ms: int) -> Rejected:
+def reject_all(store: Store, caller: Caller, purchase_id: str, rejection: Rejection) -> Rejected:
+    rejection.check()
+    with executions.changing(store, caller, "order.review", purchase_id) as (case, now_ms):
         require_latest(store, case, rejection.execution_id)
         require_waiting(case)
-        require_version(case.purchase, rejection.expected_task_version)
+        cases.require_version(case.purchase, rejection.expected_task_version)
         require_no_authorization(case)
         code, note = rejection.reject_reason_code, rejection.note
-        reasons.check("reject_reason_code", "reject", [code], note, case.purchase)
+        _check_codes("reject_reason_code", "reject", [code], note, case.purchase)
         items = [
             Judgement(
                 seen.candidate_key, seen.ordinal, "REJECT", code, [code], note if code == "OTHER" else ""
@@ -178,5 +193,20 @@ def reject_all(
         audit.record(store, caller, "order.reject", purchase_id, case.purchase.status)
         return Rejected(review, case.purchase.status, case.purchase.version)
 
-    rejection.check()
-    return admin.change(store, caller, "order.review", purchase_id, once, act)
+
+def _check_codes(field: str, kind: str, codes: list[str], note: str, purchase: Purchase) -> None:
+    if not codes:
+        raise _invalid(field, "needs at least one reason")
+    if len(set(codes)) < len(codes):
+        raise _invalid(field, "gives a reason twice")
+    for code in codes:
+        if code not in _CODES[kind]:
+            raise _invalid(field, f"takes only the {kind} reasons: {', '.join(_CODES[kind])}")
+        if code == "OTHER" and not note.strip():
+            raise _invalid(field, "gives OTHER, which needs a note")
+        if code in PRICE_CODES and purchase.max_total_minor is None:
+            raise _invalid(field, f"gives {code}, but the purchase has no budget to judge a price by")
+
+
+def _invalid(field: str, problem: str) -> Refusal:
+    return Unacceptable("invalid_reason", f"{field} {problem}", field=field)

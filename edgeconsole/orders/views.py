@@ -1,21 +1,38 @@
-"""The list and the detail of purchases. Both show an expiry that is due as done, and write nothing."""
+"""The list and the detail of purchases. Neither ever shows an execution that has run out as live."""
 
-import heapq
 from collections.abc import Iterator
+from itertools import islice
+from typing import Literal
 
 from msgspec import Struct
 
 from edgeconsole import clock, validation
 from edgeconsole.authority.access import Caller
 from edgeconsole.errors import Invalid
-from edgeconsole.orders import cases, executions, granting, history
+from edgeconsole.orders import cases, devices, executions, granting, history, money, stages
 from edgeconsole.orders.cases import Case
-from edgeconsole.orders.records import Authorization, Observation, Purchase, PurchaseEvent, Review, timestamp
+from edgeconsole.orders.records import (
+    Authorization,
+    Observation,
+    OfferChange,
+    Purchase,
+    PurchaseEvent,
+    Review,
+    timestamp,
+)
 from edgeconsole.store.database import Store
+
+Need = Literal["review", "person", "nothing"]
+MAX_SEARCH_LENGTH = 100
+_STATUS_OF_NEED = {"review": "WAITING_CONFIRMATION", "person": "MANUAL_REQUIRED"}
 
 
 class ListedPurchase(Purchase):
     authorized: bool
+    stage: str
+    # When its candidates and any authorization run out.
+    deadline: str | None
+    decimals: int
 
 
 class Page(Struct):
@@ -26,17 +43,33 @@ class Page(Struct):
 class ExecutionView(Struct):
     id: str
     device_id: str
+    device_name: str
     created_at: str
     expires_at: str
     # Null while it is live.
     outcome: str | None
 
 
+class Summary(Struct):
+    """Where the purchase stands, from the server's records alone."""
+
+    stage: str
+    sentence: str
+    deadline: str | None
+    decimals: int
+    # The authorization that is active or was used, and the candidate that it is for.
+    authorization: Authorization | None
+    item: Observation | None
+    ordered_total_minor: int | None
+
+
 class Detail(Struct):
     task: Purchase
+    summary: Summary
     execution: ExecutionView | None
     # Those of `execution`, the only ones that can be chosen.
     observations: list[Observation]
+    offer_changes: list[OfferChange]
     earlier_observations: list[Observation]
     reviews: list[Review]
     order_authorizations: list[Authorization]
@@ -45,8 +78,19 @@ class Detail(Struct):
     blocked_reason: str | None
 
 
-def page(store: Store, status: str | None, limit: int, cursor: str | None = None) -> Page:
+def page(
+    store: Store,
+    status: str | None,
+    limit: int,
+    cursor: str | None = None,
+    *,
+    needs: Need | None = None,
+    search: str = "",
+) -> Page:
     """Newest first. The cursor is the id of the last purchase of the page before."""
+    if len(search) > MAX_SEARCH_LENGTH:
+        raise Invalid("search", f"must be at most {MAX_SEARCH_LENGTH} characters")
+    executions.store_expiries(store)
     now_ms = clock.now_ms()
     with store.read():
         below = (
@@ -54,58 +98,127 @@ def page(store: Store, status: str | None, limit: int, cursor: str | None = None
         )
         if below is None:
             raise Invalid("cursor", "must be the next_cursor of an earlier page")
-        matching = _matching(store, status, below, limit + 1, now_ms)
-        found = heapq.nlargest(limit + 1, matching, key=lambda case: case.sequence)
-    tasks = [
-        validation.extend(case.purchase, ListedPurchase, authorized=case.authorization is not None)
-        for case in found[:limit]
-    ]
+        likely_status = status or _STATUS_OF_NEED.get(needs or "")
+        matching = (
+            case
+            for case in _newest_first(store, likely_status, _pattern(search), below, now_ms)
+            if status in (None, case.purchase.status) and needs in (None, _need_of(case))
+        )
+        found = list(islice(matching, limit + 1))
+        matching.close()
+        tasks = [_listed(store, case) for case in found[:limit]]
     return Page(tasks, tasks[-1].id if len(found) > limit else None)
 
 
 def detail(store: Store, caller: Caller, purchase_id: str) -> Detail:
+    executions.store_expiries(store)
     with store.read():
         case = cases.of_purchase(store, purchase_id)
-        observations = history.observations(store, case)
-        earlier = history.earlier_observations(store, case)
-        reviews = history.reviews(store, purchase_id)
-        authorizations = history.authorizations(store, purchase_id)
         events = history.events(store, purchase_id)
-    if (expiry := executions.lapse(case, clock.now_ms())) is not None:
-        events.append(expiry)
-        moved = {move.id: move.status for move in case.unsaved_moves}
-        for authorization in authorizations:
-            authorization.status = moved.get(authorization.id, authorization.status)
-    execution = None
-    if case.latest is not None:
-        execution = validation.extend(
-            case.latest, ExecutionView, expires_at=timestamp(case.latest.expires_at_ms)
+        authorizations = history.authorizations(store, purchase_id)
+        if (expiry := executions.lapse(case, clock.now_ms())) is not None:
+            events.append(expiry)
+            moved = {move.new.id: move.new.status for move in case.unsaved_moves}
+            for authorization in authorizations:
+                authorization.status = moved.get(authorization.id, authorization.status)
+        observations = history.observations(store, case)
+        obstacle = granting.obstacle(caller, case, observations)
+        return Detail(
+            task=case.purchase,
+            summary=_summary(store, case, observations),
+            execution=_execution_view(store, case),
+            observations=observations,
+            offer_changes=history.offer_changes(case, events, authorizations),
+            earlier_observations=history.earlier_observations(store, case),
+            reviews=history.reviews(store, purchase_id),
+            order_authorizations=authorizations,
+            events=events,
+            can_authorize=not obstacle,
+            blocked_reason=obstacle,
         )
-    obstacle = granting.obstacle(caller, case, observations)
-    return Detail(
-        case.purchase,
-        execution,
-        observations,
-        earlier,
-        reviews,
-        authorizations,
-        events,
-        not obstacle,
-        obstacle,
+
+
+def _summary(store: Store, case: Case, observations: list[Observation]) -> Summary:
+    stage, granted = stages.stage_of(store, case), history.standing_authorization(store, case)
+    chosen_key = granted and granted.candidate_key
+    return Summary(
+        stage=stage,
+        sentence=stages.SENTENCES[stage],
+        deadline=_deadline(case),
+        decimals=money.decimals(case.purchase.currency),
+        authorization=granted,
+        item=next((seen for seen in observations if seen.candidate_key == chosen_key), None),
+        ordered_total_minor=case.purchase.ordered_total_minor,
     )
 
 
-def _matching(store: Store, status: str | None, below: int, count: int, now_ms: int) -> Iterator[Case]:
-    """At least the newest `count` cases that have `status` once expiry is applied."""
-    newest = "p.sequence < ? ORDER BY p.sequence DESC LIMIT ?"
+def _execution_view(store: Store, case: Case) -> ExecutionView | None:
+    if (execution := case.latest) is None:
+        return None
+    name = devices.name_of(store, execution.device_id)
+    return validation.extend(
+        execution, ExecutionView, device_name=name, expires_at=timestamp(execution.expires_at_ms)
+    )
+
+
+def _listed(store: Store, case: Case) -> ListedPurchase:
+    return validation.extend(
+        case.purchase,
+        ListedPurchase,
+        authorized=case.authorization is not None,
+        stage=stages.stage_of(store, case),
+        deadline=_deadline(case),
+        decimals=money.decimals(case.purchase.currency),
+    )
+
+
+def _deadline(case: Case) -> str | None:
+    has_one = case.purchase.status == "WAITING_CONFIRMATION" and not case.purchase.cancel_requested
+    return timestamp(case.execution.expires_at_ms) if has_one else None
+
+
+def _need_of(case: Case) -> Need:
+    if case.needs_review:
+        return "review"
+    return "person" if case.purchase.status == "MANUAL_REQUIRED" else "nothing"
+
+
+def _pattern(search: str) -> str | None:
+    """For GLOB, which can ignore the case of any letter. LIKE does so only for ASCII."""
+
+    def either_case(character: str) -> str:
+        spellings = {spelling for spelling in (character.lower(), character.upper()) if len(spelling) == 1}
+        spellings.add(character)
+        return f"[{''.join(spellings)}]" if len(spellings) > 1 or character in "*?[" else character
+
+    return f"*{''.join(map(either_case, search.strip()))}*" if search.strip() else None
+
+
+def _newest_first(
+    store: Store, status: str | None, pattern: str | None, below: int, now_ms: int
+) -> Iterator[Case]:
+    """At least the matching cases that have `status` once expiry is applied."""
     if status is None:
-        for case in cases.find(store, cases.PURCHASES + newest, below, count):
-            executions.lapse(case, now_ms)
-            yield case
-        return
-    unexpired = "p.status = ? AND (e.id IS NULL OR e.outcome IS NOT NULL OR e.expires_at_ms > ?) AND "
-    yield from cases.find(store, cases.PURCHASES + unexpired + newest, status, now_ms, below, count)
-    for case in cases.find(store, executions.LAPSED, now_ms):
+        rows = store.db.execute(
+            "SELECT id FROM purchases WHERE sequence < :below AND (:pattern IS NULL OR"
+            " concat_ws(' ', title, sku, reference, order_reference, description) GLOB :pattern)"
+            " ORDER BY sequence DESC",
+            {"below": below, "pattern": pattern},
+        )
+    else:
+        rows = store.db.execute(
+            "SELECT id, sequence FROM ("
+            " SELECT id, sequence, title, sku, reference, order_reference, description"
+            " FROM purchases WHERE status = :status"
+            " UNION ALL SELECT p.id, p.sequence, title, sku, reference, order_reference, description"
+            " FROM executions e CROSS JOIN purchases p ON p.id = e.purchase_id"
+            " WHERE e.outcome IS NULL AND e.expires_at_ms <= :now AND p.status != :status"
+            ") WHERE sequence < :below AND (:pattern IS NULL OR"
+            " concat_ws(' ', title, sku, reference, order_reference, description) GLOB :pattern)"
+            " ORDER BY sequence DESC",
+            {"status": status, "now": now_ms, "below": below, "pattern": pattern},
+        )
+    for purchase_id, *_ in rows:
+        case = cases.of_purchase(store, purchase_id)
         executions.lapse(case, now_ms)
-        if case.purchase.status == status and case.sequence < below:
-            yield case
+        yield case

@@ -9,22 +9,27 @@ from msgspec import Struct
 from edgeconsole import clock, ids
 from edgeconsole.errors import Conflict, Refusal
 from edgeconsole.orders import cases, devices, evidence, executions
-from edgeconsole.orders.cases import Case, Execution
+from edgeconsole.orders.cases import Case
 from edgeconsole.orders.executions import WORKING_MS
 from edgeconsole.orders.inputs import Finish
-from edgeconsole.orders.records import Purchase, PurchaseState, timestamp
+from edgeconsole.orders.records import AuthorizationState, Execution, Purchase, timestamp
 from edgeconsole.store.database import Store
 
 Directive = Literal["SEARCH", "WAIT", "COLLECT", "VERIFY", "REPORT", "STOP"]
 
-_OWN = " AND e.device_id = ? AND e.outcome IS NULL ORDER BY p.sequence LIMIT 1"
-# Most urgent first. None of them walks the purchases that only wait for review.
+# A device's own executions that need it, most urgent first: authorized, to stop, to search. None of these
+# walks the purchases that only wait for review. CROSS JOIN fixes the order in which SQLite joins.
 _OWN_WORK = (
-    cases.AUTHORIZED + "TRUE" + _OWN,
-    cases.PURCHASES.replace("purchases p", "purchases p INDEXED BY purchases_to_stop")
-    + "p.cancel_requested AND p.status IN ('RUNNING', 'WAITING_CONFIRMATION')"
-    + _OWN,
-    cases.PURCHASES + "p.status = 'RUNNING'" + _OWN,
+    "SELECT p.id FROM authorizations a INDEXED BY authorizations_one_active"
+    " CROSS JOIN executions e ON e.id = a.execution_id CROSS JOIN purchases p ON p.id = e.purchase_id"
+    " WHERE a.status IN ('PENDING_DELIVERY', 'DELIVERED', 'ACKNOWLEDGED', 'EXECUTING')"
+    " AND e.device_id = ? AND e.outcome IS NULL ORDER BY p.sequence LIMIT 1",
+    "SELECT p.id FROM purchases p INDEXED BY purchases_to_stop"
+    " CROSS JOIN executions e ON e.id = p.execution_id"
+    " WHERE p.cancel_requested AND p.status IN ('RUNNING', 'WAITING_CONFIRMATION')"
+    " AND e.device_id = ? AND e.outcome IS NULL ORDER BY p.sequence LIMIT 1",
+    "SELECT p.id FROM purchases p CROSS JOIN executions e ON e.id = p.execution_id"
+    " WHERE p.status = 'RUNNING' AND e.device_id = ? AND e.outcome IS NULL ORDER BY p.sequence LIMIT 1",
 )
 
 
@@ -39,12 +44,12 @@ class Work(Struct, gc=False):
     execution: Assignment
     task: Purchase
     directive: Directive
-    authorization: PurchaseState | None
+    authorization: AuthorizationState | None
 
 
 def describe(case: Case) -> Work:
-    tenure = Assignment(case.execution.id, timestamp(case.execution.expires_at_ms))
-    return Work(tenure, case.purchase, _directive(case), case.authorization)
+    assignment = Assignment(case.execution.id, timestamp(case.execution.expires_at_ms))
+    return Work(assignment, case.purchase, _directive(case), case.authorization)
 
 
 @contextmanager
@@ -52,6 +57,7 @@ def changing(store: Store, device_id: str, execution_id: str) -> Iterator[tuple[
     """A write transaction on one of the device's executions, with the case and the time."""
     while True:
         with store.write():
+            devices.require_active(store, device_id)
             case, now_ms = cases.of_execution(store, device_id, execution_id), clock.now_ms()
             # An expiry commits by itself, so that it stands even if the request is then refused.
             if not executions.expire(store, case, now_ms):
@@ -61,17 +67,24 @@ def changing(store: Store, device_id: str, execution_id: str) -> Iterator[tuple[
 
 def claim(store: Store, device_id: str) -> tuple[Work, bool] | None:
     """The device's next work, and whether it is a new execution."""
+    # Most polls find nothing to do, and take no write lock.
+    with store.read():
+        if not executions.lapsed_purchase_ids(store, clock.now_ms()) and not _next_purchase(store, device_id):
+            return None
     with store.write():
         devices.require_active(store, device_id)
         now_ms = clock.now_ms()
         executions.expire_all(store, now_ms)
-        for query in _OWN_WORK:
-            if (case := cases.first(store, query, device_id)) is not None:
-                return describe(case), False
-        case = cases.first(store, cases.PURCHASES + "p.status = 'PENDING' ORDER BY p.sequence LIMIT 1")
-        if case is None or evidence.is_full(store):
+        if (purchase_id := _next_purchase(store, device_id)) is None:
             return None
-        execution = Execution(ids.new_uuid(), device_id, timestamp(now_ms), now_ms + WORKING_MS, None)
+        case = cases.of_purchase(store, purchase_id)
+        if case.is_live:
+            return describe(case), False
+        if evidence.is_full(store):
+            return None
+        execution = Execution(
+            ids.new_uuid(), purchase_id, device_id, timestamp(now_ms), now_ms + WORKING_MS, None
+        )
         store.execute(
             "INSERT INTO executions (id, purchase_id, device_id, created_at, expires_at_ms)"
             " VALUES (?, ?, ?, ?, ?)",
@@ -89,8 +102,9 @@ def claim(store: Store, device_id: str) -> tuple[Work, bool] | None:
 
 
 def heartbeat(store: Store, device_id: str, execution_id: str) -> Work:
-    """One read and no write, unless the execution has run out or spent half of its time."""
-    case, now_ms = cases.of_execution(store, device_id, execution_id), clock.now_ms()
+    """No write, unless the execution has run out or spent half of its time."""
+    with store.read():
+        case, now_ms = cases.of_execution(store, device_id, execution_id), clock.now_ms()
     if executions.has_lapsed(case, now_ms) or _needs_renewal(case, now_ms):
         with changing(store, device_id, execution_id) as (case, now_ms):
             if _needs_renewal(case, now_ms):
@@ -116,6 +130,16 @@ def finish(store: Store, device_id: str, execution_id: str, report: Finish) -> W
 
 def already_saved() -> Refusal:
     return Conflict("candidates_already_saved", "this execution has sent its candidates, and they are final")
+
+
+def _next_purchase(store: Store, device_id: str) -> str | None:
+    for query in _OWN_WORK:
+        if (purchase_id := store.value(query, device_id)) is not None:
+            return str(purchase_id)
+    oldest: str | None = store.value(
+        "SELECT id FROM purchases WHERE status = 'PENDING' ORDER BY sequence LIMIT 1"
+    )
+    return oldest
 
 
 def _needs_renewal(case: Case, now_ms: int) -> bool:

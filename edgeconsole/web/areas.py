@@ -21,6 +21,7 @@ AREAS = {
     "v3/schedule-preview": ("triggers",),
     "v1/tasks": ("orders",),
     "v1/reason-codes": ("orders",),
+    "v1/devices": ("orders",),
     DEVICE_AREA: ("devices",),
     "metrics": ("metrics",),
 }

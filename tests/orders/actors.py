@@ -13,8 +13,8 @@ from edgeconsole.authority import access, credentials
 from edgeconsole.orders import devices
 from edgeconsole.store.database import Store
 from edgeconsole.store.folder import Folder
+from edgeconsole.web.api_request import Services
 from edgeconsole.web.app import App
-from edgeconsole.web.calls import Services
 from edgeconsole.web.server.origins import Origins
 from tests.support.api import Api, Response
 
@@ -247,6 +247,9 @@ class Deal:
         body = {"execution_id": self.execution_id, "expected_task_version": self.detail["task"]["version"]}
         body |= {"reject_reason_code": "SKU_MISMATCH", "note": "", "search_again": True}
         return self.admin.post(f"/{self.id}/reject", body | changes)
+
+    def resolve(self, reference, **more):
+        return self.admin.post(f"/{self.id}/resolve", {"order_reference": reference} | more)
 
     def on_authorization(self, action, body=b""):
         return self.robot.post(f"/authorizations/{self.granted['id']}/{action}", body)

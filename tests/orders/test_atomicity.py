@@ -14,7 +14,7 @@ RACERS = 16
 # Each racer is a process with a connection of its own. They all start when the pipe closes.
 FORKED_RACE = """
 import json, os, sys
-from edgeconsole import shapes
+from edgeconsole import validation
 from edgeconsole.authority.access import local_owner
 from edgeconsole.errors import Refusal
 from edgeconsole.orders import delivery, granting, inputs, work
@@ -31,10 +31,11 @@ for who, target, body in racers:
         os.read(gate, 1)
         try:
             if action == "authorize":
-                choice = shapes.convert(body, inputs.Choice)
-                word = granting.authorize(store, local_owner(), target, choice).status
+                choice = validation.convert(body, inputs.Choice)
+                word = granting.authorize(store, local_owner(), target, choice).review.version
             elif action == "begin":
-                word = delivery.begin(store, who, target, shapes.convert(body, inputs.Attempt)).proceed
+                attempt = validation.convert(body, inputs.OrderAttempt)
+                word = delivery.begin(store, who, target, attempt).proceed
             else:
                 word = work.claim(store, who) is not None
         except Refusal as refusal:
@@ -90,7 +91,7 @@ def test_of_sixteen_processes_one_authorizes(site, deal):
     deal.reach("WAITING")
     racers = [(None, deal.id, deal.choice(number % 2)) for number in range(RACERS)]
 
-    assert race_processes(site, "authorize", racers) == {"201": 1, "stale_version": 15}
+    assert race_processes(site, "authorize", racers) == {"1": 1, "stale_version": 15}
     assert (deal.statuses, len(deal.detail["reviews"])) == (["PENDING_DELIVERY"], 1)
 
 

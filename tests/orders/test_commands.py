@@ -28,9 +28,30 @@ def test_a_purchase_is_filed_listed_shown_and_cancelled(box):
     purchase_id = box.cli(*ADD, "--quantity", "3", "--max-total-minor", "2500").stdout.strip()
 
     assert purchase_id in box.cli("order", "list", "--status", "pending").stdout
-    assert "2500 minor units of USD" in box.cli("order", "show", purchase_id).stdout
+    assert "25.00 USD" in box.cli("order", "show", purchase_id).stdout
     assert box.json("order", "cancel", purchase_id)["status"] == "CANCELED"
     assert box.json("order", "list", "--status", "PENDING") == []
+
+
+def test_only_an_ended_purchase_is_copied(box):
+    first = box.json(*ADD, "--budget", "12,50", "--reference", "PO-1")
+    assert "let it end first" in box.cli("order", "copy", first["id"], check=False).stderr
+    box.cli("order", "cancel", first["id"])
+
+    copy = box.json("order", "copy", first["id"])
+
+    assert copy["id"] != first["id"]
+    assert (copy["status"], copy["max_total_minor"], copy["reference"]) == ("PENDING", 1250, "PO-1")
+
+
+def test_the_ordered_total_is_shown_beside_the_authorized_one(box, deal):
+    deal.reach("ACKNOWLEDGED").begin(unit_price_minor=949)
+    deal.result()
+
+    shown = box.cli("order", "show", deal.id).stdout
+
+    assert "Authorized:   2 x 10.00 = 20.00 USD, by admin" in shown
+    assert "Ordered:      2 x 9.49 = 18.98 USD" in shown
 
 
 def test_a_shops_text_cannot_drive_the_terminal(box, deal):
@@ -47,7 +68,11 @@ def test_a_shops_text_cannot_drive_the_terminal(box, deal):
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
-        ((*ADD, "--quantity", "0"), "quantity"),
+        ((*ADD, "--quantity", "0"), "--quantity"),
+        ((*ADD, "--budget", "1,250"), "--budget is ambiguous"),
+        ((*ADD, "--budget", ""), "leave it out"),
+        ((*ADD, "--currency", "rmb"), "such as CNY"),
+        (("order", "export", "--from", "1/2/2027"), "--from must be a date such as"),
         ((*ADD, "--project", "home"), "--project"),
         (("order", "cancel", "nothing"), "no purchase"),
         (("device", "revoke", "nobody"), "no such device"),

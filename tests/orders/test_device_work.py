@@ -1,8 +1,9 @@
+from pathlib import Path
+
 import pytest
 
 from edgeconsole.authority import access
 from edgeconsole.orders import devices
-from edgeconsole.store import events
 from tests.orders.actors import PNG, Deal, new_id, sha256
 
 
@@ -62,14 +63,9 @@ def test_each_step_gives_its_directive_raises_the_version_by_one_and_is_safe_to_
     assert deal.detail["task"]["order_reference"] == "A-1"
 
 
-def test_the_first_batch_raises_one_event_with_ids_only(site, deal):
-    deal.reach("WAITING").propose()
+def test_a_candidate_without_all_fingerprints_is_marked(deal):
+    deal.reach("WAITING")
 
-    with site.store.write():
-        raised = events.take_all(site.store)
-
-    facts = {"ORDER_ID": deal.id, "EXECUTION_ID": deal.execution_id, "STATUS": "WAITING_CONFIRMATION"}
-    assert raised == [("default", events.Event("order.waiting", facts))]
     assert [seen["identity_complete"] for seen in deal.detail["observations"]] == [True, True, False, True]
 
 
@@ -230,3 +226,13 @@ def test_revoking_a_device_shuts_it_out_and_takes_back_its_work(site, deal, step
 
     assert (deal.status, deal.statuses) == (status, statuses)
     assert site.refusal(lambda: deal.robot.post("/claims")) == (401, "invalid_signature")
+
+
+def test_the_manual_names_every_field_that_a_device_gets(deal):
+    manual = (Path(__file__).parents[2] / "docs" / "devices.md").read_text()
+    deal.reach("DELIVERED")
+
+    for name, reply in (("task", deal.on_execution("heartbeat")), ("authorization", deal.collect())):
+        table = manual.partition(f"| Field of `{name}` |")[2].partition("\n\n")[0]
+        named = {field for row in table.splitlines()[2:] for field in row.split("|")[1].split("`")[1::2]}
+        assert named == set(reply[name])

@@ -85,6 +85,20 @@ def test_room_is_made_from_ended_purchases_first_and_never_from_a_live_execution
     assert evidence.used_bytes(site.store) == 3 * MIB
 
 
+def test_an_upload_that_fails_to_commit_drops_no_other_screenshot(site, deal):
+    deal.reach("RUNNING")
+    for mark in "abc":
+        deal.on_execution("evidence", large(mark))
+    deal.on_execution("finish", {"outcome": "FAILED"})
+    upload = f"/executions/{Deal(deal.admin, deal.robot).reach('RUNNING').execution_id}/evidence"
+    site.store.db.set_commit_hook(lambda: True)
+
+    assert site.request(*deal.robot.signed(upload, large("d"))).status == 503
+
+    site.store.db.set_commit_hook(None)
+    assert [fetch(deal, large(mark)).status for mark in "abc"] == [200] * 3
+
+
 def test_the_screenshots_of_an_expired_search_do_not_block_the_next_one(site, deal, pass_time):
     deal.reach("RUNNING")
     for mark in "abc":

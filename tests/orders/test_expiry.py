@@ -22,7 +22,7 @@ def listed(admin, status):
         ("EXECUTING", True, 30 * MINUTE, "MANUAL_REQUIRED", ["EXECUTING"]),
     ],
 )
-def test_a_read_shows_exactly_the_expiry_that_a_write_later_commits(
+def test_a_read_shows_the_same_expiry_whether_or_not_it_can_store_it(
     site, deal, pass_time, step, cancelled, lifetime, status, statuses
 ):
     deal.reach(step)
@@ -33,6 +33,7 @@ def test_a_read_shows_exactly_the_expiry_that_a_write_later_commits(
     assert deal.detail == live
 
     pass_time(1)
+    site.store.db.execute("PRAGMA query_only = ON")
     derived, derived_list = deal.detail, deal.admin.get().json
     assert (deal.status, deal.statuses, deal.events[-1]) == (status, statuses, "EXECUTION_EXPIRED")
     assert derived["task"]["version"] == live["task"]["version"] + 1
@@ -41,15 +42,36 @@ def test_a_read_shows_exactly_the_expiry_that_a_write_later_commits(
     assert site.contents() == stored
 
     pass_time(MINUTE)
-    assert deal.on_execution("heartbeat")["directive"] == "STOP"
-    assert site.contents() != stored
+    site.store.db.execute("PRAGMA query_only = OFF")
     assert (deal.detail, deal.admin.get().json) == (derived, derived_list)
+    assert site.contents() != stored
+    assert deal.on_execution("heartbeat")["directive"] == "STOP"
+
+
+@pytest.mark.parametrize("path", ["", "/export", "/{id}"])
+def test_an_expiry_that_anyone_saw_outlasts_a_clock_that_is_set_back(site, deal, pass_time, path):
+    deal.reach("ACKNOWLEDGED")
+    pass_time(DAY)
+    assert site.admin("viewer").get(path.format(id=deal.id)).status == 200
+    pass_time(-DAY)
+
+    assert (deal.status, site.refusal(deal.begin)) == ("PENDING", (409, "authorization_ended"))
+
+
+def test_an_authorization_from_the_clocks_future_goes_back_to_its_reviewer(deal, pass_time):
+    deal.reach("ACKNOWLEDGED")
+    pass_time(-30 * DAY)
+
+    assert deal.begin().refusal == (409, "authorization_ended")
+
+    assert (deal.statuses, deal.detail["summary"]["stage"]) == (["REVOKED"], "review")
 
 
 def test_pages_of_one_status_mix_stored_and_derived_purchases_in_order(site, admin, pass_time):
     lapsing = [Deal(admin, site.robot(name)).reach("RUNNING").id for name in "abc"]
     stored = [admin.file()["id"] for _ in range(2)]
     pass_time(DAY)
+    site.store.db.execute("PRAGMA query_only = ON")
 
     first = admin.get("?status=PENDING&limit=3")
     second = admin.get(f"?status=PENDING&limit=3&cursor={first['next_cursor']}")
@@ -126,17 +148,6 @@ def test_a_purchase_that_may_have_been_ordered_is_not_offered_again_and_a_late_r
     assert deal.begin()["proceed"] is False
     assert deal.result()["task_status"] == "SUCCEEDED"
     assert deal.statuses == ["CONSUMED"]
-
-
-def test_resolving_by_hand_ends_the_authorization_and_outranks_a_later_result(site, deal, pass_time):
-    deal.reach("EXECUTING")
-    pass_time(DAY)
-
-    deal.admin.post(f"/{deal.id}/resolve", {"order_reference": "A-1", "note": ""})
-
-    assert (deal.status, deal.statuses) == ("SUCCEEDED", ["CONSUMED"])
-    assert deal.result().status == 200
-    assert site.refusal(lambda: deal.result(outcome="FAILED")) == (409, "result_conflict")
 
 
 def test_a_restore_hands_every_live_execution_to_a_person_however_old(site, admin, pass_time):

@@ -1,7 +1,7 @@
 """The signed routes that devices pull their work from."""
 
 from edgeconsole.orders import delivery, inputs, proposals, work
-from edgeconsole.web.calls import Call
+from edgeconsole.web.api_request import ApiRequest
 from edgeconsole.web.routes import MAX_BODY_BYTES, MAX_UPLOAD_BYTES, Reply, Routes
 from edgeconsole.web.v1 import signatures
 
@@ -22,8 +22,8 @@ _NO_BODY = {"body": inputs.Nothing, "body_is_optional": True}
 @ROUTES.add(
     "POST", "/claims", "Get the next work", replies={200: work.Work, 201: work.Work, 204: None}, **_NO_BODY
 )
-def claim(call: Call) -> Reply:
-    claimed = work.claim(call.store, call.peer)
+def claim(request: ApiRequest) -> Reply:
+    claimed = work.claim(request.store, request.peer)
     if claimed is None:
         return Reply(204, headers={"Retry-After": str(IDLE_SECONDS)})
     found, is_new = claimed
@@ -37,8 +37,8 @@ def claim(call: Call) -> Reply:
     replies={200: work.Work},
     **_NO_BODY,
 )
-def heartbeat(call: Call, execution_id: str) -> work.Work:
-    return work.heartbeat(call.store, call.peer, execution_id)
+def heartbeat(request: ApiRequest, execution_id: str) -> work.Work:
+    return work.heartbeat(request.store, request.peer, execution_id)
 
 
 @ROUTES.add(
@@ -49,8 +49,8 @@ def heartbeat(call: Call, execution_id: str) -> work.Work:
     body=bytes,
     body_cap=MAX_UPLOAD_BYTES,
 )
-def upload(call: Call, execution_id: str) -> proposals.Uploaded:
-    return proposals.upload(call.store, call.peer, execution_id, call.content)
+def upload(request: ApiRequest, execution_id: str) -> proposals.Uploaded:
+    return proposals.upload(request.store, request.peer, execution_id, request.content)
 
 
 @ROUTES.add(
@@ -61,8 +61,8 @@ def upload(call: Call, execution_id: str) -> proposals.Uploaded:
     body=inputs.Batch,
     body_cap=MAX_BODY_BYTES,
 )
-def propose(call: Call, execution_id: str) -> proposals.Proposed:
-    return proposals.propose(call.store, call.peer, execution_id, call.body)
+def propose(request: ApiRequest, execution_id: str) -> proposals.Proposed:
+    return proposals.propose(request.store, request.peer, execution_id, request.body)
 
 
 @ROUTES.add(
@@ -72,8 +72,8 @@ def propose(call: Call, execution_id: str) -> proposals.Proposed:
     replies={200: work.Work},
     body=inputs.Finish,
 )
-def finish(call: Call, execution_id: str) -> work.Work:
-    return work.finish(call.store, call.peer, execution_id, call.body)
+def finish(request: ApiRequest, execution_id: str) -> work.Work:
+    return work.finish(request.store, request.peer, execution_id, request.body)
 
 
 @ROUTES.add(
@@ -83,8 +83,8 @@ def finish(call: Call, execution_id: str) -> work.Work:
     replies={200: delivery.Delivered},
     **_NO_BODY,
 )
-def collect(call: Call, authorization_id: str) -> delivery.Delivered:
-    return delivery.collect(call.store, call.peer, authorization_id)
+def collect(request: ApiRequest, authorization_id: str) -> delivery.Delivered:
+    return delivery.collect(request.store, request.peer, authorization_id)
 
 
 @ROUTES.add(
@@ -94,8 +94,8 @@ def collect(call: Call, authorization_id: str) -> delivery.Delivered:
     replies={200: delivery.Delivered},
     **_NO_BODY,
 )
-def acknowledge(call: Call, authorization_id: str) -> delivery.Delivered:
-    return delivery.acknowledge(call.store, call.peer, authorization_id)
+def acknowledge(request: ApiRequest, authorization_id: str) -> delivery.Delivered:
+    return delivery.acknowledge(request.store, request.peer, authorization_id)
 
 
 @ROUTES.add(
@@ -105,8 +105,8 @@ def acknowledge(call: Call, authorization_id: str) -> delivery.Delivered:
     replies={200: delivery.GoAhead},
     body=inputs.OrderAttempt,
 )
-def begin(call: Call, authorization_id: str) -> delivery.GoAhead:
-    return delivery.begin(call.store, call.peer, authorization_id, call.body)
+def begin(request: ApiRequest, authorization_id: str) -> delivery.GoAhead:
+    return delivery.begin(request.store, request.peer, authorization_id, request.body)
 
 
 @ROUTES.add(
@@ -116,5 +116,5 @@ def begin(call: Call, authorization_id: str) -> delivery.GoAhead:
     replies={200: delivery.Settled},
     body=inputs.Result,
 )
-def report(call: Call, authorization_id: str) -> delivery.Settled:
-    return delivery.report(call.store, call.peer, authorization_id, call.body)
+def report(request: ApiRequest, authorization_id: str) -> delivery.Settled:
+    return delivery.report(request.store, request.peer, authorization_id, request.body)

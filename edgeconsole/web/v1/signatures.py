@@ -9,7 +9,7 @@ from msgspec import Struct
 from edgeconsole import clock
 from edgeconsole.errors import Refusal, Unauthenticated
 from edgeconsole.orders import devices
-from edgeconsole.web.calls import Call
+from edgeconsole.web.api_request import ApiRequest
 from edgeconsole.web.routes import Reply
 
 MAX_SKEW_SECONDS = 300
@@ -41,28 +41,29 @@ class _Seal(Struct, gc=False):
         }
 
 
-def admit(call: Call) -> None:
-    """Set `call.peer` to the id of the device that signed this request, and have the reply signed."""
-    signature_input, digest = call.header("signature-input"), call.header("content-digest")
+def admit(request: ApiRequest) -> None:
+    """Set `request.peer` to the id of the device that signed this request, and have the reply signed."""
+    signature_input, digest = request.header("signature-input"), request.header("content-digest")
     device_id, created = _read_parameters(signature_input)
-    key = devices.key_of(call.store, device_id)
+    key = devices.key_of(request.store, device_id)
     base = (
-        f'"@method": {call.method}\n"@path": {call.path}\n"content-digest": {digest}\n'
+        f'"@method": {request.method}\n"@path": {request.path}\n"content-digest": {digest}\n'
         f'"@signature-params": {signature_input.removeprefix("sig1=")}'
     )
     signature = _sign(key, base)
-    if not hmac.compare_digest(f"sig1={signature}".encode(), call.header("signature").encode()):
+    if not hmac.compare_digest(f"sig1={signature}".encode(), request.header("signature").encode()):
         raise devices.unknown_key()
-    devices.require_active(call.store, device_id)
-    call.seal = _Seal(device_id, key, signature)
+    devices.require_active(request.store, device_id)
+    request.seal = _Seal(device_id, key, signature)
     now = clock.now_ms() // 1000
     if abs(now - created) > MAX_SKEW_SECONDS:
         message = f"created is over {MAX_SKEW_SECONDS} s from the server's clock; sign again with server_time"
         raise Unauthenticated("signature_expired", message, server_time=now)
-    if digest != _content_digest(call.content):
-        call.seal = None
+    if digest != _content_digest(request.content):
+        request.seal = None
         raise _invalid("Content-Digest must be sha-256=:BASE64: of the body as it is sent")
-    call.peer = device_id
+    request.peer = device_id
+    devices.note_heard(request.store, device_id, clock.now_ms())
 
 
 def _read_parameters(signature_input: str) -> tuple[str, int]:
