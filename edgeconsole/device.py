@@ -42,7 +42,7 @@ class Purchase(TypedDict):
 
 
 class Authorization(TypedDict):
-    """Permission to create one unpaid order. `fingerprints["detail_sha256"]` says which of your candidates."""
+    """Permission to create one unpaid order. `fingerprints["detail_sha256"]` names the candidate."""
 
     id: str
     task_id: str
