@@ -67,9 +67,12 @@ def folder(args: Args) -> "Folder":
 
 
 def open_store(args: Args) -> "Store":
+    from edgeconsole.store import scratch
     from edgeconsole.store.database import Store
 
-    return Store(folder(args))
+    store = Store(folder(args))
+    scratch.clear_data_folder(store.folder.data)
+    return store
 
 
 def read_file(path: str, most_bytes: int) -> bytes:

@@ -62,21 +62,29 @@ def report(store: Store, project: str, task_id: str, done: str) -> None:
 
 def _enable(args: Args) -> None:
     owner, store = options.owner(args), options.open_store(args)
-    lines, hints = [], []
+    lines, hints, resting = [], [], []
     with store.write():
         for task_id in selection.task_ids(store, owner.project, args):
             task = editing.get(store, owner.project, task_id)
-            if not task.summary.enabled:
+            # As a job is imported that was off in its panel. Only naming it starts it.
+            are_triggers_off = bool(task.triggers) and not any(entry.enabled for entry in task.triggers)
+            if are_triggers_off and args.ids:
+                editing.save(store, owner, task_id, editing.switched_on(task.document), task.summary.revision)
+                lines.append(f"Enabled {task_id} and its triggers.")
+            elif not task.summary.enabled:
                 editing.set_enabled(store, owner, task_id, True)
                 lines.append(f"Enabled {task_id}.")
             elif args.ids:
                 lines.append(f"{task_id} is already enabled.")
-            if task.triggers and not any(entry.enabled for entry in task.triggers):
-                advice = f"`edgeconsole task edit {task_id}` can enable them"
-                hints.append(f"All triggers of {task_id} are disabled, so nothing starts it; {advice}.")
+            if are_triggers_off and not args.ids:
+                resting.append(task_id)
     output.say(*lines or ["There is no disabled task to enable."])
+    if resting:
+        hints.append(
+            f"These tasks' triggers stay off until you enable them by id: {phrases.listed(resting)}."
+        )
     if args.all and lines:
-        hints.append(f"That includes any that were disabled for good. {_PAUSE_ADVICE}")
+        hints.append(f"--all also enables the tasks that you had disabled for good. {_PAUSE_ADVICE}")
     if lines and not store.folder.is_served():
         hints.append(phrases.NO_SERVER)
     output.hint(*hints)

@@ -77,6 +77,12 @@ def is_same(one: Document, other: Document) -> bool:
     return validation.canonical_json(one) == validation.canonical_json(other)
 
 
+def switched_on(document: Document) -> Document:
+    """A copy in which the task and all its triggers are enabled."""
+    entries = [msgspec.structs.replace(entry, enabled=True) for entry in document.triggers or ()]
+    return Document(msgspec.structs.replace(document.definition, enabled=True), entries)
+
+
 def command_of(definition: Definition) -> commands.Config | None:
     """None for a kind of task that is listed, but cannot run."""
     return commands.parse(definition.spec.config) if _is_runnable(definition) else None
@@ -303,15 +309,10 @@ def _record(
         definition=document.definition,
         triggers=document.triggers or [],
     )
-    is_edit = stored is None or not is_same(_switched_on(stored.document), _switched_on(document))
+    is_edit = stored is None or not is_same(switched_on(stored.document), switched_on(document))
     revisions.append(store, project, task_id, saved, is_edit=is_edit)
     triggers.replace_all(store, project, task_id, saved.triggers, now_ms)
     timetable.plan_task(store, project, task_id, now_ms)
-
-
-def _switched_on(document: Document) -> Document:
-    entries = [msgspec.structs.replace(entry, enabled=True) for entry in document.triggers or ()]
-    return Document(msgspec.structs.replace(document.definition, enabled=True), entries)
 
 
 def _quotes_old_command(edited: Definition, stored: Definition) -> bool:

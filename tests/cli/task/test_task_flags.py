@@ -229,6 +229,20 @@ def test_disabling_many_leaves_alerts_on_and_points_to_pause(cli):
     assert enabled(cli) == ["first", "second"]
 
 
+def test_a_task_whose_triggers_are_all_off_runs_once_it_is_enabled_by_its_id(cli, box):
+    cli("task edit first --cron @daily --disabled")
+    with box.store() as store:
+        document = editing.get(store, "default", "first").document
+        document.triggers[0].enabled = False
+        editing.save(store, sample.OWNER, "first", document, 2)
+
+    assert "stay off until you enable them by id: first." in cli("task enable --all").stderr
+    assert "next run" not in cli("task show first").stdout
+
+    assert cli("task enable first").stdout == "Enabled first and its triggers.\n"
+    assert "next run" in cli("task show first").stdout
+
+
 def test_deleting_a_running_task_says_how_to_stop_it(cli, box):
     with box.store() as store:
         sample.record_run(store, "first", None)
