@@ -27,7 +27,7 @@ PERMISSIONS = {
 
 
 class Caller(Struct, frozen=True, gc=False):
-    """A user as they stood when the request came in. Without a credential, it is the folder's owner."""
+    """A user, with the role that they had when the request came in. With no credential: the folder's owner."""
 
     user: str
     project: str
@@ -54,7 +54,7 @@ class Caller(Struct, frozen=True, gc=False):
 
 
 def local_owner(project: str = DEFAULT_PROJECT) -> Caller:
-    """Whoever can open the data folder is present by definition, and may do everything."""
+    """The caller on the command line. Whoever can open the data folder may do everything."""
     try:
         account = pwd.getpwuid(os.geteuid()).pw_name
     except KeyError:

@@ -59,7 +59,7 @@ def find(folder: Folder, code: str, now_monotonic: float) -> ProofFile:
 
 
 def answer(folder: Folder, proof: ProofFile, *, approved: bool) -> None:
-    """A yes is the proof itself, so that being able to create a file here is not enough to give one."""
+    """A yes holds the proof, so someone who can create files here but not read them cannot approve."""
     content = proof.proof.encode() if approved else DECLINED
     files.replace_file(answer_path(folder, proof.authorization_id), content, durable=False)
 

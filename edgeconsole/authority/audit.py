@@ -85,7 +85,7 @@ class RefusalLog:
 
     @cached_property
     def _allowance(self) -> float:
-        """A doze forgets it, so it starts from what the log shows to have been spent lately."""
+        """How many refusals may be written now. A doze loses the count, so it starts from the log."""
         now_ms = clock.now_ms()
         try:
             spent: int = self._store.value(

@@ -16,7 +16,7 @@ class Origins:
         self._last_accepted: str | None = None
 
     def check_host(self, environ: dict[str, Any]) -> None:
-        """A name that we do not know may be a stranger's that was pointed at this box."""
+        """Against DNS rebinding: a stranger can point a name of their own at this box."""
         host = environ.get("HTTP_HOST", "")
         if host != self._last_accepted:
             name = _name_of(host)
@@ -43,9 +43,11 @@ def _name_of(host: str) -> str:
 
 
 def _is_address(name: str) -> bool:
-    is_bracketed = name[:1] == "[" and name[-1:] == "]"
     try:
-        socket.inet_pton(*((socket.AF_INET6, name[1:-1]) if is_bracketed else (socket.AF_INET, name)))
+        if name.startswith("[") and name.endswith("]"):
+            socket.inet_pton(socket.AF_INET6, name[1:-1])
+        else:
+            socket.inet_pton(socket.AF_INET, name)
     except (OSError, ValueError):
         return False
     return True
