@@ -27,7 +27,7 @@ PERMISSIONS = {
 
 
 class Caller(Struct, frozen=True, gc=False):
-    """A user, with the role that they had when the request came in. With no credential: the folder's owner."""
+    """A user, with the role that they had when the request came in. The folder's owner has no credential."""
 
     user: str
     project: str
