@@ -56,17 +56,32 @@ def changes(before: Document | None, after: Document | None) -> list[str]:
 
 def difference(before: list[str], after: list[str]) -> list[str]:
     """All of `after`, with what it removes from and adds to `before` marked."""
-    if not before or not after or before == after:
-        mark = " " if before == after else "-" if before else "+"
-        return [f"{mark} {line}" for line in before or after]
-    from difflib import SequenceMatcher
+    start = _common_start(before, after)
+    end = _common_start(before[start:][::-1], after[start:][::-1])
+    old, new = before[start : len(before) - end], after[start : len(after) - end]
+    return _marked(" ", after[:start]) + _changed_stretch(old, new) + _marked(" ", after[len(after) - end :])
 
-    lines = []
-    for kind, old_start, old_end, new_start, new_end in SequenceMatcher(None, before, after).get_opcodes():
-        if kind != "equal":
-            lines += [f"- {line}" for line in before[old_start:old_end]]
-        lines += [f"{' ' if kind == 'equal' else '+'} {line}" for line in after[new_start:new_end]]
-    return lines
+
+def _changed_stretch(old: list[str], new: list[str]) -> list[str]:
+    in_new = set(new)
+    shared = [place for place, line in enumerate(old) if line in in_new]
+    if not shared:
+        return _marked("-", old) + _marked("+", new)
+    # Split at the middle line that both have. difflib would hold up the server on a long script.
+    old_place = shared[len(shared) // 2]
+    expected = old_place * len(new) // len(old)
+    twins = (place for place, line in enumerate(new) if line == old[old_place])
+    new_place = min(twins, key=lambda place: abs(place - expected))
+    return difference(old[:old_place], new[:new_place]) + difference(old[old_place:], new[new_place:])
+
+
+def _common_start(one: list[str], other: list[str]) -> int:
+    differing = (place for place, (line, twin) in enumerate(zip(one, other, strict=False)) if line != twin)
+    return next(differing, min(len(one), len(other)))
+
+
+def _marked(mark: str, lines: list[str]) -> list[str]:
+    return [f"{mark} {line}" for line in lines]
 
 
 def _lines(document: Document | None) -> list[str]:

@@ -1,5 +1,7 @@
 """Saving tasks: what is refused, what is kept, and going back."""
 
+import random
+
 import msgspec
 import pytest
 
@@ -195,3 +197,29 @@ def test_one_argument_with_a_space_does_not_read_like_two():
 
     assert (words("a", "b"), words("a b")) == ("command: /bin/rm a b", 'command: /bin/rm "a b"')
     assert words("'a", "b'", "#", "c") == """command: /bin/rm "'a" "b'" "#" c"""
+
+
+@pytest.mark.parametrize("length", [0, 1, 8, 600])
+def test_a_difference_holds_all_of_both_sides(length):
+    chance = random.Random(length)
+    for _ in range(20):
+        before, after = (chance.choices("abc", k=chance.randint(length // 2, length)) for _ in range(2))
+
+        lines = summaries.difference(before, after)
+
+        assert [line[2:] for line in lines if line[0] != "+"] == before
+        assert [line[2:] for line in lines if line[0] != "-"] == after
+
+
+def test_one_line_added_to_a_long_script_is_one_line_of_the_difference():
+    script = [f"echo {number}" for number in range(1000)]
+    before, after = (
+        draft("job", "\n".join(script)),
+        draft("job", "\n".join([*script[:900], "new", *script[900:]])),
+    )
+
+    assert summaries.changes(before, after) == [
+        "- shell (/bin/sh, 1000 lines):",
+        "+ shell (/bin/sh, 1001 lines):",
+        "+   | new",
+    ]
