@@ -8,12 +8,23 @@ from edgeconsole import ids
 from edgeconsole.web import areas
 from tests.bench import clients
 from tests.orders.actors import Deal, ServedSite, new_id
-from tests.support.api import PRESENCE, Api, Response, cron_spec, secret_body, task_body, trigger_body
+from tests.support.api import (
+    PRESENCE,
+    SHEET,
+    TYPED_PURCHASE,
+    Api,
+    Response,
+    cron_spec,
+    secret_body,
+    task_body,
+    trigger_body,
+)
 
 
 def route_of(method, path):
     routes = (route for route in areas.all_routes() if route.method == method)
-    return next(route for route in routes if re.fullmatch(re.sub(r"\{\w+\}", "[^/]+", route.path), path))
+    matching = (route for route in routes if re.fullmatch(re.sub(r"\{\w+\}", "[^/]+", route.path), path))
+    return min(matching, key=lambda route: route.path.count("{"))
 
 
 class RouteTour(Api):
@@ -83,7 +94,7 @@ class RouteTour(Api):
     def _orders(self):
         admin = self._admin
         ordered = Deal(admin, self._robot).reach("CONSUMED")
-        for path in ("", "/api/v1/reason-codes"):
+        for path in ("", "/export", "/api/v1/reason-codes", "/api/v1/devices"):
             admin.get(path)
         admin.get(f"/{ordered.id}/evidence/{ordered.granted['fingerprints']['detail_evidence_sha256']}")
         rejected = Deal(admin, self._robot).reach("WAITING")
@@ -100,6 +111,12 @@ class RouteTour(Api):
         stuck.on_execution("heartbeat")
         stuck.on_execution("finish", {"outcome": "MANUAL_REQUIRED"})
         admin.post(f"/{stuck.id}/resolve", {"order_reference": None, "note": "Nothing was ordered"})
+        admin.post("/form", TYPED_PURCHASE)
+        admin.post("/import/preview", SHEET)
+        admin.post("/import", SHEET | {"again": True})
+        # Or the next walk's device would be given these.
+        for purchase in admin.get("?search=Fuse&status=PENDING")["tasks"]:
+            admin.post(f"/{purchase['id']}/cancel")
 
 
 class CommandTour:

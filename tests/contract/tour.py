@@ -9,7 +9,17 @@ from openapi_schema_validator import OAS31Validator
 
 from tests.alerts.receiver import Receiver
 from tests.contract.client import DOCUMENT, OPERATIONS
-from tests.support.api import FINAL, LEASE, PRESENCE, Api, cron_spec, start_body, task_body
+from tests.support.api import (
+    FINAL,
+    LEASE,
+    PRESENCE,
+    SHEET,
+    TYPED_PURCHASE,
+    Api,
+    cron_spec,
+    start_body,
+    task_body,
+)
 from tests.support.sample import IMAGE
 from tests.support.waiting import wait_until
 
@@ -148,6 +158,9 @@ class Tour:
         do(f"{device}Result", attempt | {"outcome": "ORDER_CREATED", "order_reference": "A-1"})
         do("getV1TasksTaskId")
         self.search()
+        do("postV1TasksForm", TYPED_PURCHASE)
+        do("postV1TasksImportPreview", SHEET)
+        do("postV1TasksImport", SHEET)
 
     def search(self):
         """Takes a new purchase as far as its review, and gives the start of a choice."""

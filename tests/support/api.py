@@ -10,7 +10,9 @@ from tests.support.waiting import wait_until
 
 PRESENCE = "x-qinglong-local-presence"
 LEASE = "x-qinglong-task-authoring-lease"
-FINAL = ("succeeded", "failed", "cancelled", "timed_out")
+FINAL = ("succeeded", "failed", "cancelled", "timed_out", "missed", "unknown")
+TYPED_PURCHASE = {"title": "Fuse", "sku": "5 A", "currency": "USD", "quantity": "2", "budget": "12,50"}
+SHEET = {"csv": "title,sku,currency\nFuse,5 A,USD\n"}
 
 
 class Response:

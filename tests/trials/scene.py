@@ -9,7 +9,7 @@ from typing import NamedTuple
 from edgeconsole import clock, device, ids
 from edgeconsole.web import areas
 from tests.orders.actors import PNG, WANTED, Deal, ServedSite, sha256
-from tests.support.api import PRESENCE, cron_spec, start_body, task_body
+from tests.support.api import PRESENCE, SHEET, TYPED_PURCHASE, cron_spec, start_body, task_body
 
 ROUTES = areas.all_routes()
 # It stands in every part of the task that a token alone may not see.
@@ -140,6 +140,8 @@ class Scene:
         return {
             "Nothing": {},
             "NewPurchase": WANTED,
+            "TypedPurchase": TYPED_PURCHASE,
+            "Sheet": SHEET,
             "Choice": choice,
             "ShortChoice": {name: value for name, value in choice.items() if name != "items"} | reasons,
             "Rejection": version | {"reject_reason_code": "SKU_MISMATCH", "search_again": True},
