@@ -46,10 +46,9 @@ Frame = Origin | ArchivedFile | bytes
 def check_target(folder: Folder, path: str) -> None:
     """Refuse a place where the backup would destroy something, or be part of itself."""
     real = os.path.realpath(path)
-    if real.startswith(os.path.join(_scripts_of(folder), "")):
-        raise BadInput("invalid_target", f"{path} is in a folder that the backup holds; go elsewhere")
+    _check_outside(folder, path)
     if os.path.isdir(real) or path.endswith("/"):
-        raise BadInput("invalid_target", f"{path} is a folder; name a file in it")
+        raise BadInput("invalid_target", f"{path} is a folder; name a file in it, or add --keep 7")
     if not os.path.isdir(os.path.dirname(real)):
         raise BadInput("invalid_target", f"the folder of {path} does not exist; is its disk mounted?")
     if os.path.exists(path) and not os.path.isfile(path):
@@ -59,6 +58,19 @@ def check_target(folder: Folder, path: str) -> None:
         with open(real, "rb") as file:
             if file.read(len(sealed.MAGIC)) not in (sealed.MAGIC, b""):
                 raise Conflict("invalid_target", f"{path} exists and is no backup; choose another name")
+
+
+def check_target_folder(folder: Folder, path: str) -> None:
+    _check_outside(folder, path)
+    if not os.path.exists(path):
+        raise BadInput("invalid_target", f"the folder {path} does not exist; mount its disk, or make it")
+    if not os.path.isdir(path):
+        raise BadInput("invalid_target", f"{path} is a file; with --keep or --nightly, name a folder")
+
+
+def _check_outside(folder: Folder, path: str) -> None:
+    if os.path.join(os.path.realpath(path), "").startswith(os.path.join(_scripts_of(folder), "")):
+        raise BadInput("invalid_target", f"{path} is in a folder that the backup holds; go elsewhere")
 
 
 def save(store: Store, path: str, passphrase: str) -> int:

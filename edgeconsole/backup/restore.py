@@ -12,6 +12,7 @@ import msgspec
 from edgeconsole import clock, interrupts, validation
 from edgeconsole.authority import audit
 from edgeconsole.authority.access import local_owner
+from edgeconsole.backup import nightly
 from edgeconsole.backup.archive import EVIDENCE, SCRIPTS, ArchivedFile, Frame, Origin
 from edgeconsole.backup.sealed import Envelope
 from edgeconsole.errors import Conflict
@@ -31,7 +32,7 @@ _decode = msgspec.msgpack.Decoder(Frame).decode
 class Restored(msgspec.Struct):
     origin: Origin
     tasks: int = 0
-    # Tasks that name the imported scripts under the backup's data folder, which is not this one.
+    # Tasks that named the backup's data folder, which is not this one: changed, and left for the owner.
     repointed: int = 0
     misdirected: list[str] = []
     kept_at: str | None = None
@@ -160,7 +161,7 @@ def _settle(store: Store, folder: Folder, restored: Restored) -> None:
 
 
 def _repoint(store: Store, old_data: str, new_data: str, restored: Restored) -> None:
-    """Imported tasks name their scripts by full path, and those scripts have moved with the data folder."""
+    """Imported tasks name their scripts by full path, and the nightly backup names the data folder."""
     if old_data == new_data:
         return
     old, new = (os.path.join(data, SCRIPTS, "") for data in (old_data, new_data))
@@ -168,16 +169,21 @@ def _repoint(store: Store, old_data: str, new_data: str, restored: Restored) -> 
     is_plain = shlex.quote(old) == old and shlex.quote(new) == new
     # Not the end of a longer path. In JSON, a line break or a tab before it ends in a letter.
     whole_path = re.compile(rf"(?:(?<![\w./-])|(?<=\\[nt])){re.escape(old)}")
+    old_variable, new_variable = (
+        validation.canonical_json(nightly.data_variable(data)).decode() for data in (old_data, new_data)
+    )
     for project, task_id in store.rows("SELECT project, id FROM tasks ORDER BY project, id"):
         task = editing.get(store, project, task_id)
         config = validation.canonical_json(task.definition.spec.config).decode()
         moved, count = whole_path.subn(lambda _: new, config)
         if count and not is_plain:
             restored.misdirected.append(task_id)
-        elif count:
+            moved = config
+        moved = moved.replace(old_variable, new_variable)
+        if moved != config:
             task.definition.spec.config = msgspec.json.decode(moved)
-            draft = editing.Document(task.definition)
-            editing.save(store, local_owner(project), task_id, draft, task.summary.revision)
+            document = editing.Document(task.definition)
+            editing.save(store, local_owner(project), task_id, document, task.summary.revision)
             restored.repointed += 1
 
 

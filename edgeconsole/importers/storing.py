@@ -33,17 +33,7 @@ class Imported(Struct):
 
 
 def imported_from(store: Store, source: str) -> list[Imported]:
-    rows = store.rows(
-        "SELECT r.project, r.task_id, r.labels ->> ?1, t.enabled FROM"
-        " (SELECT project, task_id, max(revision), CAST(definition AS TEXT) -> '$.labels' AS labels"
-        " FROM revisions GROUP BY project, task_id) r"
-        " LEFT JOIN tasks t ON t.project = r.project AND t.id = r.task_id WHERE r.labels ->> ?2 = ?3",
-        *(f'$."{KEY}"', f'$."{SOURCE}"', _source_label(source)),
-    )
-    return [
-        Imported(project, task_id, key, None if on is None else bool(on))
-        for project, task_id, key, on in rows
-    ]
+    return [Imported(*task) for task in revisions.labelled(store, SOURCE, _source_label(source), KEY)]
 
 
 def compare(plan: Preview, store: Store | None, project: str, progress: Callable[[str], None]) -> None:

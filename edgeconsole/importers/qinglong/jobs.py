@@ -97,7 +97,9 @@ def draft_job(row: Row, setting: Setting) -> ImportedJob:
         notes.append(f"only {_MAX_LABELS} labels fit; left out: {', '.join(labels[_MAX_LABELS:])}")
     paused = bool(row.get("isDisabled")) or row.get("status") == 2
     if paused:
-        notes.append("disabled in QingLong, so its schedules are off until `edgeconsole task edit`")
+        notes.append(
+            "disabled in QingLong, so its schedules are off until `edgeconsole task enable` names it"
+        )
 
     name = one_line(str(row.get("name") or ""), 255)
     script = os.path.splitext(os.path.basename(main.script or main.program))[0]
