@@ -1,241 +1,354 @@
 // The candidates of a purchase, and the form that authorizes one.
-import { api, can } from "./api.js";
-import { openDialog } from "./dialog.js";
+//
+// The form is the user's draft. It is never filled in from the server's records, and only the user, or
+// the server's word that it was authorized as it stands, empties it.
+import { can, session } from "./api.js";
 import { attempt, badge, button, el, notice, options, swap, toast } from "./dom.js";
-import { bound, checkbox, field } from "./fields.js";
+import { bound, checkbox, field, fieldError, onSubmit } from "./fields.js";
 import { t } from "./i18n.js";
-import { fetchPurchases, money, reasonsFor, WAITING } from "./purchases.js";
+import { goTo } from "./place.js";
+import { fetchPurchases, money, offerChangeWords, reasonsFor, reasonWords } from "./purchases.js";
 
-function obstacle(candidate, { quantity, max_total_minor: budget }) {
-  if (!candidate.identity_complete) return t("Evidence is missing");
-  return budget !== null && candidate.unit_price_minor * quantity > budget && t("Over budget");
+const REASON_KEYS = { s: "SKU_MATCH", i: "IMAGE_MATCH", t: "TITLE_MATCH", p: "PRICE_ACCEPTABLE", o: "OTHER" };
+
+function blankDraft() {
+  return { pick: null, ticked: {}, primary_reason_code: null, reject_reason_code: null, note: "" };
 }
 
+// The one below this purchase in the list of those that wait, or else the first.
 async function goToNext(id) {
-  let cursor, next;
-  do {
-    const page = await fetchPurchases({ status: WAITING, cursor });
-    next = page.tasks.find(
-      (purchase) => purchase.id !== id && !purchase.authorized && !purchase.cancel_requested,
-    );
-    cursor = page.next_cursor;
-  } while (!next && cursor);
-  location.hash = next ? `#/order/${next.id}` : "#/orders";
+  for (const cursor of [id, null]) {
+    const { tasks } = await fetchPurchases({ needs: "review", cursor, limit: 1 });
+    if (tasks.length && tasks[0].id !== id) return goTo(`order/${tasks[0].id}`);
+  }
+  goTo("orders");
 }
 
-export function reviewer(id, post, refresh) {
-  const form = el("form.stack");
+export function reviewForm({ id, send, refresh, thumbnail }) {
   const problems = el(".problems");
-  const pictures = {};
-  let detail, active, draft, replacing, conflict;
+  const content = el(".stack");
+  const pickSummary = el("b");
+  const form = onSubmit(el("form.stack", content, problems), authorize, problems);
+  const submit = el(
+    "button.primary",
+    { "aria-describedby": "scope" },
+    t("Confirm product and authorize order"),
+  );
+  const submitAndNext = el("button", { "aria-describedby": "scope" }, t("Authorize and next"));
+  let detail;
+  let draft = blankDraft();
+  // The authorization that the user has asked to replace. A newer one is never replaced unseen.
+  let replacedId = null;
+  // The draft as it was last sent, and the number of reviews before it, in case the reply is lost.
+  let lastSent = null;
 
-  // A screenshot comes from our own route, by its digest. A candidate's URL is only ever text.
-  function screenshot(digest, label) {
-    if (!digest) return el(".shot.muted", t("No screenshot"));
-    const picture = (src) => el("img", { src, alt: label });
-    const fetchOnce = () =>
-      (pictures[digest] ??= api(`v1/tasks/${id}/evidence/${digest}`, { blob: true }).then(
-        URL.createObjectURL,
-      ));
-    const thumbnail = button(
-      label,
-      async () => {
-        openDialog(label, el(".body.zoom", { tabindex: 0 }, picture(await show())), { look: "wide" });
-      },
-      { look: "shot", title: t("Enlarge") },
+  const tickedCodes = () => Object.keys(draft.ticked).filter((code) => draft.ticked[code]);
+  const isChanged = () =>
+    Boolean(
+      draft.pick ||
+        tickedCodes().length ||
+        draft.note ||
+        draft.primary_reason_code ||
+        draft.reject_reason_code,
     );
-    const show = () =>
-      fetchOnce().then(
-        (src) => (swap(thumbnail, picture(src)), src),
-        (error) => {
-          delete pictures[digest];
-          swap(thumbnail, t("The screenshot did not load. Try again"));
-          throw error;
-        },
-      );
-    show().catch(() => {});
-    return thumbnail;
+  const picked = () => detail.observations.find(({ candidate_key: key }) => key === draft.pick?.key);
+  const changeOf = (candidate) =>
+    detail.offer_changes.find(({ candidate_key: key }) => key === candidate.candidate_key);
+
+  function risenPrice(candidate) {
+    const change = changeOf(candidate);
+    return change?.changed === "unit_price_minor" ? change.seen : null;
   }
 
-  const total = (candidate) => money(candidate.unit_price_minor * detail.task.quantity, detail.task.currency);
+  const priceOf = (candidate) => risenPrice(candidate) ?? candidate.unit_price_minor;
+  const totalOf = (candidate) => priceOf(candidate) * detail.task.quantity;
 
-  function card(candidate, locked) {
-    const { task } = detail;
-    const { candidate_key: key, fingerprints, unit_price_minor: price } = candidate;
-    const problem = obstacle(candidate, task);
+  function obstacle(candidate) {
+    const budget = detail.task.max_total_minor;
+    if (!candidate.identity_complete) return t("Evidence is missing");
+    return budget !== null && totalOf(candidate) > budget && t("Over budget");
+  }
+
+  function isOpen() {
+    const { stage, authorization } = detail.summary;
+    const isReplacing = stage === "authorized" && authorization.id === replacedId;
+    return can("order.review") && (isReplacing || stage === "review" || stage === "offer_changed");
+  }
+
+  // The two menus show a default until the user chooses.
+  function menuChoices() {
+    const usual = detail.observations.length > 1 ? "SELECTED_BEST_MATCH" : "SELECTED_ONLY_MATCH";
+    return {
+      primary_reason_code: draft.primary_reason_code ?? usual,
+      reject_reason_code: draft.reject_reason_code ?? "NOT_BEST_MATCH",
+    };
+  }
+
+  function discard() {
+    draft = blankDraft();
+    replacedId = null;
+    lastSent = null;
+    draw();
+  }
+
+  async function authorize(submitter) {
+    const { task, execution, summary, reviews } = detail;
+    const choices = menuChoices();
+    if (!tickedCodes().length) throw Error(t("Tick at least one reason for your choice."));
+    if ([...tickedCodes(), ...Object.values(choices)].includes("OTHER") && !draft.note.trim()) {
+      throw fieldError("note", t("“Other” needs a note."));
+    }
+    const body = {
+      ...choices,
+      candidate_key: draft.pick.key,
+      accept_reason_codes: tickedCodes(),
+      note: draft.note,
+      new_unit_price_minor: risenPrice(picked()),
+      reason_schema_version: 1,
+      execution_id: execution.id,
+      task_content_sha256: task.content_sha256,
+      expected_task_version: task.version,
+      supersedes_authorization_id: summary.authorization?.id ?? null,
+    };
+    lastSent = { draft: JSON.stringify(draft), body, earlierReviews: reviews.length };
+    try {
+      await send("order-authorizations/form", body);
+    } catch (error) {
+      // A refresh has found the review, so only the reply was lost.
+      if (lastSent !== null) throw error;
+    }
+    toast(t("Authorized {0}.", task.title));
+    // If the refresh fails, the frame says that the page is out of date.
+    if (lastSent?.draft === JSON.stringify(draft)) discard();
+    await refresh();
+    if (submitter === submitAndNext) await goToNext(id);
+  }
+
+  function wasRecorded() {
+    if (lastSent?.draft !== JSON.stringify(draft)) return false;
+    const { body, earlierReviews } = lastSent;
+    const review = detail.reviews[earlierReviews];
+    const codes = review?.items.find(({ label }) => label === "ACCEPT")?.reason_codes;
+    return (
+      review?.created_by === session.me.user &&
+      ["candidate_key", "primary_reason_code", "note"].every((name) => review[name] === body[name]) &&
+      String(codes) === String(body.accept_reason_codes)
+    );
+  }
+
+  function showPick() {
+    const candidate = picked();
+    const mayConfirm = candidate && !obstacle(candidate);
+    submit.disabled = !mayConfirm;
+    submitAndNext.disabled = !mayConfirm;
+    const words =
+      candidate && t("Your pick: {0} for {1}", candidate.title, money(totalOf(candidate), detail.task));
+    swap(pickSummary, words || t("Choose one candidate"));
+  }
+
+  function radio(candidate) {
+    const { candidate_key: key, title } = candidate;
+    function onchange() {
+      draft.pick = { key, title };
+      showPick();
+    }
+    const disabled = Boolean(obstacle(candidate));
+    return el("input", {
+      type: "radio",
+      name: "candidate",
+      "data-key": key,
+      checked: key === draft.pick?.key,
+      disabled,
+      onchange,
+    });
+  }
+
+  function card(candidate) {
+    const { task, summary } = detail;
+    const { fingerprints } = candidate;
+    const problem = obstacle(candidate);
+    const change = changeOf(candidate);
+    const firstPrice = risenPrice(candidate) !== null && money(candidate.unit_price_minor, task);
+    const isAuthorized = candidate.candidate_key === summary.item?.candidate_key;
     return el(
       ".card.candidate",
       el(
         "label",
-        el("input", {
-          type: "radio",
-          name: "candidate",
-          value: key,
-          checked: key === draft.candidate_key,
-          disabled: locked || !!problem,
-          onchange: () => (draft.candidate_key = key),
-        }),
+        isOpen() && radio(candidate),
         el("span", el("b", candidate.title), el("small", candidate.sku_summary)),
       ),
       el(
         ".shots",
-        screenshot(fingerprints.detail_evidence_sha256, t("Product page")),
-        screenshot(fingerprints.specification_evidence_sha256, t("Specification")),
+        thumbnail(fingerprints.detail_evidence_sha256, t("Product page")),
+        thumbnail(fingerprints.specification_evidence_sha256, t("Specification")),
       ),
       el(
         ".spread",
         el(
           "",
-          el("b.price", total(candidate)),
-          el("small", `${money(price, task.currency)} × ${task.quantity}`),
+          el("b.price", money(totalOf(candidate), task)),
+          el("small", `${money(priceOf(candidate), task)} × ${task.quantity}`),
         ),
         problem && badge("bad", problem),
+        isAuthorized && badge("live", t("Authorized")),
       ),
+      change &&
+        el(
+          "p.reason.warn",
+          offerChangeWords(change, task),
+          firstPrice && [" ", t("It was {0}.", firstPrice)],
+        ),
       candidate.model_reason && el("p.reason", el("small", t("The model's reason")), candidate.model_reason),
-      el("small.mono", { title: key }, t("Key {0}", key)),
+      candidate.url && el("small.address", candidate.url),
+      el(".draft-mark", badge("idle", t("Your pick, not confirmed"))),
     );
   }
 
-  function blocker() {
-    if (conflict) return [conflict, button(t("Load the latest"), reload)];
-    if (detail.task.cancel_requested) return t("Cancelling was asked for.");
-    if (active && active.status !== "PENDING_DELIVERY") {
-      return t("The device has collected the authorization. Revoke it to choose again.");
-    }
-    if (active && replacing !== active.id)
-      return t("A candidate is authorized. Change the choice, or revoke it.");
-    return (
-      detail.observations.every((candidate) => obstacle(candidate, detail.task)) &&
-      t("No candidate can be chosen. Reject all and search again, or cancel the purchase.")
-    );
+  function menu(key, kind) {
+    const select = bound("select", draft, key, { "data-key": key }, options(reasonsFor(kind, detail.task)));
+    select.value = menuChoices()[key];
+    return select;
   }
 
-  async function reload() {
-    await refresh();
-    conflict = null;
-    draw();
-  }
-
-  async function authorize(thenNext) {
-    const { task, execution } = detail;
-    const { ticked, ...choice } = draft;
-    const accepted = Object.keys(ticked).filter((code) => ticked[code]);
-    if (!accepted.length) throw Error(t("Tick at least one reason for your choice."));
-    if (
-      [...accepted, draft.primary_reason_code, draft.reject_reason_code].includes("OTHER") &&
-      !draft.note.trim()
-    ) {
-      throw Error(t("“Other” needs a note."));
+  function decision() {
+    const { task, observations, summary } = detail;
+    if (observations.every(obstacle)) {
+      return notice(
+        "warn",
+        t("No candidate can be chosen. Reject all and search again, or cancel the purchase."),
+      );
     }
-    try {
-      await post(`/${id}/order-authorizations/form`, {
-        ...choice,
-        accept_reason_codes: accepted,
-        reason_schema_version: 1,
-        execution_id: execution.id,
-        task_content_sha256: task.content_sha256,
-        expected_task_version: task.version,
-        supersedes_authorization_id: active?.id ?? null,
-      });
-    } catch (error) {
-      if (!/^(stale|authorization|execution|cancel|task)_/.test(error.code) || /unavailable/.test(error.code))
-        throw error;
-      conflict = t("This purchase changed while you were looking, so nothing was authorized.");
-      return draw();
-    }
-    toast(t("Authorized {0}.", task.title));
-    await (thenNext ? goToNext(id) : refresh());
-  }
-
-  function decision(blocked) {
-    const { task, observations } = detail;
-    const select = (key, kind) => bound("select", draft, key, {}, options(reasonsFor(kind, task)));
-    const submit = el(
-      "button.primary",
-      { "aria-describedby": "scope" },
-      t("Confirm product and authorize order"),
-    );
-    const next = el("button", { "aria-describedby": "scope" }, t("Authorize and next"));
-    // On a phone the chosen card is out of sight by now.
-    const choice = el("b");
-    form.onchange = () => {
-      const chosen = observations.find(({ candidate_key }) => candidate_key === draft.candidate_key);
-      submit.disabled = next.disabled = !!blocked || !chosen;
-      swap(choice, chosen ? `${total(chosen)} · ${chosen.title}` : t("Choose one candidate"));
-    };
-    form.onchange();
-    form.onsubmit = ({ submitter }) => !attempt(form, () => authorize(submitter === next), problems);
-    // Enter on a radio or checkbox must not authorize an order.
-    form.onkeydown = ({ key, target }) => !(key === "Enter" && target.matches("input"));
+    const reasonBox = ([code, label]) => checkbox(label, draft.ticked, code, { "data-key": code });
+    showPick();
     return el(
       ".card.padded.stack",
-      blocked
-        ? notice(active && !conflict ? "live" : "warn", blocked)
-        : [
-            el(
-              "fieldset",
-              el("legend", t("What is right about it")),
-              el(
-                ".row.chips",
-                reasonsFor("accept", task).map(([code, label]) => checkbox(label, draft.ticked, code)),
-              ),
-            ),
-            el(
-              ".columns.three",
-              field(t("Why this one"), select("primary_reason_code", "selection")),
-              observations.length > 1 &&
-                field(t("Why not the others"), select("reject_reason_code", "reject")),
-              field(t("Note (optional)"), bound("textarea", draft, "note", { rows: 1, maxlength: 500 })),
-            ),
-            choice,
-          ],
-      problems,
+      summary.item && notice("live", t("Confirming replaces the authorization of {0}.", summary.item.title)),
+      draft.pick &&
+        !picked() &&
+        notice("warn", t("Your pick, {0}, is from an earlier search. Choose again.", draft.pick.title)),
+      el(
+        "fieldset",
+        el("legend", t("What is right about it")),
+        el(".row.chips", reasonsFor("accept", task).map(reasonBox)),
+      ),
+      el(
+        ".columns.three",
+        field(t("Why this one"), menu("primary_reason_code", "selection")),
+        observations.length > 1 && field(t("Why not the others"), menu("reject_reason_code", "reject")),
+        field(
+          t("Note (optional)"),
+          bound("textarea", draft, "note", { rows: 1, maxlength: 500, "data-key": "note" }),
+        ),
+      ),
+      pickSummary,
       el(
         ".row",
         submit,
-        next,
+        submitAndNext,
         el(
           "p.scope",
           { id: "scope" },
           t("This only authorizes creating an unpaid order. It does not authorize payment."),
         ),
       ),
+      el(
+        "small.keys",
+        t("Keys: 1 to 5 pick. S, I, T, P and O tick a reason. Ctrl+Enter authorizes and goes on. N skips."),
+      ),
     );
   }
 
-  function draw(latest = detail, authorization = latest === detail ? active : null) {
-    if (latest.execution.id !== detail?.execution.id) {
-      const primary_reason_code =
-        latest.observations.length > 1 ? "SELECTED_BEST_MATCH" : "SELECTED_ONLY_MATCH";
-      draft = { primary_reason_code, reject_reason_code: "NOT_BEST_MATCH", note: "", ticked: {} };
+  function draftVerdict() {
+    const { item, stage } = detail.summary;
+    if (!item) return t("This purchase cannot be reviewed now, so your draft was not saved.");
+    if (item.candidate_key === draft.pick?.key) {
+      return t(
+        "Your pick is authorized, with the reasons shown above. The rest of this draft was not saved.",
+      );
     }
-    if (latest !== detail) conflict = null;
-    [detail, active] = [latest, authorization];
-    const deciding = detail.task.status === WAITING && can("order.review");
-    const blocked = blocker();
-    const standing =
-      active ?? detail.order_authorizations.findLast(({ status }) => /EXECUTING|CONSUMED/.test(status));
-    if (standing && replacing !== standing.id) draft.candidate_key = standing.candidate_key;
-    form.replaceChildren(
+    const mayChange = stage === "authorized" || stage === "collected";
+    return mayChange
+      ? t("Your draft is not authorized: {0} is.", item.title)
+      : t("Too late for your draft: the device went ahead with {0}.", item.title);
+  }
+
+  // A draft that the purchase has moved on from stays in sight until the user lets it go.
+  function strandedDraft() {
+    const mayReplace = detail.summary.stage === "authorized" && can("order.review");
+    return el(
+      "section.card.padded.stack.draft",
+      el("h2", t("Your draft")),
+      notice("warn", draftVerdict()),
       el(
-        "fieldset",
-        el("legend", t("Candidates")),
-        el(
-          ".candidates",
-          detail.observations.map((candidate) => card(candidate, !deciding || !!blocked)),
-        ),
+        "",
+        el("b", draft.pick?.title),
+        el("p", reasonWords(tickedCodes())),
+        draft.note && el("p", t("Note: {0}", draft.note)),
       ),
-      deciding ? decision(blocked) : "",
+      el(
+        ".row",
+        mayReplace && button(t("Go on with my draft"), reopen),
+        button(t("Discard the draft"), discard),
+      ),
     );
+  }
+
+  function draw() {
+    const { observations } = detail;
+    const hasForm = isOpen() && !observations.every(obstacle);
+    const nodes = [
+      !hasForm && isChanged() && strandedDraft(),
+      observations.length > 0 &&
+        el("fieldset", el("legend", t("Candidates")), el(".candidates", observations.map(card))),
+      isOpen() && decision(),
+    ];
+    content.replaceChildren(...nodes.filter(Boolean));
+    // Beside the buttons if there are any, or else above the draft that failed.
+    if (hasForm) form.append(problems);
+    else form.prepend(problems);
+  }
+
+  function reopen() {
+    replacedId = detail.summary.authorization.id;
+    problems.replaceChildren();
+    draw();
+    form.querySelector(":enabled[type=radio]")?.focus();
+  }
+
+  function onKey(event) {
+    const { key, target, ctrlKey, metaKey, altKey, repeat } = event;
+    if (!form.isConnected || repeat || altKey || document.querySelector("dialog[open]")) return;
+    if (key === "Enter" && (ctrlKey || metaKey)) {
+      event.preventDefault();
+      if (submitAndNext.isConnected) submitAndNext.click();
+    } else if (key === "Enter") {
+      // Enter on a radio or checkbox must not authorize an order.
+      if (target.matches("input")) event.preventDefault();
+    } else if (!(ctrlKey || metaKey || target.matches("textarea, select"))) {
+      pressShortcut(key.toLowerCase());
+    }
+  }
+
+  function pressShortcut(key) {
+    if (key === "n") return attempt(form, () => goToNext(id));
+    const control = /^[1-5]$/.test(key)
+      ? form.querySelectorAll("[type=radio]")[key - 1]
+      : form.querySelector(`[data-key="${REASON_KEYS[key]}"]`);
+    control?.click();
+    control?.focus();
+  }
+
+  function show(latest) {
+    detail = latest;
+    if (wasRecorded()) {
+      problems.replaceChildren();
+      discard();
+    } else {
+      draw();
+    }
+    addEventListener("keydown", onKey);
     return form;
   }
 
-  return {
-    draw,
-    change(authorization) {
-      replacing = authorization.id;
-      draw().querySelector(":enabled[type=radio]")?.focus();
-    },
-    leave: () => Object.values(pictures).forEach((picture) => picture.then(URL.revokeObjectURL, () => {})),
-  };
+  return { show, reopen, isChanged, leave: () => removeEventListener("keydown", onKey) };
 }

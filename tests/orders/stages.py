@@ -1,7 +1,5 @@
 """Ways to bring a purchase to each stage, for the tests of the server and of the page."""
 
-from tests.orders.actors import Deal
-
 # The stage, the step of the usual path to start from, and what happens then.
 CASES = [
     ("queued", "WAITING", "reject"),
@@ -38,9 +36,8 @@ CASES = [
 ]
 
 
-def bring_about(admin, robot, step, happenings):
-    deal = Deal(admin, robot).reach(step)
-    store = admin.site.store
+def let_happen(deal, happenings):
+    store = deal.admin.site.store
 
     def expire():
         with store.write():
@@ -63,4 +60,3 @@ def bring_about(admin, robot, step, happenings):
             deal.on_execution("finish", {"outcome": happening})
         else:
             moves[happening]()
-    return deal

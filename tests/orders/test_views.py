@@ -13,7 +13,8 @@ from tests.orders.actors import Deal
 
 @pytest.mark.parametrize(("stage", "step", "happenings"), stages.CASES)
 def test_each_state_cancel_and_ending_has_its_stage(site, admin, robot, stage, step, happenings):
-    deal = stages.bring_about(admin, robot, step, happenings)
+    deal = Deal(admin, robot).reach(step)
+    stages.let_happen(deal, happenings)
     needing = [purchase_id for purchase_id, _, _ in overview.needing_a_person(site.store)]
 
     summary = deal.detail["summary"]
