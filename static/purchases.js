@@ -188,6 +188,12 @@ export function orderRefusalWords(refusal) {
       refusal.large,
       refusal.small,
     ),
+    amount_unclear: t(
+      "“{0}” is unclear. Write {1}, or at most {2} decimal places.",
+      refusal.text,
+      refusal.large,
+      refusal.places,
+    ),
     amount_places: t("{0} has {1} decimal places.", refusal.currency, refusal.places),
     amount_currency: t("This is marked {0}, but the currency is {1}.", refusal.sign, refusal.currency),
     amount_too_large: t("This amount is too large."),

@@ -77,7 +77,7 @@ def read_amount(field: str, text: str, currency: str) -> int:
     if places == 0 and _is_ambiguous(number):
         # Nobody writes a fraction of a yen.
         number = re.sub("[.,]", "", number)
-    whole, fraction = _split(field, number, "an amount such as 12.50")
+    whole, fraction = _split(field, number, places, "an amount such as 12.50")
     if len(fraction) > places:
         problem = f"has too many decimal places: {currency} has {places}"
         raise Invalid(field, problem, reason="amount_places", currency=currency, places=places)
@@ -89,8 +89,11 @@ def read_amount(field: str, text: str, currency: str) -> int:
 
 def read_count(field: str, text: str) -> int:
     """A whole number, which a spreadsheet may have saved as `2.0` or `2,00`."""
-    expected = "a whole number such as 2"
-    whole, fraction = _split(field, _plain(text), expected)
+    expected, number = "a whole number such as 2", _plain(text)
+    if _is_ambiguous(number) and not number.endswith("000"):
+        # 1,200 cannot be 1.2 items, though 2.000 may be two.
+        number = re.sub("[.,]", "", number)
+    whole, fraction = _split(field, number, 0, expected)
     if fraction:
         raise _not_a_number(field, text, expected)
     return int(whole)
@@ -105,18 +108,26 @@ def _is_ambiguous(number: str) -> bool:
     return re.fullmatch("[1-9][0-9]{0,2}[.,][0-9]{3}", number) is not None
 
 
-def _split(field: str, number: str, expected: str) -> tuple[str, str]:
+def _split(field: str, number: str, places: int, expected: str) -> tuple[str, str]:
     """The digits before and after the decimal mark, the latter without trailing zeros."""
     if _is_ambiguous(number):
-        whole, fraction = re.split("[.,]", number)
-        large, small = whole + fraction, f"{whole}.{fraction.rstrip('0')}".rstrip(".")
-        small += "0" if _is_ambiguous(small) else ""
-        problem = f"is ambiguous: {number} may mean {large} or {small}; write one of those"
-        raise Invalid(field, problem, reason="amount_ambiguous", text=number, large=large, small=small)
+        raise _ambiguous(field, number, places)
     found = re.fullmatch(_NUMBER, number) if 0 < len(number) <= 40 else None
     if found is None or (found["point"] and found["point"] == found["group"]):
         raise _not_a_number(field, number, expected)
     return re.sub("[^0-9]", "", found["whole"]) or "0", (found["fraction"] or "").rstrip("0")
+
+
+def _ambiguous(field: str, number: str, places: int) -> Invalid:
+    whole, digits = re.split("[.,]", number)
+    large, fraction = whole + digits, digits.rstrip("0")
+    if len(fraction) > places:
+        problem = f"is ambiguous: write {number} as {large}, or with at most {places} decimal places"
+        return Invalid(field, problem, reason="amount_unclear", text=number, large=large, places=places)
+    # A fourth decimal makes the small reading clear.
+    small = f"{whole}.{fraction}0" if len(fraction) == 3 else f"{whole}.{fraction}".rstrip(".")
+    problem = f"is ambiguous: {number} may mean {large} or {small}; write one of those"
+    return Invalid(field, problem, reason="amount_ambiguous", text=number, large=large, small=small)
 
 
 def _not_a_number(field: str, text: str, expected: str) -> Invalid:

@@ -55,7 +55,8 @@ class Imported(Struct):
 
 def preview(store: Store, text: str, *, again: bool = False) -> Preview:
     """With `again`, rows that an earlier import filed count as new."""
-    sheet = _read(text.removeprefix("\ufeff"))
+    # Neither a file's line ends nor the spaces of text pasted from a web page make a row a new one.
+    sheet = _read(text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\xa0", " "))
     # A sheet may want the same thing twice, so equal rows are counted.
     seen: Counter[str] = Counter()
     with store.read():
@@ -162,9 +163,7 @@ def _check_header(names: list[str], ignored: list[str], row: int) -> None:
 def _read_row(names: list[str], cells: list[str], separator: str) -> NewPurchase:
     _require_aligned(names, cells, separator)
     given = dict.fromkeys(names, "") | dict(zip(names, cells, strict=False))
-    typed = {
-        name: books.unguard(cell).replace("\r\n", "\n") for name, cell in given.items() if name in COLUMNS
-    }
+    typed = {name: books.unguard(cell) for name, cell in given.items() if name in COLUMNS}
     return purchases.read_typed(TypedPurchase(**typed))
 
 

@@ -11,6 +11,7 @@ from tests.browser.driver import PHONE
 from tests.browser.scenes import MARKUP, Purchase, offer
 from tests.orders import stages
 from tests.orders.actors import Deal, ServedSite
+from tests.trials.sizes import FULL
 
 AUTHORIZE = "Confirm product and authorize order"
 CHANGED = "This purchase changed while you were looking, so your last step was not taken."
@@ -44,6 +45,7 @@ def review(console, purchase):
 
 def test_a_purchase_is_filed_cancelled_and_copied(server, box, store, visit):
     console = visit(server.url, PHONE).sign_in(box.token("operator"), "orders")
+    console.expected_failures.add("400")
     console.button("New purchase").click()
     for label, value in [
         ("Product", "Fuse"),
@@ -52,7 +54,7 @@ def test_a_purchase_is_filed_cancelled_and_copied(server, box, store, visit):
     ]:
         console.field(label).fill(value)
     console.button("File the purchase").click()
-    console.shows("“{0}” may mean {1} or {2}. Write one of those.", "19,999", "19999", "19.9990")
+    console.shows("“{0}” is unclear. Write {1}, or at most {2} decimal places.", "19,999", "19999", 2)
     console.check("new-purchase")
 
     console.field("Budget for all (optional)").fill("19,99")
@@ -102,7 +104,8 @@ def test_the_page_says_what_the_server_says_at_every_stage_also_from_a_stale_vie
     admin = site.admin()
     console.expected_failures.add("404")
     console.sign_in(admin.token, "orders")
-    for number, (stage, step, happenings) in enumerate(stages.CASES):
+    one_of_each = {case[0]: case for case in stages.CASES}.values()
+    for number, (stage, step, happenings) in enumerate(stages.CASES if FULL else one_of_each):
         deal = Deal(admin, site.robot(f"phone {number}")).reach(step)
         console.page.evaluate(f"location.hash = '#/order/{deal.id}'")
         expect(console.page.locator(".summary").last).to_contain_text("Filed")
@@ -190,7 +193,7 @@ def test_confirming_again_after_a_lost_link_tells_the_truth(console, box, ticks_
     console.button(AUTHORIZE).click()
 
     console.shows(SENTENCES["authorized"])
-    expect(console.page.locator(".draft")).to_have_count(ticks_more)
+    expect(console.page.locator(".draft")).to_have_count(int(ticks_more))
     first, second = (request.headers["idempotency-key"] for request in console.sent("POST", "/form"))
     assert (first != second, purchase.statuses()) == (ticks_more, ["PENDING_DELIVERY"])
 
@@ -224,7 +227,7 @@ def test_a_risen_price_is_shown_and_is_the_one_that_is_authorized(console, site)
 
 def test_a_sheet_is_previewed_filed_once_and_exported(console, box, store):
     def choose_sheet(budget):
-        text = f"\ufeffMarch\nTitle;SKU;Quantity;Currency;Budget\nSicherung;007;2;EUR;{budget}\n网线;2 m;1;CNY;\n"
+        text = f"\ufeffMarch\nTitle;SKU;Qty;Currency;Budget\nFuse;007;2;EUR;{budget}\n网线;2 m;1;CNY;\n"
         sheet = {"name": "wanted.csv", "mimeType": "text/csv", "buffer": text.encode()}
         console.field("CSV file").set_input_files(sheet)
 

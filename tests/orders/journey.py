@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 from tests.orders.actors import Deal, ServedSite
@@ -54,8 +55,9 @@ def order_with_a_change_of_mind(box, server, device_url, prefix=()):
     assert orders == f"{deal.detail['task']['order_reference']} {used['attempt_id']}\n"
 
 
-def across_namespaces(box, outer_namespace):
-    """This process is the router, in a namespace that the test made. The device gets a second one."""
+@contextmanager
+def device_namespace(outer_namespace):
+    """This process is the router, in a namespace that the test made. Yields the way into a second one."""
     assert os.readlink("/proc/self/ns/net") != outer_namespace, "the links must not be made on the host"
     with subprocess.Popen(["unshare", "--net", "cat"], stdin=subprocess.PIPE) as holder:
         wait_until(lambda: os.readlink(f"/proc/{holder.pid}/ns/net") != os.readlink("/proc/self/ns/net"))
@@ -69,6 +71,11 @@ def across_namespaces(box, outer_namespace):
             (inside, "link set uplink up"),
         ):
             subprocess.run([*prefix, "ip", *command.split()], check=True)
+        yield inside
+
+
+def across_namespaces(box, outer_namespace):
+    with device_namespace(outer_namespace) as inside:
         server = box.serve("--device-listen", f"{ROUTER}:0")
 
         def probe(url):

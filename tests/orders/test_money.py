@@ -46,6 +46,7 @@ def test_an_amount_is_read_as_it_was_meant(text, currency, minor):
         ("1,250", "USD", "amount_ambiguous"),
         ("1.250", "EUR", "amount_ambiguous"),
         ("1,250", "KWD", "amount_ambiguous"),
+        ("19.999", "USD", "amount_unclear"),
         ("0.0000001", "USD", "amount_places"),
         ("12.5", "JPY", "amount_places"),
         ("€12", "USD", "amount_currency"),
@@ -64,6 +65,11 @@ def test_an_unclear_amount_is_refused(text, currency, reason):
         money.read_amount("budget", text, currency)
 
     assert (caught.value.field, caught.value.details["reason"]) == ("budget", reason)
+
+
+@pytest.mark.parametrize(("text", "count"), [("2", 2), ("2,00", 2), ("1,200", 1200), ("1.200", 1200)])
+def test_a_quantity_is_read_as_a_spreadsheet_saves_it(text, count):
+    assert money.read_count("quantity", text) == count
 
 
 @settings(derandomize=True, max_examples=200, deadline=None)
