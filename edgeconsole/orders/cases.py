@@ -1,5 +1,7 @@
 """A purchase with one of its executions and the active authorization, read and saved together as a `Case`."""
 
+from typing import Any
+
 import msgspec
 from msgspec import Struct
 
@@ -86,19 +88,39 @@ class Case(Struct):
 
 def of_purchase(store: Store, purchase_id: str) -> Case:
     """The purchase, with its latest execution."""
-    purchase, execution_id = _read_purchase(store, purchase_id)
-    found = None if execution_id is None else _read_execution(store, execution_id)
-    return Case(purchase, None, None) if found is None else Case(purchase, *found)
+    # The list of statuses must match the index authorizations_one_active word for word, or SQLite ignores it.
+    row = store.row(
+        "SELECT a.id, a.status, a.attempt_id, e.id, e.device_id, e.created_at, e.expires_at_ms, e.outcome,"
+        " p.id, p.title, p.sku, p.quantity, p.currency, p.max_total_minor, p.description, p.content_sha256,"
+        " p.created_by, p.created_at, p.status, p.version, p.cancel_requested, p.order_reference,"
+        " p.reference, p.ordered_unit_price_minor, p.ordered_at"
+        " FROM purchases p LEFT JOIN executions e ON e.id = p.execution_id"
+        " LEFT JOIN authorizations a ON a.execution_id = e.id"
+        " AND a.status IN ('PENDING_DELIVERY', 'DELIVERED', 'ACKNOWLEDGED', 'EXECUTING') WHERE p.id = ?",
+        purchase_id,
+    )
+    if row is None:
+        raise not_found("there is no purchase with that id")
+    return _case(*row)
 
 
 def of_execution(store: Store, device_id: str, execution_id: str) -> Case:
-    found = _read_execution(store, execution_id)
-    if found is not None:
-        execution, authorization = found
-        if execution.device_id == device_id:
-            purchase, _ = _read_purchase(store, execution.purchase_id)
-            return Case(purchase, execution, authorization)
-    raise not_found("this device has no execution with that id")
+    """One statement, since every heartbeat runs it."""
+    row = store.row(
+        "SELECT a.id, a.status, a.attempt_id, e.id, e.device_id, e.created_at, e.expires_at_ms, e.outcome,"
+        " p.id, p.title, p.sku, p.quantity, p.currency, p.max_total_minor, p.description, p.content_sha256,"
+        " p.created_by, p.created_at, p.status, p.version, p.cancel_requested, p.order_reference,"
+        " p.reference, p.ordered_unit_price_minor, p.ordered_at"
+        " FROM executions e JOIN purchases p ON p.id = e.purchase_id"
+        " LEFT JOIN authorizations a ON a.execution_id = e.id"
+        " AND a.status IN ('PENDING_DELIVERY', 'DELIVERED', 'ACKNOWLEDGED', 'EXECUTING')"
+        " WHERE e.id = ? AND e.device_id = ?",
+        execution_id,
+        device_id,
+    )
+    if row is None:
+        raise not_found("this device has no execution with that id")
+    return _case(*row)
 
 
 def not_found(message: str) -> Refusal:
@@ -184,31 +206,21 @@ def _expect_one(changed_rows: int) -> None:
         raise RuntimeError("the purchase was read outside the transaction that changes it")
 
 
-def _read_purchase(store: Store, purchase_id: str) -> tuple[Purchase, str | None]:
-    row = store.row(
-        "SELECT execution_id, id, title, sku, quantity, currency, max_total_minor, description,"
-        " content_sha256, created_by, created_at, status, version, cancel_requested, order_reference,"
-        " reference, ordered_unit_price_minor, ordered_at FROM purchases WHERE id = ?",
-        purchase_id,
-    )
-    if row is None:
-        raise not_found("there is no purchase with that id")
-    execution_id, *fields = row
-    purchase = Purchase(*fields)
-    purchase.cancel_requested = bool(purchase.cancel_requested)
-    return purchase, execution_id
-
-
-def _read_execution(store: Store, execution_id: str) -> tuple[Execution, AuthorizationState | None] | None:
-    # The list of statuses must match the index authorizations_one_active word for word, or SQLite ignores it.
-    row = store.row(
-        "SELECT a.id, a.status, a.attempt_id,"
-        " e.id, e.purchase_id, e.device_id, e.created_at, e.expires_at_ms, e.outcome"
-        " FROM executions e LEFT JOIN authorizations a ON a.execution_id = e.id"
-        " AND a.status IN ('PENDING_DELIVERY', 'DELIVERED', 'ACKNOWLEDGED', 'EXECUTING') WHERE e.id = ?",
-        execution_id,
-    )
-    if row is None:
-        return None
-    active_id, status, attempt_id, *fields = row
-    return Execution(*fields), active_id and AuthorizationState(active_id, status, attempt_id)
+def _case(
+    authorization_id: str | None,
+    authorization_status: AuthorizationStatus,
+    attempt_id: str | None,
+    execution_id: str | None,
+    device_id: str,
+    claimed_at: str,
+    expires_at_ms: int,
+    outcome: str | None,
+    *purchase_fields: Any,
+) -> Case:
+    case = Case(Purchase(*purchase_fields), None, None)
+    case.purchase.cancel_requested = bool(case.purchase.cancel_requested)
+    if execution_id is not None:
+        case.latest = Execution(execution_id, device_id, claimed_at, expires_at_ms, outcome)
+    if authorization_id is not None:
+        case.authorization = AuthorizationState(authorization_id, authorization_status, attempt_id)
+    return case

@@ -67,7 +67,6 @@ class Execution(Struct, gc=False):
     """One device's work on a purchase."""
 
     id: str
-    purchase_id: str
     device_id: str
     created_at: str
     expires_at_ms: int

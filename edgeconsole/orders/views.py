@@ -5,6 +5,7 @@ from itertools import islice
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from edgeconsole import clock, validation
 from edgeconsole.authority.access import Caller
@@ -162,9 +163,8 @@ def _execution_view(store: Store, case: Case) -> ExecutionView | None:
 
 
 def _listed(store: Store, case: Case) -> ListedPurchase:
-    return validation.extend(
-        case.purchase,
-        ListedPurchase,
+    return ListedPurchase(
+        **asdict(case.purchase),
         authorized=case.authorization is not None,
         stage=stages.stage_of(store, case),
         deadline=_deadline(case),

@@ -82,9 +82,7 @@ def claim(store: Store, device_id: str) -> tuple[Work, bool] | None:
             return describe(case), False
         if evidence.is_full(store):
             return None
-        execution = Execution(
-            ids.new_uuid(), purchase_id, device_id, timestamp(now_ms), now_ms + WORKING_MS, None
-        )
+        execution = Execution(ids.new_uuid(), device_id, timestamp(now_ms), now_ms + WORKING_MS, None)
         store.execute(
             "INSERT INTO executions (id, purchase_id, device_id, created_at, expires_at_ms)"
             " VALUES (?, ?, ?, ?, ?)",
@@ -103,8 +101,7 @@ def claim(store: Store, device_id: str) -> tuple[Work, bool] | None:
 
 def heartbeat(store: Store, device_id: str, execution_id: str) -> Work:
     """No write, unless the execution has run out or spent half of its time."""
-    with store.read():
-        case, now_ms = cases.of_execution(store, device_id, execution_id), clock.now_ms()
+    case, now_ms = cases.of_execution(store, device_id, execution_id), clock.now_ms()
     if executions.has_lapsed(case, now_ms) or _needs_renewal(case, now_ms):
         with changing(store, device_id, execution_id) as (case, now_ms):
             if _needs_renewal(case, now_ms):
