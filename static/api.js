@@ -1,6 +1,9 @@
 // The session, and requests to the server.
 import { t } from "./i18n.js";
 
+// Later than this, the same change is a new wish.
+const RETRY_WITHIN_MS = 10 * 60_000;
+
 export const session = {
   token: null, // Kept here only: never in storage, a cookie or an address.
   me: null,
@@ -8,6 +11,7 @@ export const session = {
   skew: 0, // The server's clock minus this browser's.
   held: new Set(), // For each lease or approval ticket, a function that gives it back.
   drafts: new Set(), // For each open form, a function that says whether it holds unsaved work.
+  unanswered: null, // The last change whose outcome is not known: see `repeatable`.
   onTokenRejected: null, // Resolves once the same user has signed in again.
   onForbidden: null,
 };
@@ -20,8 +24,8 @@ export const hasDrafts = () => [...session.drafts].some((isChanged) => isChanged
 export const membership = (project = session.project) =>
   session.me.projects.find(({ projectId }) => projectId === project);
 
-export function can(permission) {
-  const project = permission.startsWith("order.") ? "default" : session.project;
+// Orders belong to the default project.
+export function can(permission, project = permission.startsWith("order.") ? "default" : session.project) {
   return membership(project)?.permissions.includes(permission) ?? false;
 }
 
@@ -80,6 +84,23 @@ export async function api(path, request = {}) {
   }
   if (error.code === "forbidden" && session.me) session.onForbidden();
   throw error;
+}
+
+// Calls `send({ id, atMs })`, where the id makes a change safe to repeat. If no answer comes, the user's
+// next try at the same `change` gets the same id, so that the server says what it did and does not do it twice.
+export async function repeatable(change, send) {
+  const name = JSON.stringify([session.project, change]);
+  const last = session.unanswered;
+  const isRetry = last?.name === name && Date.now() - last.atMs < RETRY_WITHIN_MS;
+  const key = isRetry ? last : { name, id: uuid(), atMs: Date.now() };
+  session.unanswered = null;
+  try {
+    return await send(key);
+  } catch (error) {
+    const isRefused = error.code && error.code !== "request_in_progress";
+    if (!isRefused) session.unanswered = key;
+    throw error;
+  }
 }
 
 export async function loadMe() {

@@ -17,10 +17,11 @@ import {
   notice,
   swap,
 } from "./dom.js";
-import { language, loadWords, switchLanguage, t } from "./i18n.js";
+import { language, loadWords, roleWords, switchLanguage, t } from "./i18n.js";
 import { goTo, link, memory, place } from "./place.js";
+import { change, isPaused, pauseWords } from "./runs.js";
 import taskList from "./tasks.js";
-import { dateTime, duration, now } from "./time.js";
+import { duration, exactTime, now } from "./time.js";
 
 const side = el("header.side");
 const main = el("main", { tabindex: -1 });
@@ -35,6 +36,7 @@ let visit = 0;
 function sections() {
   return [
     { name: "tasks", label: t("Tasks"), icon: "clock", needs: "task.read", itemScreen: "task" },
+    { name: "history", label: t("Runs"), icon: "list", needs: "run.read" },
     { name: "orders", label: t("Orders"), icon: "bag", needs: "order.read", itemScreen: "order" },
     { name: "secrets", label: t("Secrets"), icon: "lock", needs: "secret.manage" },
     { name: "audit", label: t("Audit"), icon: "page", needs: "audit.read" },
@@ -86,16 +88,30 @@ function drawSide() {
       label,
     ),
   );
-  const who = el(".who", el("b", session.me.user), el("small", membership()?.role));
+  const who = el(".who", el("b", session.me.user), el("small", roleWords(membership()?.role)));
   const signOut = iconButton(t("Sign out"), "signOut", async () => {
     if (await mayLeave()) endSession();
   });
   swap(side, brand(), projectPicker(), el("nav", links), el(".account", who, languageButton(), signOut));
 }
 
+function pauseNotice() {
+  const resumeAll = change(refresh, ({ resume }) => resume(null));
+  return notice(
+    "warn",
+    el(
+      "p",
+      el("b", pauseWords(session.me)),
+      " · ",
+      t("Schedules and events rest. Alerts, heartbeats and runs by hand go on."),
+    ),
+    can("task.update", "default") && button(t("Resume all"), resumeAll),
+  );
+}
+
 function drawWarnings(staleBecause) {
   const { clockBehindMs } = session.me;
-  const readAt = dateTime(readAtMs, { second: "2-digit" });
+  const readAt = exactTime(readAtMs);
   asOf.textContent = t("As of {0}", readAt);
   swap(
     warnings,
@@ -105,6 +121,7 @@ function drawWarnings(staleBecause) {
         el("p", t("This is how things stood at {0}.", readAt), " ", staleBecause),
         button(t("Try again"), refresh),
       ),
+    isPaused(session.me) && pauseNotice(),
     clockBehindMs > 0 &&
       notice(
         "warn",
@@ -278,6 +295,7 @@ function endSession(message) {
   for (const release of session.held) release();
   session.token = null;
   session.me = null;
+  session.unanswered = null;
   leave();
   closeDialogs();
   for (const part of [main, side, announcer]) part.replaceChildren();

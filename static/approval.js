@@ -1,141 +1,165 @@
 // A change needs someone on the server to say yes. This asks for that, and repeats the request.
-import { api, CANCELLED, session } from "./api.js";
+import { api, CANCELLED, repeatable, session } from "./api.js";
 import { command, openDialog } from "./dialog.js";
 import { attempt, button, el } from "./dom.js";
-import { field } from "./fields.js";
-import { t } from "./i18n.js";
+import { field, fieldError, onSubmit } from "./fields.js";
+import { listOf, t } from "./i18n.js";
 
 const PRESENCE = "x-qinglong-local-presence";
 
 // Notes a lease or ticket, so that signing out frees its slot. The result frees it, unless it was spent.
 export function hold(path, headers) {
-  function release(spent) {
-    if (session.held.delete(release) && !spent) {
-      // If this fails, the slot frees itself when it expires.
-      api(path, { method: "DELETE", headers, keepalive: true }).catch(() => {});
-    }
+  const { project } = session;
+  function release({ isSpent = false } = {}) {
+    if (!session.held.delete(release) || isSpent) return;
+    // If this fails, the slot frees itself when it expires.
+    api(`v3/projects/${project}${path}`, { method: "DELETE", headers, keepalive: true }).catch(() => {});
   }
   session.held.add(release);
   return release;
 }
 
-export async function approved(purpose, path, request) {
-  for (;;) {
-    try {
-      return await api(path, request);
-    } catch (error) {
-      if (error.code !== "local_presence_required") throw error;
-      const send = (proof) => api(path, { ...request, headers: { ...request.headers, [PRESENCE]: proof } });
-      const reply = await ask(purpose, error, send);
-      if (reply) return reply;
+// Sends a request that needs an approval. Besides what `api` takes, `request` may have `names` to list
+// in the dialog, and `stamp(key)`, which gives the keys by which the body makes itself repeatable.
+export function approved(purpose, path, { names, stamp, ...request }) {
+  return repeatable([path, request], async (key) => {
+    const body = stamp ? { ...request.body, ...stamp(key) } : request.body;
+    const send = (headers) =>
+      api(path, { ...request, body, headers: { ...request.headers, "idempotency-key": key.id, ...headers } });
+    for (;;) {
+      try {
+        return await send();
+      } catch (error) {
+        if (error.code !== "local_presence_required") throw error;
+        const outcome = await ask(purpose, names, error, (proof) => send({ [PRESENCE]: proof }));
+        if (outcome.reply) return outcome.reply;
+        if (!outcome.wantsNewCode) throw outcome.error ?? CANCELLED;
+      }
     }
-  }
+  });
 }
 
-// Resolves to the reply, or to nothing if the user wants a new code.
-async function ask(purpose, { authorizationId, approvalCode, ticket, expiresInMs, proofFileName }, send) {
+// Shows the time left, and calls `onEnd` when there is none.
+function countdown(totalMs, onEnd) {
+  const deadline = Date.now() + totalMs;
+  const words = el("span", { role: "timer" });
+  const meter = el("progress", { max: totalMs, "aria-hidden": "true" });
+  function tick() {
+    const left = Math.max(0, deadline - Date.now());
+    meter.value = left;
+    words.textContent = t("{0} left", new Date(left).toISOString().slice(15, 19));
+    if (!left) onEnd();
+  }
+  const timer = setInterval(tick, 500);
+  tick();
+  return { node: el(".countdown", meter, words), stop: () => clearInterval(timer) };
+}
+
+function proofForm(fileName, submit, problems) {
+  const proof = el("input.mono", {
+    autocomplete: "off",
+    spellcheck: "false",
+    required: true,
+    "data-path": "proof",
+  });
+  const form = el(
+    "form.stack",
+    field(t("Proof"), proof, `console-presence/${fileName}`),
+    el("button", t("Use this proof")),
+  );
+  // The whole file may be pasted.
+  onSubmit(form, () => submit(proof.value.match(/ql3p_[\w-]{80}/)?.[0] ?? "-"), problems);
+  return el("details", el("summary", t("Paste a proof instead")), form);
+}
+
+// Resolves to { reply }, { error } or { wantsNewCode }, or to {} if the user backs out.
+async function ask(purpose, names, challenge, send) {
+  const { authorizationId, approvalCode, ticket, expiresInMs, proofFileName } = challenge;
   const release = hold(`/presence/${authorizationId}`, { [PRESENCE]: ticket });
-  const deadline = Date.now() + expiresInMs;
-  const clock = el("span", { role: "timer" });
-  const meter = el("progress", { max: expiresInMs, "aria-hidden": "true" });
   const state = el("p", { role: "status" }, t("This page goes on when you come back to it."));
-  const proof = el("input.mono", { autocomplete: "off", spellcheck: "false", required: true });
   const proceed = button(t("I have approved it"), () => submit(ticket), { look: "primary", autofocus: true });
   const problems = el(".problems");
-  let reply,
-    failure = CANCELLED,
-    sending,
-    over;
+  const clock = countdown(expiresInMs, expire);
+  let outcome = {};
+  let isOver = false;
+  let sending = null;
 
-  function end(message) {
-    over = true;
-    clearInterval(timer);
+  function say(tone, message) {
+    state.className = `notice ${tone}`;
+    state.textContent = message;
+  }
+
+  function finish(result) {
+    outcome = result;
+    dialog.close();
+  }
+
+  function expire() {
+    if (isOver) return;
+    isOver = true;
+    clock.stop();
     release();
-    say(message, "bad");
-    const renew = button(t("Get a new code"), () => dialog.close((failure = "")), { look: "primary" });
+    // After a lost reply, asking again is how to learn whether it went through.
+    const label = outcome.error ? t("Try again") : t("Get a new code");
+    if (!outcome.error) say("bad", t("This request was declined or has expired."));
+    const renew = button(label, () => finish({ wantsNewCode: true }), { look: "primary" });
     proceed.replaceWith(renew);
     renew.focus();
     dialog.classList.add("over");
   }
 
-  function say(message, tone) {
-    state.className = `notice ${tone}`;
-    state.textContent = message;
-  }
-
   async function tryWith(secret) {
-    if (reply || over || !dialog.open) return;
+    if (isOver || !dialog.open) return;
     try {
-      reply = await send(secret);
+      finish({ reply: await send(secret) });
     } catch (error) {
-      if (!error.code) throw error;
+      if (error.lost || error.code === "request_in_progress") {
+        outcome = { error: Error(t("The server did not answer, so this may or may not have been done.")) };
+        return say("warn", `${outcome.error.message} ${t("It is safe to try again.")}`);
+      }
+      outcome = {};
       if (error.code === "local_presence_pending")
-        return say(t("Not approved yet. Run the command first."), "warn");
-      if (error.code !== "local_presence_rejected") failure = error;
-      else if (secret === ticket) return end(t("This request was declined or has expired."));
-      else return say(t("That is not the proof for this request."), "bad");
+        return say("warn", t("Not approved yet. Run the command first."));
+      if (error.code !== "local_presence_rejected") return finish({ error });
+      if (secret !== ticket) throw fieldError("proof", t("That is not the proof for this request."));
+      expire();
     }
-    dialog.close();
   }
 
   // One try at a time: a second would find the proof spent.
-  const submit = (secret) => (sending = Promise.allSettled([sending]).then(() => tryWith(secret)));
-  const comeBack = () => document.hidden || attempt(state, () => submit(ticket), problems);
-
-  function tick() {
-    const left = Math.max(0, deadline - Date.now());
-    meter.value = left;
-    clock.textContent = t("{0} left", new Date(left).toISOString().slice(15, 19));
-    if (!left) end(t("This request was declined or has expired."));
+  function submit(secret) {
+    sending = Promise.allSettled([sending]).then(() => tryWith(secret));
+    return sending;
   }
 
-  const dialog = openDialog(
-    t("Approve on the server"),
-    [
-      el(
-        ".body",
-        el("p", el("b", purpose)),
-        el(
-          "p.muted",
-          t("Run this in a terminal on the server. It shows exactly what will happen, then asks."),
-        ),
-        command(`edgeconsole approve ${approvalCode}`),
-        el(".countdown", meter, clock),
-        state,
-        el(
-          "details",
-          el("summary", t("Paste a proof instead")),
-          el(
-            "form.stack",
-            {
-              onsubmit: () =>
-                !attempt(proof, () => submit(proof.value.match(/ql3p_[\w-]{80}/)?.[0] ?? "-"), problems),
-            },
-            field(t("Proof"), proof, `console-presence/${proofFileName}`),
-            el("button", t("Use this proof")),
-          ),
-        ),
-      ),
-      problems,
-      el(
-        "footer",
-        button(t("Cancel"), () => dialog.close()),
-        proceed,
-      ),
-    ],
-    { look: "approval" },
+  function comeBack() {
+    if (!document.hidden) attempt(state, () => submit(ticket), problems);
+  }
+
+  const body = el(
+    ".body",
+    el("p", el("b", purpose)),
+    names && el("p.names", { tabindex: 0 }, listOf(names)),
+    el("p.muted", t("Run this in a terminal on the server. It shows exactly what will happen, then asks.")),
+    command(`edgeconsole approve ${approvalCode}`),
+    clock.node,
+    state,
+    proofForm(proofFileName, submit, problems),
   );
-  const timer = setInterval(tick, 500);
+  const footer = el(
+    "footer",
+    button(t("Cancel"), () => dialog.close()),
+    proceed,
+  );
+  const dialog = openDialog(t("Approve on the server"), [body, problems, footer], { look: "approval" });
   const listening = new AbortController();
   for (const type of ["focus", "visibilitychange"])
     addEventListener(type, comeBack, { signal: listening.signal });
-  tick();
 
   await dialog.closed;
-  clearInterval(timer);
+  clock.stop();
   listening.abort();
   await Promise.allSettled([sending]);
-  release(reply);
-  if (!reply && failure) throw failure;
-  return reply;
+  release({ isSpent: Boolean(outcome.reply) });
+  return outcome;
 }

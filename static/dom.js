@@ -6,7 +6,6 @@ import { loadWords, t } from "./i18n.js";
 const ICONS = {
   alert: "M12 3a9 9 0 1 0 .01 0M12 8v5m0 3v.1",
   bag: "M5 8h14l1 12H4zm4 3V7a3 3 0 0 1 6 0v4",
-  bell: "M6 17v-6a6 6 0 0 1 12 0v6m2 0H4m6 3h4",
   bottom: "M6 19h12M6 7l6 6 6-6",
   clock: "M12 3a9 9 0 1 0 .01 0M12 7v5l3 2",
   cross: "m6 6 12 12M18 6 6 18",
@@ -15,7 +14,6 @@ const ICONS = {
   list: "M9 6h11M9 12h11M9 18h11M4 6h1m-1 6h1m-1 6h1",
   lock: "M5 11h14v9H5zm3 0V8a4 4 0 0 1 8 0v3",
   page: "M6 3h12v18H6zm4 5h4m-4 4h4m-4 4h2",
-  pause: "M9 6v12m6-12v12",
   play: "M8 5v14l11-7z",
   pulse: "M3 12h4l3-7 4 14 3-7h4",
   refresh: "M20 12a8 8 0 1 1-2.5-5.8L20 9m0-5v5h-5",

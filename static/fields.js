@@ -1,6 +1,6 @@
 // Form fields, and the one way in which a wrong one is marked.
-import { uuid } from "./api.js";
-import { attempt, el, explain } from "./dom.js";
+import { api, uuid } from "./api.js";
+import { attempt, button, el, explain, iconButton, options, swap } from "./dom.js";
 import { t } from "./i18n.js";
 
 export function field(label, control, hint) {
@@ -54,7 +54,7 @@ function mark(control, message) {
 // The browser's own messages would be in its language, not the page's.
 function complaint(control) {
   const { validity, required, value, min, max, title } = control;
-  if (!control.willValidate) return null;
+  if (!control.willValidate || control.closest("[hidden]")) return null;
   if (validity.valueMissing || (required && !value.trim())) return t("Fill this in.");
   if (validity.badInput) return t("This is not complete, or not a number.");
   if (validity.rangeUnderflow) return t("The least is {0}.", min);
@@ -92,7 +92,7 @@ async function checkAndRun(form, action) {
   } catch (error) {
     const control = error.field && controlAt(controls, error.field);
     if (!control) throw error;
-    mark(control, await explain({ ...error, message: error.message, isBesideField: true }));
+    mark(control, await explain(Object.assign(error, { isBesideField: true })));
     control.focus();
   }
 }
@@ -105,4 +105,53 @@ export function onSubmit(form, action, problems) {
     attempt(form, () => checkAndRun(form, () => action(event.submitter)), problems);
   };
   return form;
+}
+
+// Rows that can be added and removed. `adders` pairs a button's label with a function that makes an item.
+export function editableList(title, path, items, fieldsOf, adders) {
+  function row(item) {
+    function remove() {
+      items.splice(items.indexOf(item), 1);
+      node.remove();
+      buttons[0].focus();
+    }
+    const node = el(".item", fieldsOf(item), iconButton(t("Remove"), "cross", remove));
+    return node;
+  }
+  async function add(make) {
+    items.push(await make());
+    const node = rows.appendChild(row(items.at(-1)));
+    node.querySelector("input, select").focus();
+    node.scrollIntoView({ block: "nearest" });
+  }
+  const rows = el(".stack", { "data-path": path }, items.map(row));
+  const buttons = adders.map(([label, make]) => button(label, () => add(make)));
+  return el("fieldset.stack", el("legend", title), rows, el(".row", buttons));
+}
+
+// Gives the list from which the browser offers completions for `input`. Put it anywhere on the page.
+// `fetchValues` gives values or [value, label] pairs, at each of the input's `events`.
+export function suggest(input, fetchValues, events = ["focus"]) {
+  const list = el("datalist", { id: uuid() });
+  input.setAttribute("list", list.id);
+  async function fill() {
+    try {
+      const values = [...(await fetchValues())];
+      swap(list, options(values.map((value) => (Array.isArray(value) ? value : [value]))));
+    } catch {
+      // A value can still be typed, and saving says whether it is good.
+    }
+  }
+  for (const type of events) input.addEventListener(type, fill);
+  return list;
+}
+
+export function suggestTasks(input) {
+  async function search() {
+    const { tasks } = await api("/task-overview", {
+      query: { search: input.value.trim().slice(0, 30), limit: 20 },
+    });
+    return tasks.map(({ taskId, name }) => [taskId, name]);
+  }
+  return suggest(input, search, ["focus", "input"]);
 }

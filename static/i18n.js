@@ -25,3 +25,15 @@ export function t(text, ...values) {
 }
 
 export const listOf = (items) => new Intl.ListFormat(language).format(items.map(String));
+
+export function roleWords(role) {
+  const roles = {
+    viewer: t("viewer"),
+    operator: t("operator"),
+    reviewer: t("reviewer"),
+    admin: t("admin"),
+    owner: t("owner"),
+    none: t("none"),
+  };
+  return roles[role] ?? role;
+}

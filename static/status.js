@@ -1,70 +1,91 @@
-import { api, can, session } from "./api.js";
-import { el, header, notice, swap } from "./dom.js";
+// The state of the box: its concerns first, then its alerts, disks, clock and work.
+import { alertCard, fetchAlerts } from "./alerts.js";
+import { can } from "./api.js";
+import { concernList, fetchStatus } from "./concerns.js";
+import { badge, el, header, swap } from "./dom.js";
 import { t } from "./i18n.js";
-import { dateTime, duration, zoneLabel } from "./time.js";
+import { isPaused, pauseWords } from "./runs.js";
+import { dateTime, duration, SECOND, zoneLabel } from "./time.js";
 
 function size(bytes) {
-  const power = Math.min(4, Math.floor(Math.log2(bytes || 1) / 10));
-  return `${+(bytes / 1024 ** power).toFixed(1)} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
+  const units = ["B", "KiB", "MiB", "GiB", "TiB"];
+  const power = Math.min(units.length - 1, Math.floor(Math.log2(bytes || 1) / 10));
+  return `${Number((bytes / 1024 ** power).toFixed(1))} ${units[power]}`;
 }
 
-const usage = (label, used, limit) => [
-  label,
-  [`${size(used)} / ${size(limit)}`, el("progress", { max: limit, value: used, "aria-label": label })],
-];
+function usage(label, used, limit) {
+  return [
+    label,
+    [`${size(used)} / ${size(limit)}`, el("progress", { max: limit, value: used, "aria-label": label })],
+  ];
+}
 
-const card = (title, rows) =>
-  el(
-    "section.card.padded",
-    el("h2", title),
-    el(
-      "dl",
-      rows.map(([label, value]) => el("", el("dt", label), el("dd", value))),
-    ),
-  );
+function card(title, rows) {
+  const entries = rows.filter(Boolean).map(([label, value]) => el("", el("dt", label), el("dd", value)));
+  return el("section.card.padded", el("h2", title), el("dl", entries));
+}
+
+function serverCard({ server, version, profile }) {
+  const whenIdle = {
+    on: t("Leaves memory after {0}", duration((server.dozeAfterSeconds ?? 0) * SECOND)),
+    off: t("Stays in memory"),
+  };
+  return card(t("Server"), [
+    [t("Memory"), server.rssBytes ? size(server.rssBytes) : "–"],
+    [t("When idle"), whenIdle[server.dozing] ?? t("Stays in memory: no shell here can wait for it")],
+    [t("Version"), version],
+    [t("Profile"), profile],
+  ]);
+}
+
+function diskRow({ role, path, freeBytes, writable }) {
+  const roles = { data: t("Data disk"), runtime: t("Runtime folder"), evidence: t("Disk for screenshots") };
+  const state = [t("{0} free", size(freeBytes)), !writable && badge("bad", t("Takes no writes"))];
+  return [roles[role] ?? role, [state, path && el("small", path)]];
+}
+
+const storageCard = ({ storage, disks = [] }) =>
+  card(t("Storage"), [
+    ...disks.map(diskRow),
+    [t("Database"), size(storage.databaseBytes)],
+    usage(t("Logs"), storage.logBytes, storage.logLimitBytes),
+    usage(t("Screenshots"), storage.evidenceBytes, storage.evidenceLimitBytes),
+  ]);
+
+const clockCard = ({ clock }) =>
+  card(t("Clock"), [
+    [t("Server time"), dateTime(clock.nowMs, { year: "numeric", second: "2-digit" })],
+    [t("Time zone"), clock.timezone],
+    [t("Behind its last record"), clock.behindMs ? el("b.bad", duration(clock.behindMs)) : t("No")],
+  ]);
+
+function workCard(status) {
+  const { tasks, orders } = status;
+  return card(t("Work"), [
+    [t("Tasks"), tasks.total],
+    [t("Failing"), tasks.failing],
+    [t("Running or waiting"), tasks.liveRuns],
+    isPaused(status) && [t("Schedules"), badge("warn.paused", pauseWords(status))],
+    [t("Next run"), tasks.nextRunAtMs ? dateTime(tasks.nextRunAtMs) : "–"],
+    can("order.read") && [t("Waiting for review"), orders.waiting],
+  ]);
+}
 
 export default function statusPage({ refresh }) {
   const page = el(".stack");
 
   async function update() {
-    const { version, profile, server, storage, clock, tasks, orders } = await api("v3/status");
-    const dozing =
-      {
-        on: t("Leaves memory after {0}", duration((server.dozeAfterSeconds ?? 0) * 1000)),
-        off: t("Stays in memory"),
-      }[server.dozing] ?? t("Stays in memory: no shell here can wait for it");
+    const [status, alerts] = await Promise.all([fetchStatus(), fetchAlerts()]);
     swap(
       page,
-      storage.evidenceFull &&
-        notice("warn", t("Screenshot storage is full, so devices get no new purchases.")),
+      concernList(status.concerns, refresh) ?? el("p.notice.good", t("The server reports no concerns.")),
       el(
         ".columns",
-        card(t("Server"), [
-          [t("Memory"), server.rssBytes ? size(server.rssBytes) : "–"],
-          [t("When idle"), dozing],
-          [t("Version"), version],
-          [t("Profile"), profile],
-        ]),
-        card(t("Storage"), [
-          [t("Database"), size(storage.databaseBytes)],
-          [t("Free space"), size(storage.freeBytes)],
-          usage(t("Logs"), storage.logBytes, storage.logLimitBytes),
-          usage(t("Screenshots"), storage.evidenceBytes, storage.evidenceLimitBytes),
-        ]),
-        card(t("Clock"), [
-          [t("Server time"), dateTime(clock.nowMs, { year: "numeric", second: "2-digit" })],
-          [t("Time zone"), clock.timezone],
-          [t("Behind its last record"), clock.behindMs ? el("b.bad", duration(clock.behindMs)) : t("No")],
-          [t("Next run"), tasks.nextRunAtMs ? dateTime(tasks.nextRunAtMs) : "–"],
-        ]),
-        session.project === "default" &&
-          can("task.read") &&
-          card(t("Work"), [
-            [t("Tasks"), tasks.total],
-            [t("Failing"), tasks.failing],
-            [t("Running"), tasks.liveRuns],
-            [t("Waiting for review"), orders.waiting],
-          ]),
+        can("task.read") && alertCard(alerts, status.concerns, refresh),
+        storageCard(status),
+        can("task.read") && workCard(status),
+        serverCard(status),
+        clockCard(status),
       ),
     );
   }

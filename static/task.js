@@ -1,145 +1,137 @@
-// One task: its schedule, its runs and a chart of how long they took.
-import { api, can } from "./api.js";
-import { approved } from "./approval.js";
-import { badge, button, el, empty, header, load, pair, swap, table, tile, toast } from "./dom.js";
+// One task: its schedule, its runs with a chart of how long they took, and its revisions.
+import { api, can, session } from "./api.js";
+import { deleteTask, pause, resume } from "./changes.js";
+import { concernList, fetchStatus } from "./concerns.js";
+import { badge, button, el, header, load, swap, tile } from "./dom.js";
+import { runList } from "./history.js";
 import { t } from "./i18n.js";
-import { elapsed, remarks } from "./log.js";
+import { backLink, goTo } from "./place.js";
+import { elapsed } from "./results.js";
+import { revisionCard } from "./revisions.js";
 import {
   enabledSwitch,
   isLive,
-  openLog,
-  runBadge,
+  isPaused,
+  restBadge,
   runButton,
-  schedules,
+  scheduleLines,
   statusWords,
   toneOf,
 } from "./runs.js";
 import { dateTime, duration, relative, zoneLabel } from "./time.js";
 
-const PAGE = 30;
+const CHART_BARS = 30;
 
 function chart(runs) {
   const timed = runs
     .filter((run) => elapsed(run) !== null)
-    .slice(0, PAGE)
+    .slice(0, CHART_BARS)
     .reverse();
-  if (timed.length < 2) return;
+  if (timed.length < 2) return null;
   const times = timed.map(elapsed).sort((one, other) => one - other);
-  const caption = t("Median {0}, longest {1}", duration(times[times.length >> 1]), duration(times.at(-1)));
+  const longest = times.at(-1);
+  const caption = t(
+    "Median {0}, longest {1}",
+    duration(times[Math.floor(times.length / 2)]),
+    duration(longest),
+  );
+  const bars = timed.map((run) => {
+    const title = `${dateTime(run.startedAtMs)} · ${statusWords(run)} · ${duration(elapsed(run))}`;
+    const bar = el(`i.${toneOf(run)}`, { title });
+    bar.style.height = `${(100 * elapsed(run)) / (longest || 1)}%`;
+    return bar;
+  });
   return el(
     ".card.padded",
     el(".spread", el("h2", t("Duration")), el("small", caption)),
-    el(
-      ".chart",
-      { role: "img", "aria-label": caption },
-      timed.map((run) => {
-        const title = `${dateTime(run.createdAtMs)} · ${statusWords(run)} · ${duration(elapsed(run))}`;
-        const bar = el(`i.${toneOf(run)}`, { title });
-        bar.style.height = `${(100 * elapsed(run)) / (times.at(-1) || 1)}%`;
-        return bar;
-      }),
+    el(".chart", { role: "img", "aria-label": caption }, bars),
+  );
+}
+
+function tiles(task, runs, refresh) {
+  const ended = runs.filter((run) => !isLive(run));
+  const good = ended.filter(({ status }) => status === "succeeded");
+  const next = task.enabled && task.nextRunAtMs;
+  const state = restBadge(task) || badge("good", t("Enabled"));
+  return el(
+    ".tiles.wordy",
+    tile(t("Schedule"), scheduleLines(task)),
+    tile(t("Next run"), next ? dateTime(next) : "–", next && el("small", relative(next))),
+    tile(
+      t("Succeeded"),
+      ended.length ? `${good.length} / ${ended.length}` : "–",
+      el("small", t("Recent runs")),
     ),
+    tile(t("State"), el(".spread", state, enabledSwitch(task, refresh))),
   );
 }
 
 export default function taskPage({ id: taskId, refresh }) {
-  const page = el(".stack");
-  let task,
-    wanted = PAGE;
+  const top = el(".stack");
+  const revisions = el(".stack");
+  let task;
+  let concerns = [];
+  const list = runList({ taskId, nameOf: () => task.name, onRead: drawTop, refresh });
 
-  async function fetchRuns() {
-    const runs = [];
-    let next;
-    do {
-      const query = {
-        task_id: taskId,
-        limit: PAGE,
-        after_created_at_ms: next?.createdAtMs,
-        after_run_id: next?.runId,
-      };
-      const reply = await api("/runs", { query });
-      runs.push(...reply.runs);
-      ({ next } = reply);
-    } while (next && runs.length < wanted);
-    return [runs, next];
+  const action = (label, act, look) =>
+    button(label, () => act().finally(refresh), { look, "data-key": label });
+  const edit = async () => (await load("editor")).editTask(task);
+
+  async function duplicate() {
+    const copyId = await (await load("editor")).duplicateTask(task);
+    if (copyId) goTo(`task/${copyId}`);
   }
 
   async function remove() {
-    const query = { expected_revision: task.revision };
-    await approved(t("Delete {0}", task.name), `/tasks/${taskId}`, { method: "DELETE", query });
-    toast(t("Deleted {0}.", task.name));
-    location.hash = "#/tasks";
+    try {
+      if (await deleteTask(task)) goTo("tasks");
+    } catch (error) {
+      await refresh();
+      throw error;
+    }
   }
 
-  const row = (run) => [
-    pair(
-      dateTime(run.createdAtMs, { second: "2-digit" }),
-      run.event
-        ? t("On event {0}", run.event)
-        : run.executionOrigin === "manual"
-          ? t("By hand")
-          : t("On schedule"),
-    ),
-    pair(runBadge(run), remarks(run).join(" · ")),
-    run.exitCode != null && t("Exit code {0}", run.exitCode),
-    elapsed(run) !== null && duration(elapsed(run)),
-    el(
-      ".row",
-      button(t("Log"), () => openLog(task, run.id, refresh), { "data-key": run.id }),
-    ),
-  ];
+  function pauseButton() {
+    // Under the box's pause a task's own does not show, and ending it would start nothing.
+    if (isPaused(session.me)) return null;
+    return isPaused(task) ? action(t("Resume"), () => resume(task)) : action(t("Pause"), () => pause(task));
+  }
 
-  async function update() {
-    const [{ tasks }, [runs, more]] = await Promise.all([
-      api("/task-overview", { query: { task_id: taskId } }),
-      fetchRuns(),
-    ]);
-    if (!tasks.length) throw Error(t("There is no such task. It may have been deleted."));
-    [task] = tasks;
-    const ended = runs.filter((run) => !isLive(run));
-    const good = ended.filter(({ status }) => status === "succeeded");
-    const next = task.enabled && task.nextRunAtMs;
+  function drawTop(runs) {
+    const changes = can("task.update") && [
+      button(t("Delete"), remove, { look: "bad", "data-key": "delete" }),
+      action(t("Duplicate"), duplicate),
+      pauseButton(),
+      action(t("Edit"), edit),
+    ];
     swap(
-      page,
-      el("a.back", { href: "#/tasks" }, t("Tasks")),
+      top,
+      backLink("tasks", t("Tasks")),
       header(
         task.name,
         `${taskId} · ${t("Revision {0}", task.revision)}`,
         refresh,
-        can("task.update") && [
-          button(t("Delete"), remove, { look: "bad" }),
-          button(t("Edit"), async () => (await load("editor")).editTask(task, refresh), {
-            "data-key": "edit",
-          }),
-        ],
-        runButton(task, runs, refresh),
+        changes,
+        runButton(task, refresh),
       ),
-      el(
-        ".tiles.wordy",
-        tile(t("Schedule"), schedules(task)),
-        tile(t("Next run"), next ? dateTime(next) : "–", next && el("small", relative(next))),
-        tile(
-          t("Succeeded"),
-          ended[0] ? `${good.length} / ${ended.length}` : "–",
-          el("small", t("Recent runs")),
-        ),
-        tile(
-          t("State"),
-          el(
-            ".spread",
-            task.enabled ? badge("good", t("Enabled")) : badge("idle", t("Disabled")),
-            enabledSwitch(task, refresh),
-          ),
-        ),
-      ),
+      concernList(concerns, refresh),
+      tiles(task, runs, refresh),
       chart(runs),
-      runs.length
-        ? table("runs", [t("Started"), t("Result"), t("Exit"), t("Duration"), ""], runs.map(row))
-        : empty(t("Never run"), el("p", t("Each run will be listed here, with its log."))),
-      more && button(t("Show more"), () => refresh((wanted += PAGE)), { "data-key": "more" }),
-      el("small", zoneLabel()),
     );
   }
 
-  return { nodes: page, update };
+  async function update() {
+    const [{ tasks }, status] = await Promise.all([
+      api("/task-overview", { query: { task_id: taskId } }),
+      fetchStatus(),
+    ]);
+    if (!tasks.length) throw Error(t("There is no such task. It may have been deleted."));
+    [task] = tasks;
+    // Its own, and those of the whole box.
+    concerns = status.concerns.filter((concern) => (concern.taskId ?? taskId) === taskId);
+    const [history] = await Promise.all([api(`/tasks/${taskId}/revisions`), list.update()]);
+    swap(revisions, revisionCard(task, history.revisions, refresh));
+  }
+
+  return { nodes: [top, list.node, revisions, el("small", zoneLabel())], update };
 }

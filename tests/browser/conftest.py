@@ -5,7 +5,7 @@ from playwright.sync_api import expect, sync_playwright
 
 pytest.register_assert_rewrite("tests.browser.driver")
 
-from tests.browser.driver import DESKTOP, PHONE, Console  # noqa: E402
+from tests.browser.driver import DESKTOP, LAPTOP, PHONE, Console  # noqa: E402
 
 expect.set_options(timeout=30_000)
 
@@ -44,10 +44,10 @@ def console(server, visit):
     return visit(server.url)
 
 
-# Light and dark each meet both sizes and both languages.
+# Light and dark each meet a wide and a narrow screen, and both languages.
 @pytest.fixture(
-    params=[(DESKTOP, "en", "light"), (DESKTOP, "zh", "dark"), (PHONE, "en", "dark"), (PHONE, "zh", "light")],
-    ids=["desktop-en", "desktop-zh", "phone-en", "phone-zh"],
+    params=[(DESKTOP, "en", "light"), (LAPTOP, "zh", "dark"), (PHONE, "en", "dark"), (PHONE, "zh", "light")],
+    ids=["desktop-en", "laptop-zh", "phone-en", "phone-zh"],
 )
 def any_console(request, server, visit):
     size, language, scheme = request.param

@@ -12,12 +12,13 @@ from playwright.sync_api import expect
 from edgeconsole.resources import STATIC
 
 DESKTOP = {"width": 1440, "height": 900}
+LAPTOP = {"width": 1024, "height": 768}
 PHONE = {"width": 390, "height": 844}
 CHINESE = json.loads(Path(STATIC, "zh.json").read_text())
 
 # Scrolling boxes count too: a dialog's body can overflow while the page does not.
-TOO_WIDE = """() => [document.documentElement, ...document.querySelectorAll("dialog, .body, .card, .log")]
-    .filter((box) => box.scrollWidth > box.clientWidth + 1).map((box) => `${box.tagName}.${box.className}`)"""
+TOO_WIDE = """() => [...document.querySelectorAll("html, dialog, .body, .card, .log, td, .side")]
+    .filter((box) => box.scrollWidth > box.clientWidth + 1).map((box) => box.outerHTML.slice(0, 120))"""
 TOO_LOW = """() => [...document.querySelectorAll("a, button, input, select, textarea, summary")]
     .map((control) => control.matches("[type=radio], [type=checkbox]") ? control.closest("label") : control)
     .filter((control) => control.checkVisibility() && control.getBoundingClientRect().height < 43.9)
@@ -64,6 +65,10 @@ class Console:
     def shows(self, english, *values):
         expect(self.page.get_by_text(self.t(english, *values)).filter(visible=True).first).to_be_visible()
 
+    def is_marked(self, label, english, *values):
+        wrong = self.field(label).and_(self.page.locator("[aria-invalid]"))
+        expect(wrong.locator("+ .error")).to_have_text(self.t(english, *values))
+
     def open(self, place=""):
         self.page.goto(self.url + (place and f"#/{place}"))
         self.field("Access token").wait_for()
@@ -72,7 +77,7 @@ class Console:
         self.open(place)
         self.field("Access token").fill(token)
         self.button("Sign in").click()
-        expect(self.page.locator(".frame :is(h1, .empty)").first).to_be_visible()
+        expect(self.page.locator(".frame h1").first).to_be_visible()
         return self
 
     def go(self, english):

@@ -6,7 +6,7 @@ import pytest
 def test_each_check_of_a_screen_notices_its_fault(console):
     console.open()
     for selector, style, finding in [
-        ("h1", "width: 2000px", "HTML"),
+        ("h1", "width: 2000px", "<html"),
         (".primary", "min-height: 0; height: 40px", "<button"),
         ("h1", "color: #eee", "color-contrast"),
     ]:

@@ -39,7 +39,8 @@ def test_a_new_task_gets_a_schedule_variables_and_a_secret(server, box, store, v
     console.check("bad-schedule")
     console.field("Cron expression").fill("30 6 * * sat")
     console.shows("Every {0} at {1}", "Saturday", "06:30")
-    console.page.get_by_text("Timeout, retries and variables").click()
+    for fold in ("Variables and secrets", "Timeout, retries and overlap"):
+        console.page.get_by_text(fold).click()
     console.field("Timeout in seconds").fill("1.1")
     console.field("Retries").fill("2")
     console.button("Add a variable").click()
@@ -69,7 +70,6 @@ def test_changing_how_a_task_runs_keeps_its_other_keys(console, box, store):
     console.field("What to run").select_option("argv")
     console.field("File").fill("/bin/echo")
     console.field("Arguments").fill('two words\n\n""\n"a\\nb"\n')
-    console.page.get_by_text("Timeout, retries and variables").click()
     console.field("Timeout in seconds").clear()
     save(console, 2)
 
@@ -135,3 +135,74 @@ def test_a_task_that_the_editor_would_damage_gets_the_command_instead(console, b
 
     expect(console.page.locator("dialog code")).to_have_text("edgeconsole task edit hello")
     expect(console.button("Save")).to_have_count(0)
+
+
+def test_every_setting_of_the_command_line_can_be_set_and_a_copy_keeps_them(console, box, store):
+    vault.put(store, OWNER, "shop/TOKEN", "hunter2")
+    flags = (
+        "--workdir /tmp --timeout 90 --retries 2 --allow-overlap --group slow --ok-exit 0,2 --fail-on ERROR"
+    )
+    flags += " --alert-after 3 --jitter 30 --label team=net --bundle shop --cron @daily"
+    box.cli("task", "add", "model", *flags.split(), "--shell", "true")
+    save_task(store, "hello", "Hello", cron="@daily")
+    edit(console, box.token())
+    expect(console.field("Group")).to_be_hidden()
+
+    for fold in console.front.locator("summary").all():
+        fold.click()
+    console.button("Add a label").click()
+    for label, value in {
+        "Bundle of secrets": "shop",
+        "Timeout in seconds": "90",
+        "Retries": "2",
+        "Group": "slow",
+        "Random delay in seconds": "30",
+        "Exit codes that mean success": "0, 2",
+        "Texts that mean failure": "ERROR\n",
+        "Alert after this many failures": "3",
+        "Working folder": "/tmp",
+        "Label": "team",
+        "Its value": "net",
+    }.items():
+        console.field(label).fill(value)
+    console.field("If it is still running").select_option(label="Run beside it")
+    console.check("all-settings")
+    save(console, 2)
+    console.button("Duplicate").click()
+    console.approve()
+    save(console, 1)
+
+    expect(console.page.locator("h1")).to_have_text("Hello (copy)")
+    model, *others = (editing.get(store, "default", name) for name in ("model", "hello", "hello-copy"))
+    for task in others:
+        assert (task.definition.spec, task.definition.labels) == (model.definition.spec, {"team": "net"})
+        assert [trigger.spec for trigger in task.triggers] == [model.triggers[0].spec]
+
+
+def test_a_wrong_field_is_marked_in_the_pages_words_and_nothing_is_saved(server, box, visit):
+    console = visit(server.url, language="zh").sign_in(box.token())
+    console.expected_failures.add("400")
+    before = box.contents()
+    console.button("New task").click()
+    console.field("Name").fill("   ")
+    console.field("Id").fill("a b")
+    console.button("Save").click()
+    console.is_marked("Name", "Fill this in.")
+    console.is_marked("Id", "Use letters, digits and . _ : - only, starting with a letter or digit.")
+    expect(console.field("Name")).to_be_focused()
+
+    for label in ("Name", "Id", "Shell text"):
+        console.field(label).fill("true")
+    fold = console.page.get_by_text(console.t("Variables and secrets"))
+    fold.click()
+    for _ in range(2):
+        console.button("Add a variable").click()
+        console.field("Variable").last.fill("A")
+    fold.click()
+    console.button("Save").click()
+
+    console.is_marked("Variable", "{0} is given twice.", "A")
+    expect(console.field("Variable").last).to_be_focused()
+    expect(console.front.locator("[aria-invalid]")).to_have_count(1)
+    console.check("wrong-field")
+    assert box.contents() == before

@@ -34,12 +34,12 @@ def is_listening(port):
 
 
 @pytest.fixture
-def proxy(box):
+def proxy(box, request):
     folder = box.root / "nginx"
     folder.mkdir()
     certify = f"openssl req -x509 -newkey ec -pkeyopt group:P-256 -nodes -subj /CN={NAME} -keyout key.pem"
     subprocess.run([*certify.split(), "-out", "cert.pem"], cwd=folder, check=True, capture_output=True)
-    server = box.serve("--allow-host", NAME)
+    server = box.serve(*getattr(request, "param", ["--allow-host", NAME]))
     with socket.create_server(("127.0.0.1", 0)) as spare:
         port = spare.getsockname()[1]
     (folder / "nginx.conf").write_text(CONFIG.format(port=port, server=server.url))
@@ -71,3 +71,14 @@ def test_pages_reads_writes_and_pictures_all_stay_under_the_path(proxy, box, sto
 
     expect(console.page.locator(".shot img").first).to_have_js_property("naturalWidth", 360)
     assert console.page.url.startswith(f"{proxy}{path.rstrip('/')}/#/order/")
+
+
+@pytest.mark.parametrize("proxy", [[]], indirect=True, ids=["without --allow-host"])
+def test_a_name_that_the_server_was_not_told_is_given_as_the_reason(proxy, box, store, visit):
+    save_task(store, "hello", "Hello")
+    console = visit(f"{proxy}/panel/", ignore_https_errors=True).sign_in(box.token())
+    console.expected_failures.add("403")
+
+    console.page.get_by_role("button", name="Run: Hello").click()
+
+    console.shows("The server does not know the name {0}. Start it with --allow-host {0}.", NAME)

@@ -36,10 +36,10 @@ def test_a_wrong_token_is_named_and_a_revoked_one_signs_out(console, box, store)
 def test_each_role_is_shown_only_what_it_can_do(console, box, store):
     save_task(store, "hello", "Hello")
     purchase = Purchase(box)
-    task_buttons = {"New task", "Enabled: Hello", "Run: Hello"}
+    task_buttons = {"New task", "Pause all", "Enabled: Hello", "Run: Hello"}
     for role, screens, buttons in [
-        ("viewer", "Tasks Orders Status", set()),
-        ("operator", "Tasks Orders Status", task_buttons | {"Cancel the purchase"}),
+        ("viewer", "Tasks Runs Orders Status", set()),
+        ("operator", "Tasks Runs Orders Status", task_buttons | {"Cancel the purchase"}),
         (
             "reviewer",
             "Orders Status",
@@ -47,12 +47,12 @@ def test_each_role_is_shown_only_what_it_can_do(console, box, store):
         ),
         (
             "admin",
-            "Tasks Orders Secrets Audit Status",
+            "Tasks Runs Orders Secrets Audit Status",
             task_buttons | {"Cancel the purchase", "Reject all", "Authorize and next"},
         ),
     ]:
         names = "(buttons) => buttons.map((button) => button.ariaLabel ?? button.textContent)"
-        offered = console.page.locator("main button:not(.square, .shot, form .primary)")
+        offered = console.page.locator("main button:visible:not(.square, .shot, form .primary)")
         console.sign_in(box.token(role), "tasks")
         expect(console.page.locator("nav a")).to_have_text(screens.split())
         found = offered.evaluate_all(names)
@@ -145,7 +145,9 @@ def test_an_approval_waits_takes_a_no_and_takes_a_pasted_proof(console, box, sto
     console.shows("That is not the proof for this request.")
     assert catalog.get(store, "default", "hello").enabled
 
-    console.field("Proof").fill((box.data / console.front.locator(".field small").inner_text()).read_text())
+    console.field("Proof").fill(
+        (box.data / console.front.locator(".field small:last-child").inner_text()).read_text()
+    )
     console.button("Use this proof").click()
     expect(console.page.get_by_role("switch")).not_to_be_checked()
     expect(console.page.get_by_role("switch")).to_be_focused()

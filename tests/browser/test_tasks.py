@@ -1,12 +1,8 @@
-"""The task list, runs and their logs, secrets and the audit log."""
-
-from pathlib import Path
+"""The task list, secrets and the audit log."""
 
 from playwright.sync_api import expect
 
-from edgeconsole.authority import access, credentials
-from edgeconsole.tasks.definitions import catalog, editing
-from edgeconsole.tasks.runs import logs
+from edgeconsole.tasks.definitions import catalog
 from edgeconsole.tasks.secrets import vault
 from tests.browser.driver import PHONE
 from tests.browser.scenes import MARKUP, OWNER, add_history, add_many_tasks, save_task, shell
@@ -28,74 +24,6 @@ def test_failures_come_first_and_search_finds_the_rest_without_fetching_them(con
         expect(names).to_have_text(found)
     search.fill("J*b")
     console.shows("No task matches")
-
-
-def test_a_live_log_is_followed_until_the_run_is_stopped(console, box, store):
-    gate = box.root / "gate"
-    save_task(
-        store, "wait", "Wait", shell(f"echo one; until [ -e {gate} ]; do sleep 0.1; done; echo two; sleep 90")
-    )
-    console.page.clock.install()
-    console.sign_in(box.token()).page.get_by_role("button", name="Run: Wait").click()
-    log = console.page.locator(".log")
-
-    expect(log).to_have_text("one")
-    gate.touch()
-    expect(log).to_have_text("one two")
-    console.button("Stop").click()
-    expect(console.page.locator(".facts")).to_contain_text("Cancelled")
-    expect(console.page.locator(".facts[aria-busy]")).to_have_count(0)
-
-    asked = len(console.requests)
-    console.page.clock.run_for("01:00")
-    console.check("stopped")
-    assert len(console.requests) == asked
-
-
-def test_a_long_log_opens_at_its_end_pages_without_gaps_and_downloads_whole(server, box, store, visit):
-    save_task(store, "long", "Long", shell("seq -f '行 %g' 10000"))
-    whole = "".join(f"行 {number}\n" for number in range(1, 10001))
-    console = visit(server.url, PHONE).sign_in(box.token())
-    console.page.get_by_role("button", name="Run: Long").click()
-    console.shows("Exit code {0}", 0)
-    log = console.page.locator(".log")
-    expect(console.page.locator(".facts[aria-busy]")).to_have_count(0)
-    assert log.text_content().endswith("行 10000\n")
-    assert log.evaluate("(log) => log.scrollHeight - log.scrollTop - log.clientHeight") < 2
-    console.check("long-log")
-
-    def pages_by(label):
-        yield log.text_content()
-        while console.button(label).is_enabled():
-            console.button(label).click()
-            expect(console.page.locator(".pager [aria-busy]")).to_have_count(0)
-            yield log.text_content()
-
-    backwards = list(pages_by("Earlier"))
-    assert len(backwards) > 2 and "".join(reversed(backwards)) == whole
-    assert "".join(pages_by("Later")) == whole
-    with console.page.expect_download() as download:
-        console.button("Download").click()
-    assert Path(download.value.path()).read_text() == whole
-
-
-def test_each_attempt_has_its_log_and_a_removed_log_says_so(console, box, store):
-    script = f"echo x >> {box.root}/tries; wc -l < {box.root}/tries; exit 1"
-    save_task(store, "flaky", "Flaky", shell(script, retries=1))
-    console.sign_in(box.token()).page.get_by_role("button", name="Run: Flaky").click()
-    expect(console.page.locator(".facts")).to_contain_text("Failed")
-    expect(console.page.locator(".log")).to_have_text("2")
-    console.field("Attempt").select_option(label="Attempt 1")
-    expect(console.page.locator(".log")).to_have_text("1")
-    console.check("attempts")
-    console.button("Close").click()
-
-    logs.drop_oldest(store.folder, 0, ())
-    console.expected_failures.add("410")
-    console.page.get_by_title("Open the log").click()
-
-    removed = "This log was removed to save space, or by a reboot."
-    expect(console.page.locator(".log:empty")).to_have_attribute("data-empty", removed)
 
 
 def test_hostile_names_and_output_stay_text(server, box, store, visit):
@@ -164,20 +92,5 @@ def test_the_audit_log_pages_from_newest_to_oldest(console, box, store):
 
     console.button("Show more").click()
 
-    created = console.page.locator("td:first-child div", has_text="task.create")
-    expect(created).to_have_text([f"task.create job-{number:05}" for number in reversed(range(60))])
-
-
-def test_a_user_of_two_projects_switches_between_them(console, box, store):
-    save_task(store, "home", "At home")
-    draft = editing.Document(editing.get(store, "default", "home").definition)
-    draft.definition.name = "In the lab"
-    editing.save(store, access.local_owner("lab"), "lab", draft, None)
-    credentials.create(store, access.local_owner("lab"), "ana", "viewer")
-    console.sign_in(box.token("owner", "ana"))
-    expect(console.page.locator(".name div")).to_have_text(["At home"])
-
-    console.field("Project").select_option("lab")
-
-    expect(console.page.locator(".name div")).to_have_text(["In the lab"])
-    expect(console.button("New task")).to_have_count(0)
+    created = console.page.locator("td:first-child", has_text="Create a task").get_by_role("link")
+    expect(created).to_have_text([f"Job {number}" for number in reversed(range(60))])

@@ -17,8 +17,8 @@ def test_times_are_in_the_servers_zone_and_say_so(box, store, visit, zone):
 
     console.shows("Times are the server's: {0}", f"{zone} (UTC+08:00)")
     schedule = console.page.locator("td").nth(1)
-    expect(schedule.locator("div")).to_have_text("Every day at 07:00 (UTC)")
-    expect(schedule.locator("small")).to_contain_text(", 15:00")
+    expect(schedule.locator("div")).to_have_text("Every day at 07:00In UTC")
+    expect(schedule.locator("> small")).to_contain_text(", 15:00")
 
 
 def test_a_clock_that_is_behind_is_pointed_out(box, store, visit):
@@ -47,6 +47,8 @@ def test_posix_zones_change_their_clocks_when_the_server_does(console):
         "<-02>2<-01>,M3.5.0/-1,M10.5.0/0",
         "IST-1GMT0,M10.5.0,M3.5.0/1",
         "IST-2IDT,M3.4.4/26,M10.5.0",
+        "<+0330>-3:30<+0430>,J79/24,J263/24",
+        "AAA3BBB,59,299",
     ]:
         local = [moment.astimezone(zones.load_zone(name)) for moment in hours]
         changes = [at for at in range(1, len(local)) if local[at].utcoffset() != local[at - 1].utcoffset()]
@@ -66,26 +68,21 @@ def test_a_schedule_is_put_in_words_only_where_they_are_true(console):
         "0 30 6,18 * * ?": "Every day at 06:30 and 18:30",
         "0 9 * * MON-FRI": "Weekdays at 09:00",
         "0 9 * * 6,7": "Every Saturday and Sunday at 09:00",
+        "0 0 * * 0,7": "Every Sunday at 00:00",
         "0 0 1,15 * *": "Monthly on day 1 and 15 at 00:00",
         **dict.fromkeys(
-            ["*/7 * * * *", "0 */5 * * *", "0 0 1 * 1", "0 0 1 6 *", "0 0 * * 5L", "30 0 4 * * *"]
+            [
+                "*/7 * * * *",
+                "*/90 * * * *",
+                "0 0 8 1/1 * MON",
+                "0 */5 * * *",
+                "0 0 1 * 1",
+                "0 0 1 6 *",
+                "0 0 * * 5L",
+                "30 0 4 * * *",
+            ]
         ),
     }
 
     read = """async (all) => all.map((await import("./schedule.js")).cronWords).map((text) => text || null)"""
     assert dict(zip(words, console.page.evaluate(read, list(words)), strict=True)) == words
-
-
-def test_minor_units_are_those_of_iso_4217(console):
-    console.open()
-
-    show = """async (codes) => {
-        const { money } = await import("./purchases.js");
-        return codes.map((code) => money(123456, code).replace(/[^\\d.]/g, ""));
-    }"""
-    assert console.page.evaluate(show, ["USD", "JPY", "KWD", "HUF"]) == [
-        "1234.56",
-        "123456",
-        "123.456",
-        "1234.56",
-    ]

@@ -1,0 +1,106 @@
+// The server's list of what is wrong, which heads the task screens and Status.
+import { api, can, session } from "./api.js";
+import { button, el, icon } from "./dom.js";
+import { language, t } from "./i18n.js";
+import { link } from "./place.js";
+import { openLog, stuckRuns } from "./runs.js";
+import { dateTime } from "./time.js";
+
+const SHOWN_AT_FIRST = 3;
+
+export async function fetchStatus() {
+  const status = await api("v3/status", { query: { project: session.project } });
+  status.concerns ??= [];
+  stuckRuns.clear();
+  for (const { kind, runId } of status.concerns) {
+    if (kind === "stuck") stuckRuns.add(runId);
+  }
+  return status;
+}
+
+// For each kind, a title, and then what it stops and what to do.
+const wordsByKind = () => ({
+  server_stopped: [t("The server is not running"), t("No task starts. Start the service.")],
+  overdue: [t("A run is overdue"), t("Schedules are not being served. Restart the service.")],
+  missed: [t("Due times were missed"), t("Those runs did not happen. Run the task by hand if it matters.")],
+  clock_step: [t("The clock was stepped"), t("Due times may have been skipped. Check the time sync.")],
+  clock_behind: [t("The clock is behind"), t("Schedules may start at the wrong time. Check the time sync.")],
+  stuck: [t("A run is stuck"), t("It blocks its own schedule. Stop it, and give the task a timeout.")],
+  ceiling: [t("Too many runs at once"), t("More cannot start. Stop the runs that hang.")],
+  database: [
+    t("The database cannot be used"),
+    t(
+      "Jobs still run, but changes and history are not saved. Check that the data disk has room and is writable.",
+    ),
+  ],
+  claims: [
+    t("Starts cannot be recorded"),
+    t("Schedules rest for ten minutes after a boot. Check that the data disk has room and is writable."),
+  ],
+  runtime: [t("The runtime folder takes no writes"), t("Logs and results may be lost. Make room there.")],
+  output_lost: [t("Output is being lost"), t("Logs are incomplete. Make room on the disk for logs.")],
+  alerts_undelivered: [
+    t("Alerts are not getting through"),
+    t("Nobody is told of failures. Read the alert task's log."),
+  ],
+  zone: [t("A time zone cannot be loaded"), t("Its schedules do not start. Install it, or choose another.")],
+  evidence_full: [
+    t("Screenshot storage is full"),
+    t("Devices get no new purchases. Finish or cancel open ones."),
+  ],
+  order_needs_person: [
+    t("A purchase needs a person"),
+    t("An order may exist. Check the shop, then resolve it."),
+  ],
+});
+
+function concernRow(concern, refresh) {
+  const { kind, sinceMs, projectId = session.project, taskId, taskName = taskId, runId, count } = concern;
+  const [title = concern.what, advice] = wordsByKind()[kind] ?? [];
+  // The server's own sentences say more, but only in English.
+  const sentences = [concern.what, concern.stops, concern.remedy].filter(Boolean);
+  const details = language === "en" || !advice ? sentences.map((text) => el("span", text)) : advice;
+  const hasLog = runId && projectId === session.project && can("run.read");
+  return el(
+    "li",
+    icon("alert"),
+    el(
+      "",
+      el("b", title, count > 1 && ` ×${count}`),
+      el("p.sentences", details),
+      sinceMs && el("small", t("Since {0}", dateTime(sinceMs))),
+    ),
+    el(
+      ".row",
+      taskId &&
+        can("task.read") &&
+        el("a.button", { href: link(`task/${taskId}`, { project: projectId }) }, taskName),
+      hasLog &&
+        button(t("Log"), () => openLog({ taskId, name: taskName }, runId).finally(refresh), {
+          "data-key": `concern ${runId}`,
+        }),
+      kind === "order_needs_person" &&
+        can("order.read") &&
+        el("a.button", { href: link("orders") }, t("Orders")),
+    ),
+  );
+}
+
+export function concernList(concerns, refresh) {
+  if (!concerns.length) return null;
+  const rows = concerns.map((concern) => concernRow(concern, refresh));
+  const rest = rows.splice(SHOWN_AT_FIRST);
+  const open = document.querySelector(".concerns details")?.open;
+  return el(
+    "section.card.concerns",
+    { "aria-label": t("Concerns") },
+    el("ul", rows),
+    rest.length > 0 &&
+      el(
+        "details",
+        { open },
+        el("summary", { "data-key": "concerns" }, t("{0} more", rest.length)),
+        el("ul", rest),
+      ),
+  );
+}
