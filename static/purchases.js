@@ -205,6 +205,9 @@ export function orderRefusalWords(refusal) {
     sheet_quotes: t("Row {0} has a quote that is not closed properly.", row),
     sheet_column_twice: t("Row {0} names the column {1} twice.", row, column),
     sheet_column_missing: t("Row {0} has no column {1}. Add it, or check its spelling.", row, column),
+    sheet_row_edited: t(
+      "This was filed before with other values. Cancel that purchase, or use a new reference.",
+    ),
     sheet_extra_cells: t("The row has more cells than the header. Put quotes around a value with a comma."),
   };
   const byCode = {

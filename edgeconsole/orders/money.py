@@ -1,7 +1,6 @@
 """Currencies, and the one reading of amounts as people write them."""
 
 import re
-import unicodedata
 
 from edgeconsole.errors import Invalid
 
@@ -101,6 +100,11 @@ def read_count(field: str, text: str) -> int:
 
 def _plain(text: str) -> str:
     """With ordinary digits, marks and spaces in place of full-width and non-breaking ones."""
+    if text.isascii():
+        return text.strip()
+    # Its tables are large, and the server seldom needs them.
+    import unicodedata
+
     return unicodedata.normalize("NFKC", text).strip()
 
 

@@ -5,6 +5,7 @@ import io
 from collections import Counter
 from itertools import islice
 
+import msgspec
 from msgspec import Struct
 
 from edgeconsole import ids, validation
@@ -57,14 +58,10 @@ def preview(store: Store, text: str, *, again: bool = False) -> Preview:
     """With `again`, rows that an earlier import filed count as new."""
     # Neither a file's line ends nor the spaces of text pasted from a web page make a row a new one.
     sheet = _read(text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\xa0", " "))
-    # A sheet may want the same thing twice, so equal rows are counted.
-    seen: Counter[str] = Counter()
-    with store.read():
-        for row in () if again else sheet.rows:
-            digest = _digest(store, row.purchase)
-            seen[digest] += 1
-            filed = store.value("SELECT count(*) FROM sheet_rows WHERE row_digest = ?", digest)
-            row.already_filed = seen[digest] <= filed
+    if not again:
+        with store.read():
+            _mark_filed(store, sheet.rows)
+            sheet.problems = sorted(sheet.problems + _edited(store, sheet.rows), key=lambda each: each.row)
     return sheet
 
 
@@ -91,6 +88,40 @@ def describe(problem: Problem) -> str:
 
 def _digest(store: Store, wanted: NewPurchase) -> str:
     return store.digest("sheet row", validation.canonical_json(wanted))
+
+
+def _mark_filed(store: Store, rows: list[Row]) -> None:
+    # A sheet may want the same thing twice, so equal rows are counted.
+    seen: Counter[str] = Counter()
+    for row in rows:
+        digest = _digest(store, row.purchase)
+        seen[digest] += 1
+        filed = store.value("SELECT count(*) FROM sheet_rows WHERE row_digest = ?", digest)
+        row.already_filed = seen[digest] <= filed
+
+
+def _edited(store: Store, rows: list[Row]) -> list[Problem]:
+    """New rows that are corrections of filed ones, by reference and product. Filing them would buy twice."""
+    new = [row for row in rows if row.purchase.reference and not row.already_filed]
+    if not new:
+        return []
+    in_sheet = {_digest(store, row.purchase) for row in rows}
+    earlier = store.rows(
+        "SELECT r.row_digest, p.reference, p.title, p.sku"
+        " FROM purchases p JOIN sheet_rows r ON r.purchase_id = p.id"
+        " WHERE p.reference IN (SELECT value FROM json_each(?))"
+        " AND NOT p.cancel_requested AND p.status NOT IN ('NO_MATCH', 'FAILED', 'CANCELED')",
+        msgspec.json.encode([row.purchase.reference for row in new]).decode(),
+    )
+    replaced = {
+        (reference, title, sku) for digest, reference, title, sku in earlier if digest not in in_sheet
+    }
+    message = "was filed for this product with other values; cancel that purchase, or use a new reference"
+    return [
+        Problem(row.row, "reference", message, {"reason": "sheet_row_edited"})
+        for row in new
+        if (row.purchase.reference, row.purchase.title, row.purchase.sku) in replaced
+    ]
 
 
 def _read(text: str) -> Preview:

@@ -51,6 +51,16 @@ def test_a_preview_writes_nothing_and_a_grown_sheet_files_only_its_new_rows(site
     assert len(apply(admin, HEADER + row * 2, again=True)["filed"]) == 2
 
 
+def test_a_corrected_row_is_not_bought_beside_the_first_version(site, admin):
+    (first,) = apply(admin, HEADER + "Fuse,5 A,1,USD,,,PO-1\n")["filed"]
+    corrected = HEADER + "Fuse,5 A,3,USD,,,PO-1\nCable,2 m,1,USD,,,PO-1\n"
+
+    assert site.refusal(lambda: apply(admin, corrected)) == (400, "invalid_sheet")
+
+    admin.post(f"/{first}/cancel")
+    assert len(apply(admin, corrected)["filed"]) == 2
+
+
 def test_every_bad_row_is_named_and_the_good_ones_are_not_filed(site, admin):
     text = "My list\n" + HEADER + 'Good,a,1,USD,5,,\nA,a,1,USD,"1,250",,\n\nB,a,two,USD,,,\nC,,1,USD,,,\n'
     text += "D,a,1,RMB,,,\nE,a,1,USD,12,50,,\nF,a,,USD,,,\nG,a,2.000,USD,,,\n"
