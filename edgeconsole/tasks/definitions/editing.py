@@ -1,5 +1,7 @@
 """The one way to read and change a task: a document of its definition and its triggers, with one version."""
 
+from collections.abc import Iterator
+
 import msgspec
 
 from edgeconsole import clock, ids, validation
@@ -64,6 +66,12 @@ def get_at(store: Store, project: str, task_id: str, expected_revision: int | No
 
 def task_ids(store: Store, project: str) -> list[str]:
     return [found for (found,) in store.rows("SELECT id FROM tasks WHERE project = ? ORDER BY id", project)]
+
+
+def every_task(store: Store) -> Iterator[tuple[str, Task]]:
+    """Of all projects, each with its project, and one at a time. Use it inside a transaction."""
+    for project, task_id in store.rows("SELECT project, id FROM tasks ORDER BY project, id"):
+        yield project, get(store, project, task_id)
 
 
 def content_state(store: Store, project: str, task_id: str) -> tuple[int, int, str] | None:
