@@ -23,6 +23,10 @@ def used_bytes(store: Store) -> int:
     return int(store.value("SELECT coalesce(sum(bytes), 0) FROM evidence"))
 
 
+def file_names(store: Store) -> list[str]:
+    return [name for (name,) in store.rows("SELECT sha256 || '.' || extension FROM evidence")]
+
+
 def is_full(store: Store) -> bool:
     """Whether one more screenshot might not fit, even with all dropped that may be."""
     excess = _excess(store, MAX_BYTES)
@@ -145,7 +149,7 @@ def _droppable(store: Store) -> list[tuple[str, str, int]]:
 def _remove_strays(store: Store) -> None:
     """Remove what a power cut or a restore left without a record. Files of other names are not ours."""
     folder = store.folder.evidence
-    known = {name for (name,) in store.rows("SELECT sha256 || '.' || extension FROM evidence")}
+    known = set(file_names(store))
     for name in set(os.listdir(folder)) - known if os.path.isdir(folder) else ():
         digest, _, extension = name.removeprefix(".").removesuffix(".new").partition(".")
         if len(digest) == 64 and not digest.strip("0123456789abcdef") and extension in MEDIA_TYPES:
