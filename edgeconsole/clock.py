@@ -5,3 +5,8 @@ import time
 
 def now_ms() -> int:
     return time.time_ns() // 1_000_000
+
+
+def uptime_seconds() -> float:
+    with open("/proc/uptime", "rb", buffering=0) as file:
+        return float(file.read().split()[0])

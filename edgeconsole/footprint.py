@@ -20,7 +20,8 @@ def refuse_optional_modules() -> None:
 
 
 def load_msgspec() -> None:
-    _import_with_stand_ins(("msgspec",), _UNUSED_BY_MSGSPEC, {})
+    if "msgspec" not in sys.modules:
+        _import_with_stand_ins(("msgspec",), _UNUSED_BY_MSGSPEC, {})
 
 
 def load_web_libraries() -> None:

@@ -1,6 +1,5 @@
 """Random identifiers and secrets, and the unpadded base64url that carries them."""
 
-import base64
 import os
 
 
@@ -16,11 +15,16 @@ def new_secret() -> str:
 
 
 def to_base64url(data: bytes) -> str:
+    # Not at the top, as the runner needs none of it.
+    import base64
+
     return base64.urlsafe_b64encode(data).rstrip(b"=").decode()
 
 
 def from_base64url(text: str) -> bytes:
     """Raises ValueError unless `text` is the one canonical spelling of its bytes."""
+    import base64
+
     data = base64.urlsafe_b64decode(text + "=" * (-len(text) % 4))
     if to_base64url(data) != text:
         raise ValueError("not unpadded base64url")

@@ -12,7 +12,6 @@ class Profile(Struct, frozen=True, kw_only=True):
     lease_slots: int
     pending_proofs: int
     connections: int
-    parallel_runs: int
     runs_kept_per_task: int
     small_page: int
     log_read_bytes: int
@@ -27,7 +26,6 @@ PROFILES = {
         lease_slots=8,
         pending_proofs=8,
         connections=32,
-        parallel_runs=4,
         runs_kept_per_task=50,
         small_page=16,
         log_read_bytes=16384,
@@ -40,7 +38,6 @@ PROFILES = {
         lease_slots=32,
         pending_proofs=32,
         connections=128,
-        parallel_runs=16,
         runs_kept_per_task=200,
         small_page=32,
         log_read_bytes=32768,

@@ -22,6 +22,7 @@ class Settings(Struct):
     evidence_quota_mib: int = 0
     doze_after: float | None = None
     doze_shell: str = ""
+    metrics_file: str = ""
 
 
 class Setting(Struct):
@@ -89,6 +90,9 @@ SETTINGS = (
         _seconds_or_never,
     ),
     Setting("doze_shell", "FILE", "the shell to doze in (default: BusyBox ash, else bash)"),
+    Setting(
+        "metrics_file", "FILE", "a file to keep the metrics in, for a textfile collector (default: none)"
+    ),
 )
 
 

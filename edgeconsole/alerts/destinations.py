@@ -1,18 +1,18 @@
 """Alerts and heartbeats as stored: tasks that run `edgeconsole notify`, with their URL as a secret."""
 
-import os
 from typing import Any, NamedTuple
 
-from edgeconsole import clock, ids, validation
+from edgeconsole import validation
 from edgeconsole.alerts import heartbeat
 from edgeconsole.alerts.delivery import URL_VARIABLE
 from edgeconsole.authority.access import Caller
 from edgeconsole.errors import Conflict
+from edgeconsole.runner import launch
 from edgeconsole.store.database import Store
 from edgeconsole.tasks.definitions import commands, editing
 from edgeconsole.tasks.definitions.revisions import Definition
 from edgeconsole.tasks.definitions.specs import Spec
-from edgeconsole.tasks.runs import history, launch
+from edgeconsole.tasks.runs import trial
 from edgeconsole.tasks.schedules import trigger_specs
 from edgeconsole.tasks.schedules.trigger_specs import TriggerEntry
 from edgeconsole.tasks.secrets import refs, vault
@@ -93,28 +93,7 @@ def listing(store: Store, project: str) -> list[Destination]:
 
 def test(store: Store, project: str, task_id: str, concerns: list[str]) -> tuple[bool, str]:
     """Run the task's command at once, past any that wait. Gives whether it delivered, and its output."""
-    task = editing.get(store, project, task_id)
-    config, summary, now_ms = commands.parse(task.definition.spec.config), task.summary, clock.now_ms()
-    unrecorded = history.Run(
-        sequence=0,
-        id=ids.new_uuid(),
-        project=project,
-        task_id=summary.task_id,
-        revision=summary.revision,
-        content_digest=summary.content_digest,
-        may_overlap=True,
-        created_at_ms=now_ms,
-        attempts=[history.Attempt(ids.new_uuid(), now_ms)],
-    )
-    with open(os.memfd_create("output"), "r+b") as output:
-        try:
-            variables, _ = launch.task_variables(store, project, config)
-            variables[heartbeat.CONCERNS_VARIABLE] = ",".join(concerns)
-            status = launch.start(unrecorded, config, variables, output.fileno()).wait()
-        except launch.LaunchError as error:
-            return False, f"it could not start: {error}"
-        output.seek(0)
-        return status == 0, output.read().decode(errors="replace").strip()
+    return trial.run(store, project, task_id, concerns)
 
 
 def _with_url(

@@ -12,10 +12,10 @@ from contextlib import suppress
 from msgspec import Struct
 
 from edgeconsole.backup.shell_needs import Need, Reader
+from edgeconsole.runner.launch import DEFAULT_PATH, LAUNCHER
 from edgeconsole.store import files
 from edgeconsole.store.database import Store
 from edgeconsole.tasks.definitions import commands, editing
-from edgeconsole.tasks.runs.launch import DEFAULT_PATH, LAUNCHER
 
 # For one look-up. A sleeping disk takes longer, so it is reported as silent and not as missing.
 PATIENCE_SECONDS = 3.0

@@ -10,12 +10,12 @@ from edgeconsole import clock
 from edgeconsole.authority.access import Caller
 from edgeconsole.backup import archive
 from edgeconsole.errors import Conflict
+from edgeconsole.runner.launch import LAUNCHER
 from edgeconsole.store import files
 from edgeconsole.store.database import Store
 from edgeconsole.tasks.definitions import commands, editing
 from edgeconsole.tasks.definitions.revisions import Definition
 from edgeconsole.tasks.definitions.specs import Spec
-from edgeconsole.tasks.runs.launch import LAUNCHER
 from edgeconsole.tasks.schedules import trigger_specs
 from edgeconsole.tasks.secrets import refs, vault
 

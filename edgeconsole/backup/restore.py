@@ -17,12 +17,11 @@ from edgeconsole.backup.archive import EVIDENCE, SCRIPTS, ArchivedFile, Frame, O
 from edgeconsole.backup.sealed import Envelope
 from edgeconsole.errors import Conflict
 from edgeconsole.orders import executions
-from edgeconsole.store import events, files, migrations, scratch, swap
+from edgeconsole.store import files, migrations, scratch, swap
 from edgeconsole.store.database import Store
 from edgeconsole.store.folder import DATABASE_NAME, KEY_NAME, SWAP_NAME, Folder, SavedSettings
 from edgeconsole.tasks.definitions import editing
-from edgeconsole.tasks.runs import history, lifecycle, logs
-from edgeconsole.tasks.schedules import timetable
+from edgeconsole.tasks.runs import control
 
 _FILES = {DATABASE_NAME.encode(), KEY_NAME.encode()}
 _TREES = {EVIDENCE.encode(), SCRIPTS.encode()}
@@ -69,7 +68,7 @@ def restore(folder: Folder, envelope: Envelope, *, replace: bool) -> Restored:
             swap.commit(folder, draft)
         swap.finish(folder)
         # Logs are named after runs that are gone now. Those in the data folder went with the old data.
-        logs.remove_all(folder)
+        control.remove_leftovers(folder)
     restored.kept_at = kept_at if os.path.exists(kept_at) else None
     return restored
 
@@ -147,14 +146,7 @@ def _settle(store: Store, folder: Folder, restored: Restored) -> None:
     with store.write():
         now_ms = clock.now_ms()
         executions.end_all_after_restore(store)
-        for run in history.select(store, "WHERE finished_at_ms IS NULL"):
-            lifecycle.request_cancel(store, run, "reconcile", now_ms)
-            if run.finished_at_ms is None:
-                outcome = lifecycle.Outcome(stop_reason="reconcile", finished_at_ms=now_ms)
-                lifecycle.finish(store, run, outcome)
-        events.take_all(store)
-        store.execute("UPDATE triggers SET next_due_ms = NULL")
-        timetable.plan_stalled(store, now_ms)
+        control.abandon_all(store, now_ms)
         restored.tasks = store.value("SELECT count(*) FROM tasks")
         _repoint(store, os.fsdecode(restored.origin.data_folder), folder.data, restored)
         audit.record(store, local_owner(), "backup.restore", restored.origin.host)

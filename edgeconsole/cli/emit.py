@@ -2,7 +2,8 @@
 
 from edgeconsole.cli import options, output, phrases
 from edgeconsole.cli.options import Args, Parser
-from edgeconsole.tasks.runs import control
+from edgeconsole.tasks.runs import control, direct
+from edgeconsole.tasks.schedules import trigger_specs
 
 
 def register(parser: Parser) -> None:
@@ -16,11 +17,16 @@ def register(parser: Parser) -> None:
 
 
 def _emit(args: Args) -> None:
-    store = options.open_store(args)
-    queued = control.emit(store, options.owner(args), args.event)
+    folder, owner = options.folder(args), options.owner(args)
+    trigger_specs.check_event("the event", args.event, is_emitted=True)
+    queued = direct.or_else(
+        folder,
+        lambda store: control.emit(store, owner, args.event),
+        lambda: direct.emit(folder, owner, args.event),
+    )
     if not queued:
         output.say(f"No enabled task waits for {args.event}.")
         return
     output.say(f"Queued {phrases.counted(queued, 'run')} for {args.event}.")
-    if not store.folder.is_served():
+    if not folder.is_served():
         output.hint(phrases.NO_SERVER)

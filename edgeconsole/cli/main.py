@@ -13,6 +13,9 @@ COMMANDS = {
     "serve": "run the scheduler, and with --console the page and the APIs",
     "status": "show the server, storage, clock and what needs attention",
     "task": "add, list, edit and run tasks, and read their logs",
+    "pause": "let all schedules and events rest, for a while or until `resume`",
+    "resume": "end a pause",
+    "group": "limit how many of some tasks run at once",
     "secret": "store secrets for tasks to use",
     "schedule": "show when a cron expression is next due",
     "emit": "raise an event, which starts the tasks that wait for it",
@@ -44,6 +47,12 @@ def _register(name: str, parser: options.Parser, subcommand: str | None) -> None
             from edgeconsole.cli.serve import register
         case "status":
             from edgeconsole.cli.status import register
+        case "pause":
+            from edgeconsole.cli.pause import register_pause as register
+        case "resume":
+            from edgeconsole.cli.pause import register_resume as register
+        case "group":
+            from edgeconsole.cli.group import register
         case "secret":
             from edgeconsole.cli.secret import register
         case "schedule":

@@ -27,12 +27,14 @@ def register(parser: options.Parser) -> None:
 def _serve(args: options.Args) -> None:
     chosen = settings.resolve(vars(args), os.environ)
     store, state = start.prepare(options.data_path(args), chosen)
-    output.say(f"edgeconsole is running on {state.data}")
+    output.say(f"edgeconsole is running on {state.places.data}")
     for address, devices_only in zip(state.addresses, state.listeners.values(), strict=True):
         output.say(f"{'Devices' if devices_only else 'Console'}: {address}/")
-    if chosen.console and not credentials.list_tokens(store):
-        _offer_first_token(store)
-    start.launch(store, state)
+    if store is not None:
+        if chosen.console and not credentials.list_tokens(store):
+            _offer_first_token(store)
+        store.close()
+    start.launch(state)
 
 
 def _offer_first_token(store: Store) -> None:

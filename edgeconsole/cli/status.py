@@ -1,10 +1,19 @@
 """`edgeconsole status`: one screen on the server, storage, clock and work."""
 
-from edgeconsole.cli import options, output
+import apsw
+
+from edgeconsole import __version__
+from edgeconsole.cli import options, output, pause, phrases
 from edgeconsole.cli.options import Args, Parser
-from edgeconsole.cli.phrases import counted, duration, size
-from edgeconsole.health import status
+from edgeconsole.cli.phrases import counted, size
+from edgeconsole.errors import Unavailable
+from edgeconsole.health import concerns, status
 from edgeconsole.store import server_note
+from edgeconsole.store.database import Store, describe_failure
+from edgeconsole.store.folder import Folder
+from edgeconsole.tasks.runs import results
+
+_PATIENCE_SECONDS = 3.0
 
 
 def register(parser: Parser) -> None:
@@ -13,12 +22,33 @@ def register(parser: Parser) -> None:
 
 
 def _status(args: Args) -> None:
-    store = options.open_store(args)
+    folder = options.folder(args)
     project = options.project(args) if hasattr(args, "project") else None
-    report = status.report(store, project)
+    try:
+        store = Store(folder, patience_seconds=_PATIENCE_SECONDS)
+        report = status.report(store, project)
+    except (apsw.Error, Unavailable) as error:
+        if not folder.is_served():
+            raise
+        _without_database(
+            folder, str(error) if isinstance(error, Unavailable) else describe_failure(error), args
+        )
+        return
     if args.json:
         output.print_json(report)
-        return
+    else:
+        _print(store, report, project)
+
+
+def _without_database(folder: Folder, reason: str, args: Args) -> None:
+    server, found = status.server(folder), list(map(concerns.view, concerns.without_database(folder, reason)))
+    if args.json:
+        output.print_json({"version": __version__, "server": server, "concerns": found})
+    else:
+        output.say(f"{'Server':<10} {_server(server)}", "", "Needs attention:", *_lines_of(found))
+
+
+def _print(store: Store, report: status.Report, project: str | None) -> None:
     storage, tasks, note = report.storage, report.tasks, server_note.read(store.folder)
     next_run = f"; next run {output.local_time(tasks.next_run_at_ms)}" if tasks.next_run_at_ms else ""
     lines = {
@@ -32,11 +62,19 @@ def _status(args: Args) -> None:
         "Clock": f"{output.local_time(report.clock.now_ms)} (zone {report.clock.timezone})",
         "Tasks": f"{tasks.total:,} ({tasks.enabled:,} enabled), "
         f"{counted(tasks.live_runs, 'live run')}{next_run}",
+        "Paused": pause.in_words(report.paused_until_ms)
+        and f"{pause.in_words(report.paused_until_ms)}; schedules and events rest",
         "Orders": f"{report.orders.waiting:,} waiting for review",
     }
     output.say(*(f"{label:<10} {text}" for label, text in lines.items() if text))
-    if concerns := _concerns(report, status.failing_tasks(store, project, 10)):
-        output.say("", "Needs attention:", *(f"  {concern}" for concern in concerns))
+    attention = _lines_of(report.concerns)
+    if failing := results.failing(store, project):
+        names = [
+            task if found in (project, "default") else f"{task} (project {found})" for found, task in failing
+        ]
+        attention.append(f"  Failing: {phrases.listed(names)}. `edgeconsole task log ID` shows why.")
+    if attention:
+        output.say("", "Needs attention:", *attention)
 
 
 def _server(server: status.Server) -> str:
@@ -55,19 +93,10 @@ def _server(server: status.Server) -> str:
     return ", ".join(filter(None, facts))
 
 
-def _concerns(report: status.Report, failing: list[str]) -> list[str]:
-    concerns = []
-    if report.server.state == "stopped" and report.tasks.enabled:
-        concerns.append("No task starts until `edgeconsole serve` is running.")
-    if failing:
-        more = f" and {report.tasks.failing - len(failing):,} more" * (report.tasks.failing > len(failing))
-        concerns.append(f"Failing: {', '.join(failing)}{more}. `edgeconsole task log ID` shows why.")
-    if report.clock.behind_ms:
-        concerns.append(
-            f"The clock is {duration(report.clock.behind_ms)} behind the last thing recorded; check NTP."
-        )
-    if report.storage.free_bytes < 256 * 1024:
-        concerns.append("The disk that holds the data folder is nearly full; once it is, no run can start.")
-    if report.storage.evidence_full:
-        concerns.append("Evidence storage is full, so devices get no new purchases.")
-    return concerns
+def _lines_of(found: list[concerns.ConcernView]) -> list[str]:
+    lines = []
+    for each in found:
+        project = f" (project {each.project_id})" * (each.project_id not in (None, "default"))
+        since = f"Since {output.local_time(each.since_ms)}{project}."
+        lines += [f"  {each.what} {since}", f"    {each.stops}", f"    {each.remedy}"]
+    return lines

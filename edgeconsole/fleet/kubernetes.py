@@ -8,10 +8,10 @@ from blake3 import blake3
 
 from edgeconsole.cron import zones
 from edgeconsole.fleet import applying, kubernetes_times
+from edgeconsole.runner.live_attempt import GRACE_SECONDS
 from edgeconsole.store.database import Store
 from edgeconsole.tasks.definitions import commands
 from edgeconsole.tasks.definitions.editing import Task
-from edgeconsole.tasks.runs.live_attempt import GRACE_SECONDS
 from edgeconsole.tasks.schedules import timetable, trigger_specs
 from edgeconsole.tasks.secrets import refs, vault
 

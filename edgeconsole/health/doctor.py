@@ -6,13 +6,16 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Literal
 
+import apsw
+
 from edgeconsole import validation
+from edgeconsole.backup import needs
 from edgeconsole.cron import zones
 from edgeconsole.errors import Refusal
-from edgeconsole.health import status
+from edgeconsole.health import concerns, status
 from edgeconsole.profiles import MIB
 from edgeconsole.store import files, migrations
-from edgeconsole.store.database import Store
+from edgeconsole.store.database import Store, describe_failure
 from edgeconsole.store.folder import Folder
 
 # 2026-01-01. No release is older, so a clock that reads earlier was never set.
@@ -51,6 +54,8 @@ def open_database(folder: Folder) -> tuple[Store | None, Finding]:
         store.check_integrity()
     except Refusal as refusal:
         return None, Finding("database", "fault", refusal.message)
+    except apsw.Error as error:
+        return None, Finding("database", "fault", f"it cannot be read: {describe_failure(error)}")
     if migrations.version_of(store.db) < migrations.latest_version():
         return None, Finding("database", "warning", "its format is old; run `edgeconsole db migrate`")
     return store, Finding("database", "ok", f"{folder.database} is sound")
@@ -64,7 +69,32 @@ def examine(store: Store) -> list[Finding]:
         *unless_found(_clock(report.clock), "clock", "it is set, and past everything recorded"),
         *unless_found(_zone(store), "zone", f"local time is {report.clock.timezone}"),
         _server(report),
+        *unless_found(_concerns(report), "concerns", "there are none"),
+        *unless_found(_needs(store), "programs", "those that the tasks name are on this box"),
     ]
+
+
+def of_concern(concern: concerns.ConcernView) -> Finding:
+    # These are over by the time that they are shown.
+    is_past = concern.kind in ("missed", "clock_step", "output_lost")
+    return Finding(
+        concern.kind, "warning" if is_past else "fault", f"{concern.what} {concern.stops} {concern.remedy}"
+    )
+
+
+def _concerns(report: status.Report) -> Findings:
+    # The checks above have said more about the others.
+    named = ("server_stopped", "clock_behind", "zone", "evidence_full")
+    yield from (of_concern(concern) for concern in report.concerns if concern.kind not in named)
+    if report.paused_until_ms is not None:
+        yield Finding(
+            "pause", "warning", "the box is paused, so schedules and events rest; see `edgeconsole resume`"
+        )
+
+
+def _needs(store: Store) -> Findings:
+    for sentence in needs.describe(needs.missing(store)):
+        yield Finding("programs", "warning", sentence)
 
 
 def _open_folders(folder: Folder) -> Findings:
@@ -84,8 +114,10 @@ def _open_folders(folder: Folder) -> Findings:
 def _space(folder: Folder, storage: status.Storage) -> Findings:
     free = f"{storage.free_bytes // 1024:,} KiB are free in {folder.data}"
     log_growth = storage.log_limit_bytes - storage.log_bytes
-    if storage.free_bytes < 256 * 1024:
-        yield Finding("space", "fault", f"only {free}, so changes and runs may be refused")
+    if not files.takes_writes(folder.data, doubt_below_bytes=float("inf")):
+        yield Finding("space", "fault", f"{folder.data} takes no writes: its disk is full or read-only")
+    elif storage.free_bytes < 256 * 1024:
+        yield Finding("space", "fault", f"only {free}, so changes may be refused")
     elif storage.free_bytes < storage.database_bytes + MIB:
         yield Finding("space", "warning", f"only {free}; an upgrade needs room for a copy of the database")
     elif os.path.isdir(folder.runtime) and files.free_bytes(folder.runtime) < log_growth:

@@ -3,16 +3,13 @@
 import os
 
 from edgeconsole import __version__, clock, validation
-from edgeconsole.orders import evidence, overview
+from edgeconsole.health import concerns
 from edgeconsole.store import files, server_note
 from edgeconsole.store.database import Store
 from edgeconsole.store.folder import Folder
-from edgeconsole.tasks.runs import logs
+from edgeconsole.tasks.definitions import catalog
+from edgeconsole.tasks.runs import history, logs, results
 from edgeconsole.tasks.schedules import timetable
-
-# NTP's small corrections are not worth a warning.
-_CLOCK_SLACK_MS = 2000
-_IN_PROJECT = "project = coalesce(?, project)"
 
 
 class Server(validation.Record):
@@ -31,6 +28,12 @@ class Storage(validation.Record):
     evidence_bytes: int
     evidence_limit_bytes: int
     evidence_full: bool
+
+
+class Disk(validation.Record):
+    role: str
+    free_bytes: int
+    writable: bool
 
 
 class Clock(validation.Record):
@@ -59,31 +62,33 @@ class Report(validation.Record):
     clock: Clock
     tasks: Tasks
     orders: Orders
+    disks: list[Disk]
+    concerns: list[concerns.ConcernView]
+    # The box's pause. 0 stands for one that lasts until it is lifted.
+    paused_until_ms: int | None = None
 
 
-def report(store: Store, project: str | None = None) -> Report:
-    """Tasks are counted in `project`, or in all. Nothing is written, and a dozing server dozes on."""
+def report(store: Store, project: str | None = None, *, with_orders: bool = True) -> Report:
+    """Tasks are counted in `project`, or in all. Nothing is stored, and a dozing server dozes on."""
+    from edgeconsole.orders import overview
+
     with store.read():
+        found = concerns.current(store, None if project is None else [project], with_orders)
         return Report(
             __version__,
             store.profile.name,
-            _server(store.folder),
+            server(store.folder),
             _storage(store),
             clock_state(store),
             _tasks(store, project),
-            Orders(overview.waiting_count(store)),
+            Orders(overview.waiting_count(store) if with_orders else 0),
+            _disks(store.folder),
+            [concerns.view(concern) for concern in found],
+            catalog.box_pause_end(store),
         )
 
 
-def failing_tasks(store: Store, project: str | None, limit: int) -> list[str]:
-    sql = f"SELECT project, id FROM tasks WHERE failing AND enabled AND {_IN_PROJECT} LIMIT ?"
-    return [
-        task_id if found in (project, "default") else f"{task_id} (project {found})"
-        for found, task_id in store.rows(sql, project, limit)
-    ]
-
-
-def _server(folder: Folder) -> Server:
+def server(folder: Folder) -> Server:
     note = server_note.read(folder)
     if note is None:
         return Server("stopped")
@@ -96,6 +101,8 @@ def _server(folder: Folder) -> Server:
 
 
 def _storage(store: Store) -> Storage:
+    from edgeconsole.orders import evidence
+
     folder = store.folder
     return Storage(
         database_bytes=os.path.getsize(folder.database),
@@ -108,25 +115,25 @@ def _storage(store: Store) -> Storage:
     )
 
 
+def _disks(folder: Folder) -> list[Disk]:
+    """The data folder's, and each other that is in use."""
+    disks: dict[int, Disk] = {}
+    for role, path in (("data", folder.data), ("runtime", folder.runtime), ("evidence", folder.evidence)):
+        if os.path.isdir(path) and (device := os.stat(path).st_dev) not in disks:
+            disks[device] = Disk(role, files.free_bytes(path), concerns.takes_writes(path))
+    return list(disks.values())
+
+
 def clock_state(store: Store) -> Clock:
-    recorded_ms = max(
-        timetable.planned_at_ms(store),
-        store.value("SELECT at_ms FROM audit ORDER BY sequence DESC LIMIT 1") or 0,
-        store.value("SELECT created_at_ms FROM runs ORDER BY sequence DESC LIMIT 1") or 0,
-    )
     now_ms = clock.now_ms()
-    behind_ms = recorded_ms - now_ms
-    return Clock(now_ms, timetable.local_zone(store), behind_ms if behind_ms > _CLOCK_SLACK_MS else 0)
+    return Clock(now_ms, timetable.local_zone(store), concerns.clock_behind_ms(store, now_ms))
 
 
 def _tasks(store: Store, project: str | None) -> Tasks:
-    total, enabled, failing = store.row(
-        "SELECT count(*), count(*) FILTER (WHERE enabled), count(*) FILTER (WHERE enabled AND failing)"
-        f" FROM tasks WHERE {_IN_PROJECT}",
+    total, enabled = store.row(
+        "SELECT count(*), count(*) FILTER (WHERE enabled) FROM tasks WHERE project = coalesce(?, project)",
         project,
     )
-    live = store.value(f"SELECT count(*) FROM runs WHERE finished_at_ms IS NULL AND {_IN_PROJECT}", project)
-    due_ms = store.value(
-        f"SELECT min(next_due_ms) FROM triggers WHERE next_due_ms IS NOT NULL AND {_IN_PROJECT}", project
-    )
-    return Tasks(total, enabled, failing, live, due_ms)
+    live = sum(project in (None, run.project) for run in history.live(store))
+    failing = len(results.failing(store, project))
+    return Tasks(total, enabled, failing, live, timetable.next_due_of_project(store, project))

@@ -1,29 +1,40 @@
 """Dozing: the process becomes a shell that waits, and that becomes Python again."""
 
+from __future__ import annotations
+
+import encodings
 import os
 import select
+import signal
 from contextlib import suppress
 
-from edgeconsole.cron import zones
 from edgeconsole.process import handover
 from edgeconsole.process.handover import Handover
-from edgeconsole.store.folder import Folder
-from edgeconsole.tasks.runs.scheduler import CLOCK_CHECK_SECONDS
+from edgeconsole.runner.runner import CLOCK_CHECK_SECONDS, Runner
 
 # Set for the wake if the shell turned out to be unable to wait.
 SPUN_VARIABLE = "EDGECONSOLE_SHELL_SPUN"
+# The descriptors that told the shell of a run's end.
+_EXITS_VARIABLE = "EDGECONSOLE_EXITS"
 
 # Standard input is an epoll descriptor: `read` can wait for it, though it can never read from it.
+# `due` is on the wall clock, and `budget` counts down seconds whatever the clock does.
 # A change of the system's zone moves the due times, so it wakes too; so does losing a folder or the pipe.
+# Beside a live run it starts no program, as waiting for that would collect the run's exit status too.
 # There are no traps, so TERM ends it. In POSIX mode, the `read` of bash does not wait.
 _SCRIPT = """
 due=$1 earliest=$2 longest=$3 zone_file=$4 zone=$5 zone_link=$6 zone_target=$7 spins=0 before=0
-data=$8 data_lock=$9 poke=${10} poke_end=${11}
-shift 11
+data=$8 data_lock=$9 poke=${10} poke_end=${11} budget=${12} library=${13}
+shift 13
 [ -z "$BASH_VERSION" ] || set +o posix
 until read -t 0 _; do
+    if [ -n "$EDGECONSOLE_EXITS" ] && [ -z "$EPOCHSECONDS" ]; then
+        read -t $((budget < longest ? budget : longest)) _
+        break
+    fi
     now=${EPOCHSECONDS:-$(date +%s)}
     left=$((due - now))
+    [ $left -le $budget ] || left=$budget
     [ $left -gt 0 ] && [ $now -ge $earliest ] || break
     [ ! -e "$zone_target" ] || [ "$zone_link" -ef "$zone_target" ] || break
     [ "$data" -ef /proc/self/fd/$data_lock ] && [ "$poke" -ef /proc/self/fd/$poke_end ] || break
@@ -34,7 +45,9 @@ until read -t 0 _; do
     [ $now = $before ] && spins=$((spins + 1)) || spins=0 before=$now
     if [ $spins -gt 20 ]; then export EDGECONSOLE_SHELL_SPUN=1; break; fi
     read -t $left _
+    budget=$((budget - left))
 done 2>/dev/null
+until [ -x "$1" ] && [ -e "$library" ]; do sleep 1; done
 exec "$@"
 """
 _NEVER_SECONDS = 1 << 40
@@ -49,31 +62,69 @@ def shells() -> list[str]:
     return sorted(usable, key=lambda path: path.endswith("/bash"))
 
 
-def zone_signs() -> list[str]:
-    """What tells the shell that the zone has changed. Take them before the schedules are looked at."""
-    zone = ""
-    with suppress(OSError), open(zones.TZ_FILE, "rb") as file:
-        zone = os.fsdecode(file.readline().rstrip(b"\n").replace(b"\0", b""))
-    return [zones.TZ_FILE, zone, zones.LOCALTIME_FILE, os.path.realpath(zones.LOCALTIME_FILE)]
+def leaves_children_alone(shell: str) -> bool:
+    """BusyBox's ash does while SIGCHLD is blocked. bash unblocks it, and throws their exit statuses away."""
+    return os.path.basename(os.path.realpath(shell)) == "busybox" and hasattr(os, "pidfd_open")
 
 
-def become_shell(state: Handover, wake_at_ms: int | None, earliest_clock_ms: int, zone: list[str]) -> None:
-    """Returns only by raising OSError."""
-    with select.epoll() as waiting:
-        for descriptor in (state.poke, *state.listeners, *state.connections):
-            waiting.register(descriptor, select.EPOLLIN)
-        os.dup2(waiting.fileno(), 0)
-    times = (_NEVER_SECONDS if wake_at_ms is None else wake_at_ms // 1000, earliest_clock_ms // 1000)
-    arguments = [
-        *map(str, (*times, int(CLOCK_CHECK_SECONDS))),
-        *zone,
-        *(state.data, str(state.held[state.data]), Folder(state.data, state.note).poke_pipe, str(state.poke)),
-        *handover.python_command(),
-    ]
-    # The script travels in the environment, so that `ps` shows a line and not a page.
-    environment = handover.environment(state) | {"EDGECONSOLE_DOZE": _SCRIPT}
-    # Without `date`, each doze would end at once.
-    environment["PATH"] = os.defpath
-    os.execve(
-        state.shells[0], ["sh", "-c", 'eval "$EDGECONSOLE_DOZE"', "edgeconsole", *arguments], environment
+def become_shell(state: Handover, runner: Runner, wake_at_ms: int | None, longest_seconds: float) -> None:
+    """Returns only by raising OSError, with all as it was."""
+    opened: list[int] = []
+    try:
+        for live in runner.children.live.values():
+            opened.append(os.pidfd_open(live.pid))
+            os.set_inheritable(opened[-1], True)
+        with select.epoll() as waiting:
+            for descriptor in (
+                state.poke,
+                *state.listeners,
+                *state.connections,
+                *runner.children.outputs,
+                *opened,
+            ):
+                waiting.register(descriptor, select.EPOLLIN)
+            os.dup2(waiting.fileno(), 0)
+        # The script travels in the environment, so that `ps` shows a line and not a page.
+        # Without `date` on the path, each doze would end at once.
+        environment = {
+            "EDGECONSOLE_DOZE": _SCRIPT,
+            "PATH": os.defpath,
+            _EXITS_VARIABLE: " ".join(map(str, opened)),
+        }
+        environment = handover.environment(state, runner) | environment
+        opened.append(int(environment[handover.VARIABLE]))
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD] if runner.children.live else [])
+        arguments = _arguments(state, runner, wake_at_ms, longest_seconds)
+        os.execve(
+            state.shells[0], ["sh", "-c", 'eval "$EDGECONSOLE_DOZE"', "edgeconsole", *arguments], environment
+        )
+    finally:
+        for descriptor in opened:
+            os.close(descriptor)
+        handover.take_back(state, runner)
+
+
+def close_exit_descriptors() -> None:
+    for descriptor in os.environ.pop(_EXITS_VARIABLE, "").split():
+        with suppress(OSError):
+            os.close(int(descriptor))
+
+
+def _arguments(state: Handover, runner: Runner, wake_at_ms: int | None, longest_seconds: float) -> list[str]:
+    assert runner.scheduler is not None
+    (zone_file, zone_link), (zone, zone_target, *_) = (
+        runner.scheduler.times.zone_files,
+        runner.scheduler.times.zone_signs,
     )
+    data = state.places.data
+    values = (
+        _NEVER_SECONDS if wake_at_ms is None else wake_at_ms // 1000,
+        runner.earliest_clock_ms // 1000,
+        int(CLOCK_CHECK_SECONDS),
+        *(zone_file, zone, zone_link, zone_target),
+        *(data, state.held[data], state.poke_path, state.poke),
+        int(min(longest_seconds, _NEVER_SECONDS)),
+        # Python cannot start without this part of its library.
+        encodings.__file__,
+    )
+    return [*map(str, values), *handover.python_command()]

@@ -1,192 +1,244 @@
-"""The awake server: the scheduler, the connections, and deciding when to doze or stop."""
+"""The awake server: the runner, the connections, and deciding when to doze or stop."""
 
-import gc
+from __future__ import annotations
+
 import os
 import select
 import sys
 import time
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
-from edgeconsole import clock, footprint
+from edgeconsole import clock
 from edgeconsole.errors import Refusal
+from edgeconsole.faults import describe_fault
 from edgeconsole.process import doze, handover, loop
+from edgeconsole.process.database import Database, folder_of
 from edgeconsole.process.signals import Signals, empty_pipe
-from edgeconsole.process.take_over import settle_take_over
-from edgeconsole.store.database import Store
-from edgeconsole.store.folder import Folder
-from edgeconsole.tasks.runs.scheduler import CLOCK_CHECK_SECONDS, Scheduler
+from edgeconsole.process.web_door import WebDoor
+from edgeconsole.runner import frames
+from edgeconsole.runner.concerns import Concern
+from edgeconsole.runner.runner import CLOCK_CHECK_SECONDS, Runner
 from edgeconsole.text import warn
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from edgeconsole.web.server.connections import Connections
+    from collections.abc import Callable
 
 _STOP_SECONDS = loop.STOP_GRACE_SECONDS + 1.5
 # A doze shorter than this would cost more than it saves.
-_SHORTEST_DOZE_MS = 2000
+_SHORTEST_DOZE_SECONDS = 2
+# How long a run must have printed nothing before the server dozes beside it.
+SILENCE_SECONDS = 10
+# Connections that wake the server this often keep it awake for longer and longer, up to as long.
+_THICK_SECONDS = 10
+_METRICS_EVERY_SECONDS = 5
+_CUT_OFF_CHECK_SECONDS = 5
 
 
 class Server:
     def __init__(self, began: float) -> None:
-        self._state = state = handover.received()
-        self._zone = doze.zone_signs()
-        self._is_cut_off = self._is_stopping = False
-        try:
-            folder = Folder(state.data, state.note)
-            # Opening a store would make an empty one, say on the mount point of a disk that is unplugged.
-            if not os.path.exists(folder.database):
-                raise FileNotFoundError(f"{folder.database} is gone; bring back its disk or a backup")
-            self._hold_folders(folder)
-            self._database_file = os.stat(folder.database)
-            self._store = Store(folder)
-            settle_take_over(self._store)
-            self._scheduler = Scheduler(self._store, is_first_start=state.is_first_start)
-            self._store.after_commit = self._scheduler.notice_change
-            self._web: Connections | None = None
-            if state.connections:
-                self._open_web()
-        except Exception:
-            # The next try needs the descriptors.
-            os.environ[handover.VARIABLE] = handover.environment(state)[handover.VARIABLE]
-            raise
+        state, runner = handover.received()
+        self._state, self._runner = state, runner or Runner(state.places)
+        self._database = Database(state, self._runner)
+        self._web = WebDoor(state, self._database)
         self._signals = Signals()
-        # A slow box wakes earlier. Loading this far is about a quarter of what a run needs.
-        self._lead_ms = 1000 + int((time.monotonic() - began) * 8000)
-        self._busy_until = time.monotonic() + (state.request_linger_seconds if state.is_first_start else 0)
-        if doze.SPUN_VARIABLE in os.environ:
-            self._give_up_shell("its `read -t` does not wait")
+        handover.accept(state, runner)
+        doze.close_exit_descriptors()
+        self._began, self._is_cut_off = began, False
+        self._check_folders_at = self._metrics_at = 0.0
+        self._has_metrics_failed = False
+        # A slow box wakes earlier.
+        self._lead_seconds = 0.1 + (time.monotonic() - began) * 8
+        self._busy_until = time.monotonic() + (state.request_linger_seconds if state.dozed_at is None else 0)
 
     def run(self) -> None:
-        scheduler = self._scheduler
-        scheduler.reap()
-        check_at = time.monotonic() + CLOCK_CHECK_SECONDS
+        """Only a stop ends it."""
+        pause_seconds = 0.0
+        self._resume()
         while not self._signals.stop_requested:
-            if time.monotonic() >= check_at:
-                check_at = time.monotonic() + CLOCK_CHECK_SECONDS
-                self._follow_folders()
-            seconds = scheduler.advance()
-            if scheduler.live_attempts:
-                self._busy_until = max(self._busy_until, time.monotonic() + self._state.run_linger_seconds)
-            until_doze = self._seconds_until_doze()
-            if not self._turn(min(seconds, until_doze)) and until_doze <= 0:
-                self._doze()
+            try:
+                self._step()
+                pause_seconds = 0.0
+            except Exception as error:
+                if not pause_seconds:
+                    is_a_want = isinstance(error, (MemoryError, ImportError, OSError))
+                    warn(f"carrying on after a failure: {error!r}" if is_a_want else describe_fault(error))
+                pause_seconds = min(pause_seconds * 2 or 0.02, 1.0)
+                # Output, exits and requests are still served.
+                with suppress(Exception):
+                    self._turn(0)
+                time.sleep(pause_seconds)
         self._stop()
+
+    def _resume(self) -> None:
+        if self._runner.children.notice_lost():
+            self._state.may_doze_beside_runs = False
+        self._runner.notice_children()
+        if doze.SPUN_VARIABLE in os.environ:
+            with suppress(Exception):
+                self._give_up_shell("its `read -t` does not wait")
+
+    def _step(self) -> None:
+        runner = self._runner
+        if time.monotonic() >= self._check_folders_at or runner.books.trouble is not None:
+            self._follow_folders()
+        seconds = runner.advance(self._database)
+        if runner.children.live:
+            self._busy_until = max(self._busy_until, time.monotonic() + self._state.run_linger_seconds)
+        until_doze = self._seconds_until_doze()
+        if self._state.metrics_file and runner.queue.has_new_results:
+            if until_doze <= 0 or time.monotonic() >= self._metrics_at:
+                self._write_metrics([])
+            else:
+                seconds = min(seconds, self._metrics_at - time.monotonic())
+        if (
+            not self._turn(min(seconds, until_doze, self._check_folders_at - time.monotonic()))
+            and until_doze <= 0
+        ):
+            self._doze()
 
     def _turn(self, seconds: float) -> bool:
         """Wait, and serve what is ready. Says whether anything was."""
         state, poller = self._state, select.poll()
         poller.register(state.poke, select.POLLIN)
-        if self._web is not None:
-            seconds = min(seconds, self._web.watch(poller) - time.monotonic())
-        else:
-            for descriptor in state.listeners:
-                poller.register(descriptor, select.POLLIN)
-        ready = loop.wait(poller, seconds, self._scheduler, self._signals)
+        seconds = min(seconds, self._web.watch(poller) - time.monotonic())
+        ready = loop.wait(poller, seconds, self._runner, self._signals)
         if state.poke in ready:
-            empty_pipe(state.poke)
-            settle_take_over(self._store)
-            self._scheduler.notice_change()
-        if self._web is None and not state.listeners.keys().isdisjoint(ready):
-            self._open_web()
-        if self._web is not None:
-            if self._is_stopping:
-                self._web.drain()
-            self._web.advance(ready)
+            self._runner.notice_change()
+            # A poke is a dot. A request is a line of hex digits.
+            for line in empty_pipe(state.poke).replace(b".", b"").split():
+                with suppress(ValueError):
+                    for request in frames.unpack(bytes.fromhex(line.decode()))[0]:
+                        self._runner.obey(request)
+        was_loaded = self._web.connections is not None
+        self._web.advance(ready)
+        if not was_loaded and self._web.connections is not None:
+            self._note_knock()
         return bool(ready)
 
-    def _hold_folders(self, folder: Folder) -> None:
-        """Raises without the data folder's lock. Without the runtime folder, runs go on."""
-        state, was_cut_off = self._state, self._is_cut_off
-        self._is_cut_off = False
-        if not all(map(state.holds, state.held)):
-            from edgeconsole.process.start import take_again
-
-            try:
-                take_again(folder, state)
-            except (OSError, Refusal) as error:
-                if not state.holds(folder.data):
-                    raise
-                if not was_cut_off:
-                    warn(f"staying in memory, since the command line cannot reach this server: {error}")
-                self._is_cut_off = True
+    def _note_knock(self) -> None:
+        """A connection has cost a whole start: hundreds of times its cost to a server that is awake."""
+        state = self._state
+        if state.knock_linger_seconds is not None and state.dozed_at is not None:
+            is_thick = self._began - state.dozed_at < _THICK_SECONDS
+            state.knock_linger_seconds = (
+                min(2 * state.knock_linger_seconds or 2, 6 * _THICK_SECONDS) * is_thick
+            )
+            self._busy_until = max(self._busy_until, time.monotonic() + state.knock_linger_seconds)
 
     def _follow_folders(self) -> None:
-        """A database that is no longer the folder's must not go on saying who may do what."""
-        folder = self._store.folder
-        with suppress(OSError, Refusal):
-            if os.path.samestat(self._database_file, os.stat(folder.database)):
-                self._hold_folders(folder)
-                self._scheduler.notice_change()
-                return
-        warn(f"{folder.database} was deleted or replaced; starting again")
-        self._stop()
-        self._state.is_first_start, self._state.connections = True, {}
-        self._signals.hand_back()
-        if self._signals.stop_requested:
-            sys.exit()
-        os.execve(sys.executable, handover.python_command(), handover.environment(self._state))
+        """Without its folders the runner goes on from memory, unless another server has taken them."""
+        state, was_cut_off = self._state, self._is_cut_off
+        if was_cut_off and time.monotonic() < self._check_folders_at:
+            return
+        self._is_cut_off = False
+        if not all(map(state.holds, state.held)):
+            folder = folder_of(state)
+            from edgeconsole.process.start import take_again
 
-    def _open_web(self) -> None:
-        gc.disable()
-        footprint.load_web_libraries()
-        from edgeconsole.web.server.connections import Connections
-        from edgeconsole.web.server.origins import Origins
-
-        state = self._state
-        self._web = Connections(self._store, state.listeners, Origins(state.own_names, state.proxy_names))
-        self._web.adopt(state.connections)
-        gc.freeze()
-        gc.enable()
+            self._runner.notice_change()
+            try:
+                take_again(folder, state)
+                self._runner.is_halted = False
+            except (OSError, Refusal) as error:
+                self._is_cut_off = True
+                self._runner.is_halted = isinstance(error, Refusal) and error.code == "folder_in_use"
+                if not was_cut_off:
+                    warn(f"staying in memory, since the command line cannot reach this server: {error}")
+        self._check_folders_at = time.monotonic() + (
+            _CUT_OFF_CHECK_SECONDS if self._is_cut_off else CLOCK_CHECK_SECONDS
+        )
+        if self._database.was_replaced:
+            warn(f"{state.places.database} was deleted or replaced; starting again")
+            self._runner.notice_change()
+            self._exec(
+                lambda: os.execve(
+                    sys.executable, handover.python_command(), handover.environment(state, self._runner)
+                )
+            )
 
     def _seconds_until_doze(self) -> float:
-        scheduler, web = self._scheduler, self._web
-        if not self._state.shells or self._is_cut_off or not scheduler.is_idle:
+        state, runner, web = self._state, self._runner, self._web.connections
+        if not state.shells or self._is_cut_off or runner.scheduler is None or runner.has_news:
             return float("inf")
         until = self._busy_until
+        if lives := runner.children.live.values():
+            if not state.may_doze_beside_runs or not doze.leaves_children_alone(state.shells[0]):
+                return float("inf")
+            until = max(live.heard_at for live in lives) + max(SILENCE_SECONDS, state.run_linger_seconds)
         if web is not None:
-            until = max(until, web.needed_until(self._state.request_linger_seconds))
+            until = max(until, web.needed_until(state.request_linger_seconds))
         if (seconds := until - time.monotonic()) > 0:
             return seconds
-        due_ms = scheduler.due_ms
-        is_due_soon = due_ms is not None and due_ms - clock.now_ms() < self._lead_ms + _SHORTEST_DOZE_MS
-        return float("inf") if is_due_soon or (web is not None and not web.is_idle) else 0.0
+        is_needed_soon = self._seconds_of_leisure() < _SHORTEST_DOZE_SECONDS
+        return float("inf") if is_needed_soon or (web is not None and not web.is_idle) else 0.0
+
+    def _seconds_of_leisure(self) -> float:
+        runner = self._runner
+        seconds = runner.deadline - time.monotonic()
+        if runner.due_ms is not None:
+            seconds = min(seconds, (runner.due_ms - clock.now_ms()) / 1000)
+        return seconds - self._lead_seconds
 
     def _doze(self) -> None:
-        state, scheduler = self._state, self._scheduler
-        state.is_first_start = False
-        if self._web is not None:
-            self._web.forget()
-            state.connections = self._web.idle_descriptors()
-        self._signals.hand_back()
-        if self._signals.stop_requested:
-            return
-        wake_at_ms = None if scheduler.due_ms is None else scheduler.due_ms - self._lead_ms
+        state, runner = self._state, self._runner
+        state.dozed_at = time.monotonic()
+        wake_at_ms = None if runner.due_ms is None else runner.due_ms - int(self._lead_seconds * 1000)
+        # A shell without a clock of its own can only count seconds.
+        longest = self._seconds_of_leisure() if runner.children.live else runner.deadline - time.monotonic()
         try:
-            doze.become_shell(state, wake_at_ms, scheduler.earliest_clock_ms, self._zone)
+            self._exec(lambda: doze.become_shell(state, runner, wake_at_ms, longest))
         except OSError as error:
-            for descriptor in state.descriptors:
-                os.set_inheritable(descriptor, False)
-            self._signals = Signals()
-            self._give_up_shell(str(error.strerror))
+            if runner.children.live:
+                state.may_doze_beside_runs = False
+            elif error.filename is None:
+                raise
+            else:
+                self._give_up_shell(str(error.strerror))
+
+    def _exec(self, become: Callable[[], None]) -> None:
+        if (web := self._web.connections) is not None:
+            web.forget()
+            self._state.connections = web.idle_descriptors()
+        self._signals.hand_back()
+        try:
+            if not self._signals.stop_requested:
+                become()
+        finally:
+            self._signals.take()
 
     def _give_up_shell(self, reason: str) -> None:
-        from edgeconsole.process.start import announce
-
         state = self._state
         shell = state.shells.pop(0)
         if not state.shells:
             warn(f"staying in memory, since {shell} cannot be used for dozing: {reason}")
-            state.dozing = "unavailable"
-            announce(self._store.folder, state)
+            state.dozing, folder = "unavailable", folder_of(state)
+            from edgeconsole.process.start import announce
+
+            announce(folder, state)
+
+    def _write_metrics(self, further_concerns: list[Concern]) -> None:
+        self._runner.queue.has_new_results = False
+        self._metrics_at = time.monotonic() + _METRICS_EVERY_SECONDS
+        from edgeconsole.process import metrics_file
+
+        try:
+            metrics_file.write(self._state, self._runner, further_concerns)
+        except OSError as error:
+            if not self._has_metrics_failed:
+                warn(f"the metrics file cannot be written: {error.filename}: {error.strerror}")
+            self._has_metrics_failed = True
 
     def _stop(self) -> None:
-        scheduler, self._is_stopping = self._scheduler, True
-        scheduler.stop_all(loop.STOP_GRACE_SECONDS)
-        if self._web is not None:
-            self._web.forget()
-        deadline = time.monotonic() + _STOP_SECONDS
+        runner, deadline = self._runner, time.monotonic() + _STOP_SECONDS
+        runner.stop_all(loop.STOP_GRACE_SECONDS)
         while (left := deadline - time.monotonic()) > 0:
-            seconds = scheduler.advance()
-            if not scheduler.live_attempts and (self._web is None or self._web.is_idle):
+            if (web := self._web.connections) is not None:
+                web.forget()
+                web.drain()
+            seconds = runner.advance(self._database)
+            if not runner.children.live and (web is None or web.is_idle):
                 break
             self._turn(min(seconds, left))
+        if self._state.metrics_file:
+            self._write_metrics([Concern("server_stopped", clock.now_ms())])

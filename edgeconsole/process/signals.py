@@ -20,6 +20,9 @@ class Signals:
             and number not in (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGCHLD, signal.SIGTERM)
         }
         self._handled = {*_STOPPING, signal.SIGCHLD, *self._ignored}
+        self.take()
+
+    def take(self) -> None:
         for number in self._handled:
             signal.signal(number, self._note)
         # A mask that our own parent left would reach every command too.
@@ -40,6 +43,8 @@ class Signals:
         signal.pthread_sigmask(signal.SIG_UNBLOCK, self._handled)
 
 
-def empty_pipe(descriptor: int) -> None:
+def empty_pipe(descriptor: int) -> bytes:
+    """One read takes all that a pipe can hold, so it divides no writer's message."""
     with suppress(BlockingIOError):
-        os.read(descriptor, 65536)
+        return os.read(descriptor, 65536)
+    return b""

@@ -6,39 +6,47 @@ from contextlib import suppress
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
+import apsw
+
 from edgeconsole.authority import approvals
-from edgeconsole.errors import BadInput
+from edgeconsole.errors import BadInput, Invalid, Refusal
 from edgeconsole.process import doze, handover
+from edgeconsole.process.database import explain
 from edgeconsole.process.handover import Handover
+from edgeconsole.runner.plan import Plan
 from edgeconsole.settings import DEFAULT_LINGER_SECONDS, DEFAULT_LISTEN, Settings
 from edgeconsole.store import files, server_note
-from edgeconsole.store.database import Store
+from edgeconsole.store.database import Store, is_storage_failure
 from edgeconsole.store.folder import Folder, SavedSettings
+from edgeconsole.tasks.runs import noted
+from edgeconsole.text import warn
 
 if TYPE_CHECKING:
     import socket
 
+_PATIENCE_SECONDS = 5.0
 
-def prepare(data: str, settings: Settings) -> tuple[Store, Handover]:
+
+def prepare(data: str, settings: Settings) -> tuple[Store | None, Handover]:
     """Everything that can refuse. Afterwards, clients wait in the backlog until `launch`."""
     sockets = _sockets(settings)
     runtime, evidence = (path and os.path.realpath(path) for path in (settings.runtime, settings.evidence))
-    folder = Folder(data, SavedSettings(settings.profile, runtime, evidence, settings.evidence_quota_mib))
+    saved = (settings.profile, runtime, evidence, settings.evidence_quota_mib)
+    folder = Folder(data, SavedSettings(*saved))
     state = Handover(
-        data=folder.data,
-        note=folder.note,
+        places=noted.places_of(folder),
+        settings=saved,
+        held={},
         listeners={},
+        connections={},
         addresses=[],
         own_names=[],
         proxy_names=[name.lower().removesuffix(".") for name in settings.allow_host],
-        request_linger_seconds=0,
-        run_linger_seconds=0,
         shells=[],
-        dozing="off",
+        metrics_file=_metrics_path(settings.metrics_file),
     )
     _lock(folder, state)
-    store = Store(folder)
-    store.check_integrity()
+    store = _open_store(folder)
     with suppress(OSError):
         approvals.remove_all(folder)
     _plan_dozing(state, settings)
@@ -50,13 +58,13 @@ def prepare(data: str, settings: Settings) -> tuple[Store, Handover]:
 
 def take_again(folder: Folder, state: Handover) -> None:
     """After a folder was wiped, replaced or mounted anew, our lock guards nothing and no poke reaches us."""
-    state.is_first_start = True
+    if not state.holds(folder.data) and not os.path.exists(folder.database):
+        raise FileNotFoundError(f"{folder.database} is gone; bring back its disk or a backup")
     _lock(folder, state)
     _become_reachable(folder, state)
 
 
-def launch(store: Store, state: Handover) -> None:
-    store.close()
+def launch(state: Handover) -> None:
     sys.stdout.flush()
     sys.path[:] = [os.path.abspath(path) for path in sys.path if os.path.exists(path or ".")]
     os.chdir("/")
@@ -64,12 +72,39 @@ def launch(store: Store, state: Handover) -> None:
         # Whatever our parent leaked to us would otherwise last as long as we do.
         with suppress(OSError):
             os.set_inheritable(int(name), int(name) <= 2)
-    os.execve(sys.executable, handover.python_command(), handover.environment(state))
+    os.execve(sys.executable, handover.python_command(), handover.environment(state, None))
 
 
 def announce(folder: Folder, state: Handover) -> None:
     linger = state.request_linger_seconds if state.dozing == "on" else None
     server_note.write(folder, server_note.ServerNote(os.getpid(), state.dozing, linger, state.addresses))
+
+
+def _open_store(folder: Folder) -> Store | None:
+    """A database that cannot be read is refused, unless the plan has jobs that cron would still run."""
+    try:
+        store = Store(folder, patience_seconds=_PATIENCE_SECONDS)
+        store.check_integrity()
+    except (Refusal, apsw.Error) as error:
+        plan = Plan(folder.plan)
+        plan.reread()
+        is_too_new = isinstance(error, Refusal) and error.code == "store_too_new"
+        if is_too_new or not (
+            plan.schedules or plan.listeners(None, "boot") or (plan.tasks and is_storage_failure(error))
+        ):
+            raise
+        warn(f"running the tasks from their plan alone: {explain(error)}")
+        return None
+    return store
+
+
+def _metrics_path(given: str) -> str:
+    path = given and os.path.abspath(given)
+    if path and (os.path.isdir(path) or not os.path.isdir(os.path.dirname(path))):
+        raise Invalid(
+            "--metrics-file", "must name a file in a folder that exists, such as /var/prometheus/edge.prom"
+        )
+    return path
 
 
 def _lock(folder: Folder, state: Handover) -> None:
@@ -82,8 +117,11 @@ def _lock(folder: Folder, state: Handover) -> None:
 def _become_reachable(folder: Folder, state: Handover) -> None:
     folder.save_note()
     announce(folder, state)
-    state.poke = folder.open_poke_pipe()
-    _hold(state, folder.poke_pipe, state.poke)
+    path, descriptor = folder.open_poke_pipe()
+    if state.poke_path not in ("", path):
+        os.close(state.held.pop(state.poke_path))
+    state.poke_path = path
+    _hold(state, path, descriptor)
 
 
 def _hold(state: Handover, path: str, descriptor: int) -> None:
@@ -98,7 +136,7 @@ def _plan_dozing(state: Handover, settings: Settings) -> None:
     if settings.doze_after is not None:
         state.request_linger_seconds = state.run_linger_seconds = settings.doze_after
     elif settings.console or settings.device_listen:
-        state.request_linger_seconds = DEFAULT_LINGER_SECONDS
+        state.request_linger_seconds, state.knock_linger_seconds = DEFAULT_LINGER_SECONDS, 0
     # Process 1 is not ended by a signal that it has no handler for, and the shell sets none.
     state.shells = [] if os.getpid() == 1 else [settings.doze_shell] if settings.doze_shell else doze.shells()
     state.dozing = "on" if state.shells else "unavailable"

@@ -1,17 +1,20 @@
-"""Where the server's Python begins, at its first start and after each doze. A failure backs off."""
+"""Where the server's Python begins, at its first start and after each doze. A failure is waited out."""
+
+from __future__ import annotations
 
 import gc
 import os
 import signal
 import sys
 import time
+from contextlib import suppress
 
 from edgeconsole import footprint
-from edgeconsole.faults import describe_fault
 from edgeconsole.text import warn
 
 FAILURES_VARIABLE = "EDGECONSOLE_FAILED_WAKES"
-LONGEST_BACKOFF_SECONDS = 60
+# Well within the minute by which a due time may be late.
+LONGEST_BACKOFF_SECONDS = 8
 
 
 def main() -> None:
@@ -21,12 +24,11 @@ def main() -> None:
     footprint.refuse_optional_modules()
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
-    # The shell waited on this descriptor.
-    null = os.open(os.devnull, os.O_RDONLY)
-    os.dup2(null, 0)
-    os.close(null)
     try:
-        footprint.load_msgspec()
+        # The shell waited on this descriptor.
+        null = os.open(os.devnull, os.O_RDONLY)
+        os.dup2(null, 0)
+        os.close(null)
         from edgeconsole.process.server import Server
 
         server = Server(began)
@@ -34,16 +36,15 @@ def main() -> None:
         _try_again_later(error)
     gc.freeze()
     gc.enable()
-    try:
-        server.run()
-    except Exception as error:
-        warn(describe_fault(error))
-        sys.exit(1)
+    server.run()
 
 
 def _try_again_later(error: Exception) -> None:
     failures = int(os.environ.get(FAILURES_VARIABLE, 0))
-    seconds = min(2**failures, LONGEST_BACKOFF_SECONDS)
-    warn(f"cannot wake, and will try again in {seconds} s: {str(error) or type(error).__name__}")
-    time.sleep(seconds)
-    os.execve(sys.executable, sys.orig_argv, os.environ | {FAILURES_VARIABLE: str(failures + 1)})
+    seconds = min(2 ** min(failures, 10), LONGEST_BACKOFF_SECONDS)
+    if failures < 4 or failures % 64 == 0:
+        warn(f"cannot wake, and will try again in {seconds} s: {str(error) or type(error).__name__}")
+    while True:
+        time.sleep(seconds)
+        with suppress(OSError):
+            os.execve(sys.executable, sys.orig_argv, os.environ | {FAILURES_VARIABLE: str(failures + 1)})

@@ -2,8 +2,9 @@
 
 import fcntl
 import os
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import apsw
@@ -11,19 +12,52 @@ from blake3 import blake3
 
 from edgeconsole.errors import Refusal, Unavailable
 from edgeconsole.store import files, migrations
-from edgeconsole.store.folder import SWAP_NAME, Folder
+from edgeconsole.store.folder import NOTES_NAME, SWAP_NAME, Folder
+from edgeconsole.store.keys import derive
 
 APPLICATION_ID = int.from_bytes(b"edgc")
 # A commit writes each page that it touches twice, so small pages spare the flash.
 PAGE_BYTES = 1024
-BUSY_TIMEOUT_MS = 10_000
+PATIENCE_SECONDS = 10.0
+# Once a wait for another process has been in vain, the next few are kept short.
+_IMPATIENT_FOR_SECONDS, _SHORT_WAIT_SECONDS = 40.0, 0.02
+
+
+class _Patience:
+    """Waits for another process to let go of the database."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
+        self._give_up_at = self._impatient_until = 0.0
+
+    def __call__(self, earlier_tries: int) -> bool:
+        now = time.monotonic()
+        if not earlier_tries:
+            self._give_up_at = now + (_SHORT_WAIT_SECONDS if now < self._impatient_until else self._seconds)
+        if now >= self._give_up_at:
+            self._impatient_until = now + _IMPATIENT_FOR_SECONDS
+            return False
+        time.sleep(min(0.001 * (earlier_tries + 1), 0.01))
+        return True
+
+    def renew(self) -> None:
+        self._impatient_until = 0.0
 
 
 class Store:
-    def __init__(self, folder: Folder, *, upgrade: bool = True) -> None:
+    def __init__(
+        self, folder: Folder, *, upgrade: bool = True, patience_seconds: float = PATIENCE_SECONDS
+    ) -> None:
         self.folder = folder
         self.profile = folder.profile
         self.after_commit: Callable[[], None] = folder.poke
+        # What the open transaction does last, by name; what follows its commit; and what its failure undoes.
+        self.before_commit: dict[str, Callable[[], None]] = {}
+        self.on_commit: list[Callable[[], None]] = []
+        self.on_rollback: list[Callable[[], None]] = []
+        # For what is costly to work out, and cheap to check.
+        self.cache: dict[str, Any] = {}
+        self._patience = _Patience(patience_seconds)
         self._keys: dict[str, bytes] = {}
         self._is_reading = False
         if os.path.exists(os.path.join(folder.data, SWAP_NAME)):
@@ -35,11 +69,11 @@ class Store:
         if os.path.getsize(folder.database) == 0:
             raise damaged(folder.database, "it is empty")
         try:
-            self._master_key = files.read_bytes(folder.key)
+            self.master_key = files.read_bytes(folder.key)
         except FileNotFoundError:
             raise damaged(folder.key, "it is missing") from None
         try:
-            self.db = connect(folder.database)
+            self.db = connect(folder.database, self._patience)
             try:
                 is_current = self._check_identity()
             except BaseException:
@@ -62,7 +96,7 @@ class Store:
             if version > latest:
                 message = f"{path} has format {version}, newer than this edgeconsole's {latest}; upgrade it"
                 raise Unavailable("store_too_new", message)
-            if self.value("SELECT key_check FROM identity") != _key_check(self._master_key):
+            if self.value("SELECT key_check FROM identity") != _key_check(self.master_key):
                 raise damaged(self.folder.key, "it is not this database's key")
         return version == latest
 
@@ -79,27 +113,54 @@ class Store:
         self.db.close()
 
     @contextmanager
-    def write(self) -> Iterator[None]:
-        """One BEGIN IMMEDIATE transaction. A nested one is a savepoint, and commits with the outer one."""
+    def write(self, *, exclusive: bool = False) -> Iterator[None]:
+        """One transaction. A nested one is a savepoint, and commits with the outer one.
+
+        An `exclusive` one keeps readers out from its start, so it fails before it has written anything.
+        """
         if self._is_reading:
             raise RuntimeError("a write inside a read would be rolled back with it")
-        is_nested = self.db.in_transaction
-        if not is_nested and self.db.readonly("main"):
+        if self.db.in_transaction:
+            with self._savepoint():
+                yield
+            return
+        if self.db.readonly("main"):
             # The file was opened on a read-only mount, which may be writable by now.
-            stale, self.db = self.db, connect(self.folder.database)
+            stale, self.db = self.db, connect(self.folder.database, self._patience)
             stale.close()
         changes_before = self.db.total_changes()
-        self.db.execute("SAVEPOINT nested" if is_nested else "BEGIN IMMEDIATE")
+        self.before_commit, self.on_commit, self.on_rollback = {}, [], []
+        self.db.execute("BEGIN EXCLUSIVE" if exclusive else "BEGIN IMMEDIATE")
         try:
             yield
-            self.db.execute("RELEASE nested" if is_nested else "COMMIT")
+            for action in self.before_commit.values():
+                action()
+            self.db.execute("COMMIT")
         except BaseException:
+            for action in self.on_rollback:
+                action()
             # After a full disk or an I/O error, SQLite may have rolled back already.
             if self.db.in_transaction:
-                self.db.execute("ROLLBACK TO nested; RELEASE nested" if is_nested else "ROLLBACK")
+                self.db.execute("ROLLBACK")
             raise
-        if not is_nested and self.db.total_changes() != changes_before:
+        for action in self.on_commit:
+            action()
+        if self.db.total_changes() != changes_before:
+            self._patience.renew()
             self.after_commit()
+
+    @contextmanager
+    def _savepoint(self) -> Iterator[None]:
+        earlier_actions = len(self.on_commit)
+        self.db.execute("SAVEPOINT nested")
+        try:
+            yield
+            self.db.execute("RELEASE nested")
+        except BaseException:
+            del self.on_commit[earlier_actions:]
+            if self.db.in_transaction:
+                self.db.execute("ROLLBACK TO nested; RELEASE nested")
+            raise
 
     @contextmanager
     def read(self) -> Iterator[None]:
@@ -139,7 +200,7 @@ class Store:
     def key(self, purpose: str) -> bytes:
         """32 bytes derived from the folder's key, different for each purpose."""
         if purpose not in self._keys:
-            self._keys[purpose] = _derive(self._master_key, purpose)
+            self._keys[purpose] = derive(self.master_key, purpose)
         return self._keys[purpose]
 
     def digest(self, purpose: str, content: bytes) -> str:
@@ -147,10 +208,10 @@ class Store:
         return blake3(content, key=self.key(purpose)).hexdigest()
 
 
-def connect(path: str) -> apsw.Connection:
+def connect(path: str, patience: Callable[[int], bool] | None = None) -> apsw.Connection:
     db = apsw.Connection(path, flags=apsw.SQLITE_OPEN_READWRITE)
     db.transaction_mode = "IMMEDIATE"
-    db.set_busy_timeout(BUSY_TIMEOUT_MS)
+    db.set_busy_handler(patience or _Patience(PATIENCE_SECONDS))
     # Otherwise SQLite plans by the bound values, and so prepares a query with a LIMIT anew each time.
     db.config(apsw.SQLITE_DBCONFIG_ENABLE_QPSG, 1)
     # Setting the mode could rewrite another program's file, which must be left untouched.
@@ -169,7 +230,15 @@ def damaged(path: str, reason: str) -> Refusal:
     return Unavailable("store_damaged", f"{path} is damaged: {reason}. {advice}")
 
 
-def describe_failure(error: apsw.Error | OSError) -> str:
+def is_storage_failure(error: BaseException | None) -> bool:
+    """Whether the disk, or another process's hold on the database, is behind this error."""
+    kinds = (apsw.FullError, apsw.ReadOnlyError, apsw.CantOpenError, apsw.IOError, apsw.BusyError)
+    while error is not None and not isinstance(error, kinds):
+        error = error.__context__
+    return error is not None
+
+
+def describe_failure(error: Exception) -> str:
     """Why storage failed, in words that hold none of the stored data."""
     if isinstance(error, OSError):
         return (error.strerror or "input/output error").lower()
@@ -186,12 +255,8 @@ def describe_failure(error: apsw.Error | OSError) -> str:
     return "the database refused the operation; run `edgeconsole doctor`"
 
 
-def _derive(master_key: bytes, purpose: str) -> bytes:
-    return blake3(master_key, derive_key_context=f"edgeconsole {purpose}").digest()
-
-
 def _key_check(master_key: bytes) -> bytes:
-    return _derive(master_key, "key check")
+    return derive(master_key, "key check")
 
 
 def _create(folder: Folder) -> None:
@@ -202,7 +267,9 @@ def _create(folder: Folder) -> None:
         if not os.path.exists(folder.database):
             if not os.path.exists(folder.key):
                 files.replace_file(folder.key, os.urandom(32))
-            files.remove(folder.database + "-journal")
+            for stale in (folder.database + "-journal", folder.plan, *folder.runtime_paths(NOTES_NAME)):
+                with suppress(OSError):
+                    os.unlink(stale)
             files.replace_file(folder.database, _blank_database(files.read_bytes(folder.key)))
             # The owner may have made the folder a moment ago.
             files.sync_folder(os.path.dirname(folder.data))

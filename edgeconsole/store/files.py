@@ -6,6 +6,9 @@ from contextlib import suppress
 
 from edgeconsole.errors import Unavailable
 
+_UNLIMITED_BYTES = 1 << 50
+_PROBE_BYTES = 32768
+
 
 def read_bytes(path: str) -> bytes:
     with open(path, "rb") as file:
@@ -17,10 +20,36 @@ def remove(path: str) -> None:
         os.unlink(path)
 
 
-def free_bytes(path: str) -> int:
-    """On the disk that holds `path`, without the blocks that are reserved for root."""
+def free_bytes(path: str, *, with_reserve: bool = False) -> int:
+    """On the disk that holds `path`. `with_reserve` counts the blocks kept for root, if we are root."""
     disk = os.statvfs(path)
-    return disk.f_bavail * disk.f_frsize
+    blocks = disk.f_bfree if with_reserve and not os.geteuid() else disk.f_bavail
+    # ramfs has no size to report.
+    return blocks * disk.f_frsize if disk.f_blocks else _UNLIMITED_BYTES
+
+
+def takes_writes(folder: str, doubt_below_bytes: float = 2 * _PROBE_BYTES) -> bool:
+    """Tried for real if the disk looks doubtful. A full jffs2 still reports a few hundred KiB as free."""
+    try:
+        disk = os.statvfs(folder)
+        has_inodes = disk.f_favail or not disk.f_files
+        if has_inodes and not disk.f_flag & os.ST_RDONLY and free_bytes(folder) >= doubt_below_bytes:
+            return True
+        probe = os.path.join(folder, ".probe")
+        with open(os.open(probe, os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW, 0o600), "wb") as file:
+            remove(probe)
+            # Random, so that a disk that compresses needs the room too.
+            file.write(os.urandom(_PROBE_BYTES))
+    except OSError:
+        return False
+    return True
+
+
+def give_to_owner(descriptor: int, folder: str) -> None:
+    """Root may work in another account's folder, and must leave nothing that the account cannot open."""
+    owner = os.stat(folder)
+    if os.geteuid() == 0 and owner.st_uid != 0:
+        os.fchown(descriptor, owner.st_uid, owner.st_gid)
 
 
 def sync_folder(path: str) -> None:
@@ -41,13 +70,16 @@ def make_folder(path: str, mode: int = 0o700) -> None:
         sync_folder(parent)
 
 
-def replace_file(path: str, content: bytes, *, durable: bool = True) -> None:
-    """Give `path` this content and mode 0600 in one step: readers see the old file or the new one."""
+def replace_file(path: str, content: bytes, *, durable: bool = True, mode: int = 0o600) -> None:
+    """Give `path` this content in one step: readers see the old file or the new one."""
     folder, name = os.path.split(os.path.abspath(path))
     draft = os.path.join(folder, f".{name}.new")
     try:
         remove(draft)
         with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+            give_to_owner(file.fileno(), folder)
+            if mode != 0o600:
+                os.fchmod(file.fileno(), mode)
             file.write(content)
             file.flush()
             if durable:

@@ -2,6 +2,8 @@
 
 import fcntl
 import os
+import stat
+from binascii import crc32
 from contextlib import suppress
 
 import msgspec
@@ -13,6 +15,9 @@ from edgeconsole.store import files
 DATABASE_NAME = "edgeconsole.db"
 KEY_NAME = "master.key"
 NOTE_NAME = "settings.json"
+PLAN_NAME = "plan"
+CLAIMS_NAME = "claims"
+NOTES_NAME = "notes"
 TAKE_OVER_NAME = "take-over.pending"
 # Exists from the moment that a restore commits until all of its files are in place.
 SWAP_NAME = "restoring"
@@ -40,7 +45,13 @@ class Folder:
         self.evidence_quota_bytes = self.note.evidence_quota_mib * MIB or self.profile.evidence_bytes
         self.logs = os.path.join(self.runtime, "logs")
         self.presence = os.path.join(self.runtime, "console-presence")
-        self.poke_pipe = os.path.join(self.runtime, "poke")
+        self.plan = os.path.join(self.data, PLAN_NAME)
+        # In RAM. It is made only when the runtime folder takes no writes.
+        self.spare = f"/dev/shm/edgeconsole-{crc32(os.fsencode(self.data)):08x}"
+
+    def runtime_paths(self, name: str) -> tuple[str, str]:
+        """Where a runtime file should be, and where it goes if it cannot be written there."""
+        return os.path.join(self.runtime, name), os.path.join(self.spare, name)
 
     def _stored_note(self) -> SavedSettings:
         try:
@@ -72,11 +83,17 @@ class Folder:
             raise Conflict("folder_in_use", message)
         return descriptor
 
-    def open_poke_pipe(self) -> int:
-        """The server's end. Holding it for writing too means that it never reads as ended."""
-        with suppress(FileExistsError):
-            os.mkfifo(self.poke_pipe, 0o600)
-        return os.open(self.poke_pipe, os.O_RDWR | os.O_NONBLOCK)
+    def open_poke_pipe(self) -> tuple[str, int]:
+        """The server's end, and its path. Holding it for writing too means that it never reads as ended."""
+        path, spare = self.runtime_paths("poke")
+        try:
+            os.mkfifo(path, 0o600)
+        except OSError:
+            if not os.path.exists(path):
+                files.make_private_folder(self.spare)
+                files.remove(spare)
+                os.mkfifo(path := spare, 0o600)
+        return path, os.open(path, os.O_RDWR | os.O_NONBLOCK)
 
     def poke(self) -> None:
         """Tell the server, if there is one, to read the database again."""
@@ -86,13 +103,21 @@ class Folder:
         """Whether a server runs here. Asking does not wake it."""
         return self._write_to_server(b"")
 
-    def _write_to_server(self, content: bytes) -> bool:
-        try:
-            descriptor = os.open(self.poke_pipe, os.O_WRONLY | os.O_NONBLOCK)
-        except OSError:
-            return False
-        # A full pipe already holds a poke, and a broken one has nobody left to tell.
-        with suppress(BlockingIOError, BrokenPipeError):
-            os.write(descriptor, content)
-        os.close(descriptor)
-        return True
+    def send(self, request: bytes) -> bool:
+        """Hand the server a request that the database would not take. Says whether it has it."""
+        return self._write_to_server(b"\n%s\n" % request.hex().encode(), must_fit=True)
+
+    def is_ours(self, descriptor: int) -> bool:
+        """Anyone may make a folder where the spare one goes."""
+        return os.fstat(descriptor).st_uid == os.stat(self.data).st_uid
+
+    def _write_to_server(self, content: bytes, *, must_fit: bool = False) -> bool:
+        for path in self.runtime_paths("poke"):
+            with (
+                suppress(OSError),
+                open(os.open(path, os.O_WRONLY | os.O_NONBLOCK), "wb", buffering=0) as pipe,
+            ):
+                if self.is_ours(pipe.fileno()) and stat.S_ISFIFO(os.fstat(pipe.fileno()).st_mode):
+                    # A full pipe already holds a poke.
+                    return pipe.write(content) == len(content) or not must_fit
+        return False

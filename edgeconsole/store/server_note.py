@@ -1,12 +1,14 @@
 """What the running server says of itself, in the runtime folder. Reading it does not wake the server."""
 
-import os
 from contextlib import suppress
 
 import msgspec
 
+from edgeconsole.errors import Refusal
 from edgeconsole.store import files
 from edgeconsole.store.folder import Folder
+
+_NAME = "server.json"
 
 
 class ServerNote(msgspec.Struct):
@@ -27,18 +29,21 @@ def read(folder: Folder) -> ServerNote | None:
     """None if no server runs. One that could not write its note has an empty one."""
     if not folder.is_served():
         return None
-    try:
-        return msgspec.json.decode(files.read_bytes(_path(folder)), type=ServerNote)
-    except (FileNotFoundError, msgspec.DecodeError):
-        return ServerNote()
+    for path in reversed(folder.runtime_paths(_NAME)):
+        with suppress(OSError, msgspec.DecodeError), open(path, "rb") as file:
+            if folder.is_ours(file.fileno()):
+                return msgspec.json.decode(file.read(), type=ServerNote)
+    return ServerNote()
 
 
 def write(folder: Folder, note: ServerNote) -> None:
-    # A full disk must not keep the server from starting.
+    """A full disk must not keep the server from starting."""
+    path, spare = folder.runtime_paths(_NAME)
     with suppress(OSError):
-        files.remove(_path(folder))
-        files.replace_file(_path(folder), msgspec.json.encode(note), durable=False)
-
-
-def _path(folder: Folder) -> str:
-    return os.path.join(folder.runtime, "server.json")
+        files.remove(spare)
+    try:
+        files.replace_file(path, msgspec.json.encode(note), durable=False)
+    except OSError:
+        with suppress(OSError, Refusal):
+            files.make_private_folder(folder.spare)
+            files.replace_file(spare, msgspec.json.encode(note), durable=False)

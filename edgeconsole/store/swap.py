@@ -9,10 +9,18 @@ import fcntl
 import os
 
 from edgeconsole.store import files
-from edgeconsole.store.folder import DATABASE_NAME, KEY_NAME, SWAP_NAME, Folder
+from edgeconsole.store.folder import DATABASE_NAME, KEY_NAME, PLAN_NAME, SWAP_NAME, Folder
 
 # Whatever else is in the folder describes this box, not its data, and stays.
-REPLACED_NAMES = (DATABASE_NAME, f"{DATABASE_NAME}-journal", KEY_NAME, "evidence", "qinglong", "logs")
+REPLACED_NAMES = (
+    DATABASE_NAME,
+    f"{DATABASE_NAME}-journal",
+    KEY_NAME,
+    PLAN_NAME,
+    "evidence",
+    "qinglong",
+    "logs",
+)
 STAGED_NAME = "staged"
 
 

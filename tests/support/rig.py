@@ -1,19 +1,20 @@
-"""A real store and scheduler in the test's own process, on a wall clock that the test can step."""
+"""A real store and runner in the test's own process, on a wall clock that the test can step."""
 
-import os
 import select
 import time
 from datetime import datetime
 
 from edgeconsole import clock
 from edgeconsole.authority.access import local_owner
+from edgeconsole.process.alone import OpenDatabase
+from edgeconsole.runner import log_files
+from edgeconsole.runner.runner import Runner
 from edgeconsole.store.database import Store
 from edgeconsole.store.folder import Folder
 from edgeconsole.tasks.definitions import catalog, commands, editing
 from edgeconsole.tasks.definitions.revisions import Definition
 from edgeconsole.tasks.definitions.specs import Spec
-from edgeconsole.tasks.runs import control, history, logs
-from edgeconsole.tasks.runs.scheduler import Scheduler
+from edgeconsole.tasks.runs import control, history, logs, noted
 from edgeconsole.tasks.schedules import trigger_specs
 from edgeconsole.tasks.secrets import refs
 
@@ -71,17 +72,19 @@ class Rig:
         self.now_ms = at("2027-03-01T12:00:01")
         monkeypatch.setattr(clock, "now_ms", lambda: self.now_ms)
         monkeypatch.setenv("TZ", "UTC")
+        # Whether the runner is told of changes, as a server is by its pipe.
+        self.pokes = True
         self.owner = local_owner()
         self.store = Store(Folder(str(path / "data"), note))
         self.restart()
 
     def restart(self):
-        """A new scheduler, as after a crash: the old one is told nothing."""
-        self.scheduler = Scheduler(self.store, is_first_start=True)
+        """A new runner, as after a crash: the old one is told nothing."""
+        self.runner = Runner(noted.places_of(self.store.folder))
 
     def close(self):
-        self.scheduler.stop_all(0)
-        self.until(lambda: not self.scheduler.live_attempts)
+        self.runner.stop_all(0)
+        self.until(lambda: not self.runner.children.live)
         self.store.close()
 
     def save(self, task_id, script="true", *, caller=None, **settings):
@@ -94,13 +97,14 @@ class Rig:
         return control.start(self.store, self.owner, task_id)
 
     def turn(self, wait_seconds=0.0):
-        """One turn of a server's main loop. Gives how long the scheduler would like to sleep."""
-        pipes = {item.output: item for item in self.scheduler.live_attempts if item.output is not None}
+        """One turn of a server's main loop. Gives how long the runner would like to sleep."""
+        pipes = self.runner.children.outputs
         for pipe in select.select(list(pipes), [], [], wait_seconds)[0]:
-            pipes[pipe].read_output()
-        self.scheduler.reap()
-        self.scheduler.notice_change()
-        return self.scheduler.advance()
+            self.runner.read_output(pipes[pipe])
+        self.runner.notice_children()
+        if self.pokes:
+            self.runner.notice_change()
+        return self.runner.advance(OpenDatabase(self.store))
 
     def until(self, condition):
         deadline = time.monotonic() + PATIENCE_SECONDS
@@ -112,8 +116,9 @@ class Rig:
 
     def settle(self):
         """Run until nothing runs and nothing is due."""
+        runner = self.runner
         self.until(
-            lambda: not self.scheduler.live_attempts and (self.scheduler.due_ms or 2**62) > self.now_ms
+            lambda: not (runner.children.live or runner.has_news) and (runner.due_ms or 2**62) > self.now_ms
         )
 
     def go_to(self, text):
@@ -155,4 +160,4 @@ class Rig:
         (self.path / "released").touch()
 
     def log_files(self):
-        return [name for name in os.listdir(self.store.folder.logs) if name.endswith(".log")]
+        return [log.name for log in log_files.listing(self.store.folder.logs)]

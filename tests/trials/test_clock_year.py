@@ -8,6 +8,7 @@ from types import SimpleNamespace
 from zoneinfo import ZoneInfo
 
 import pytest
+from edgeconsole.tasks.runs.lifecycle import Outcome
 
 from edgeconsole import clock
 from edgeconsole.authority.access import local_owner
@@ -15,7 +16,6 @@ from edgeconsole.store.database import Store
 from edgeconsole.store.folder import Folder
 from edgeconsole.tasks.definitions import editing
 from edgeconsole.tasks.runs import scheduler
-from edgeconsole.tasks.runs.lifecycle import Outcome
 from edgeconsole.tasks.schedules import timetable
 from tests.support.rig import at, draft
 from tests.trials import clock_oracle
@@ -121,7 +121,7 @@ def simulate(folder, monkeypatch, name, start, end):
         store.db.execute("PRAGMA synchronous = OFF")
         router = Router(store, start, random.Random(f"{name} {start}"))
         monkeypatch.setattr(clock, "now_ms", lambda: router.reading)
-        monkeypatch.setattr("edgeconsole.tasks.runs.live_attempt.LiveAttempt", router.live_attempt)
+        monkeypatch.setattr("edgeconsole.runner.live_attempt.LiveAttempt", router.live_attempt)
         for task, (expression, catches_up) in TASKS.items():
             wanted = draft(task, cron=expression, zone=name, catch_up=catches_up)
             editing.save(store, local_owner(), task, wanted, None)

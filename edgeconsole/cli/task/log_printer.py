@@ -6,6 +6,7 @@ import re
 import sys
 
 from edgeconsole.cli import output, phrases
+from edgeconsole.runner import concerns, log_files
 from edgeconsole.store.database import Store
 from edgeconsole.tasks.runs import history, logs
 from edgeconsole.tasks.runs.history import Attempt, Run
@@ -22,21 +23,34 @@ _ERRORS = {
     "environment_too_large": "its variables and arguments are too large",
     "start_failed": "the system could not start it",
     "interrupted": "interrupted by a crash, reboot or power cut",
+    "fail_on": "it printed a text that --fail-on names",
+    "status_lost": "it ended, but its exit status was lost",
 }
-_CANCELLATIONS = {"policy": "the task was disabled or deleted", "shutdown": "edgeconsole was stopped"}
+_OBSTACLES = {"task": "its task's earlier run", "ceiling": "fewer runs on the box"}
+_CANCELLATIONS = {"policy": "the task was disabled, paused or deleted", "shutdown": "edgeconsole was stopped"}
 # A colour, which is kept, or a character that could move the cursor, retitle the window or reorder a line.
 _SPECIAL = r"(\x1b\[[0-9;]{0,64}m)|[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]"
 _UNFINISHED = r"(?:\r|\x1b(?:\[[0-9;]{0,64})?)\Z"
 
 
 def describe_result(run: Run) -> str:
-    attempt = run.attempt
+    attempt, obstacle = run.attempt, run.waiting_for or ""
+    if run.due_times is not None:
+        count, first_ms, last_ms = run.due_times
+        times = (
+            f"{phrases.counted(count, 'due time')}{' or more' * (last_ms is None)} from"
+            if count > 1
+            else "due"
+        )
+        reason = concerns.MISS_REASONS[attempt.error or ""]
+        return f"{run.status} ({times} {output.local_time(first_ms)}; {reason})"
     details = [
+        obstacle and f"waits for {_OBSTACLES.get(obstacle, obstacle.replace(':', ' '))}",
         _ERRORS.get(attempt.error, attempt.error) if attempt.error else "",
         f"exit {attempt.exit_code}" if attempt.exit_code else "",
         attempt.signal if run.status == "failed" else "",
         _CANCELLATIONS.get(run.cancel_reason or ""),
-        f"attempt {len(run.attempts)}" if len(run.attempts) > 1 else "",
+        f"attempt {run.attempt_number}" if len(run.attempts) > 1 else "",
         f"{phrases.counted(run.skipped_starts, 'start')} skipped meanwhile" if run.skipped_starts else "",
     ]
     status = "waiting to retry" if run.status == "retry_wait" else run.status.replace("_", " ")
@@ -91,7 +105,7 @@ class LogPrinter:
             if attempt.finished_at_ms is None:
                 break
             self.end_output()
-            if attempt.log_truncated and attempt.log_bytes <= self._store.profile.log_head_bytes:
+            if attempt.output_lost:
                 output.hint("[some output is missing: the disk for logs was nearly full, or read-only]")
             self._attempts_done, self._position = self._attempts_done + 1, 0
             if attempt is not self.run.attempt or self.run.status == "retry_wait":
@@ -114,7 +128,7 @@ class LogPrinter:
         # Past its head, a live log holds only the latest output, rewritten in place.
         left_out, tail = logs.split_tail(self._read(attempt, head_bytes, _CHUNK_BYTES))
         missed = head_bytes + left_out - self._position
-        self._write(logs.gap_note(missed) + tail if missed > 0 else tail[-missed:])
+        self._write(log_files.gap_note(missed) + tail if missed > 0 else tail[-missed:])
         self._position = max(self._position, head_bytes + left_out + len(tail))
 
     def _read(self, attempt: Attempt, offset: int, length: int) -> bytes:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from typing import Any
 
-from edgeconsole.cli import options
 from edgeconsole.cli.options import Parser
 
 COMMANDS = {
@@ -13,6 +12,8 @@ COMMANDS = {
     "edit": "change a task, with flags or in your editor",
     "enable": "let tasks run",
     "disable": "keep tasks from running",
+    "pause": "let tasks' schedules and events rest, without disabling them",
+    "resume": "end tasks' own pauses",
     "delete": "delete a task; `task rollback` can bring it back",
     "history": "show who changed a task, when, and how",
     "rollback": "save an earlier revision as the next one",
@@ -21,11 +22,6 @@ COMMANDS = {
     "stop": "stop a run, or all of a task's live runs",
     "log": "print a run's output, or a task's latest",
 }
-
-_RUN_HELP = """\
-With --wait, the exit status is the command's own; 124 after a timeout, 126 or 127 if it could not
-start, and 128 + N if signal N ended it. Ctrl-C stops the run. If no server is running, --wait
-executes this one run itself."""
 
 
 class _TaskParser(Parser):
@@ -71,35 +67,18 @@ def _register(name: str, parser: Parser) -> None:
             from edgeconsole.cli.task.change import register_delete as register
         case "rollback":
             from edgeconsole.cli.task.change import register_rollback as register
+        case "pause":
+            from edgeconsole.cli.pause import register_task_pause as register
+        case "resume":
+            from edgeconsole.cli.pause import register_task_resume as register
         case "list":
-            from edgeconsole.cli.task import listing
-
-            options.runs(parser, listing.list_tasks, json=True)
-            return
-        case _:
-            _register_run_command(name, parser)
-            return
-    register(parser)
-
-
-def _register_run_command(name: str, parser: Parser) -> None:
-    from edgeconsole.cli.task import runs
-
-    task_or_run = "a task, or the start of a run's id as `task runs` shows it"
-    match name:
+            from edgeconsole.cli.task.listing import register
         case "run":
-            parser.epilog = _RUN_HELP
-            parser.add_argument("id", metavar="ID", help="the task's id")
-            parser.add_argument("--wait", action="store_true", help="print its output, and exit as it does")
-            options.runs(parser, runs.run)
+            from edgeconsole.cli.task.runs import register_run as register
         case "runs":
-            parser.add_argument("id", nargs="?", metavar="ID", help="a task (default: all)")
-            parser.add_argument("-n", type=int, default=20, metavar="N", help="how many (default: 20)")
-            options.runs(parser, runs.list_runs, json=True)
+            from edgeconsole.cli.task.runs import register_runs as register
         case "stop":
-            parser.add_argument("id", metavar="ID", help=task_or_run)
-            options.runs(parser, runs.stop)
+            from edgeconsole.cli.task.runs import register_stop as register
         case "log":
-            parser.add_argument("id", metavar="ID", help=task_or_run)
-            parser.add_argument("-f", "--follow", action="store_true", help="keep printing until it ends")
-            options.runs(parser, runs.log)
+            from edgeconsole.cli.task.runs import register_log as register
+    register(parser)

@@ -30,7 +30,7 @@ from edgeconsole.importers.plan import (
     spell_ranges,
 )
 from edgeconsole.importers.timing import HOUR, plain_values
-from edgeconsole.tasks.runs.launch import DEFAULT_PATH
+from edgeconsole.runner.launch import DEFAULT_PATH
 
 _DEBIAN_PATH = "/usr/bin:/bin"
 _BUSYBOX_MAX_USER_LINES = 255

@@ -22,7 +22,7 @@ from edgeconsole.importers.qinglong.panel import (
     leads_to_panel,
 )
 from edgeconsole.importers.timing import busybox_schedule
-from edgeconsole.tasks.runs.launch import DEFAULT_PATH
+from edgeconsole.runner.launch import DEFAULT_PATH
 
 _MAX_LABELS = 28
 _BUILT_INS = (".", ":", "cd", "echo", "eval", "exec", "exit", "export", "source")

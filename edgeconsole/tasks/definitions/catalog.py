@@ -1,8 +1,16 @@
 """What a token alone may see of tasks: never a spec, a description or a label."""
 
-from edgeconsole import validation
+from typing import Literal
+
+import msgspec
+
+from edgeconsole import clock, validation
 from edgeconsole.errors import NotFound
 from edgeconsole.store.database import Store
+from edgeconsole.tasks.runs import noted
+from edgeconsole.tasks.schedules import timetable
+
+State = Literal["failing", "disabled", "paused", "running"]
 
 
 class Summary(validation.Record):
@@ -34,6 +42,8 @@ class Item(validation.Record):
     updated_at_ms: int
     next_run_at_ms: int | None = None
     last_run: LastRun | None = None
+    # 0 stands for a pause that lasts until it is lifted.
+    paused_until_ms: int | None = None
 
 
 def find(store: Store, project: str, task_id: str) -> Summary | None:
@@ -64,27 +74,96 @@ def page(
     only_id: str | None = None,
     search: str | None = None,
     failing: int | None = None,
+    state: State | None = None,
 ) -> list[Item]:
     """`search` is part of an id or a name, in any letter case. A disabled task is not `failing`."""
-    pattern = search and f"*{''.join(map(_any_case, search))}*"
-    filters = {
-        " AND t.id = ?": only_id,
-        " AND (t.enabled AND t.failing) = ?": failing,
-        " AND (t.id || char(0x1f) || t.name) GLOB ?": pattern,
-    }
-    given = {condition: value for condition, value in filters.items() if value is not None}
-    rows = store.rows(
-        "SELECT t.id, t.revision, t.name, t.kind, t.spec_schema, t.enabled, t.updated_at_ms,"
-        " (SELECT min(next_due_ms) FROM triggers WHERE project = t.project AND task_id = t.id),"
-        " r.id, r.status, r.exit_code, r.finished_at_ms"
-        " FROM tasks t LEFT JOIN runs r"
-        " ON r.sequence = (SELECT max(sequence) FROM runs WHERE project = t.project AND task_id = t.id)"
-        f" WHERE t.project = ? AND t.id > ?{''.join(given)} ORDER BY t.id LIMIT ?",
-        *(project, after, *given.values(), limit),
+    with store.read():
+        now_ms, notes, moved = clock.now_ms(), noted.current(store), timetable.moved_on(store)
+        only_ids = other_ids = None
+        if failing is not None or state in ("failing", "running"):
+            only_ids, other_ids = _ids_in_state(store, project, failing, state)
+        rows = store.rows(
+            "SELECT t.id, t.revision, t.name, t.kind, t.spec_schema, t.enabled, t.updated_at_ms,"
+            " (SELECT min(next_due_ms) FROM triggers WHERE project = t.project AND task_id = t.id),"
+            " t.paused_until_ms, r.id, r.status, r.exit_code, r.finished_at_ms"
+            " FROM tasks t LEFT JOIN runs r"
+            " ON r.sequence = (SELECT max(sequence) FROM runs WHERE project = t.project AND task_id = t.id)"
+            " WHERE t.project = ?1 AND t.id > ?2 AND t.id BETWEEN coalesce(?3, '') AND coalesce(?3, '~')"
+            " AND (?4 IS NULL OR (t.id || char(0x1f) || t.name) GLOB ?4)"
+            " AND (?5 IS NULL OR t.id IN (SELECT value FROM json_each(?5)))"
+            " AND (?6 IS NULL OR t.id NOT IN (SELECT value FROM json_each(?6)))"
+            " AND CASE ?7 WHEN 'disabled' THEN NOT t.enabled"
+            " WHEN 'paused' THEN t.paused_until_ms > ?8 ELSE 1 END"
+            " ORDER BY t.id LIMIT ?9",
+            project,
+            max(after, only_id[:-1]) if only_id else after,
+            only_id,
+            search and f"*{''.join(map(_any_case, search))}*",
+            only_ids,
+            other_ids,
+            state,
+            now_ms,
+            limit,
+        )
+        items = [
+            Item(
+                task_id,
+                revision,
+                name,
+                kind,
+                schema,
+                on == 1,
+                at,
+                due,
+                run and LastRun(run, status, code, end),
+                rest and pause_end(rest, now_ms),
+            )
+            for task_id, revision, name, kind, schema, on, at, due, rest, run, status, code, end in rows
+        ]
+        for item in items if notes.runs or moved else ():
+            _bring_up_to_date(store, project, item, notes, moved.get((project, item.task_id)))
+    return items
+
+
+def pause_end(until_ms: int | None, now_ms: int) -> int | None:
+    """A stored end of a pause, as the API gives it."""
+    return (
+        None
+        if until_ms is None or until_ms <= now_ms
+        else 0
+        if until_ms == timetable.FOREVER_MS
+        else until_ms
     )
+
+
+def box_pause_end(store: Store) -> int | None:
+    return pause_end(store.value("SELECT paused_until_ms FROM scheduler"), clock.now_ms())
+
+
+def _bring_up_to_date(
+    store: Store, project: str, item: Item, notes: noted.Noted, moved: dict[str, int | None] | None
+) -> None:
+    fresh = notes.fresh.get((project, item.task_id))
+    if run := fresh[-1] if fresh else notes.runs.get(item.last_run.id) if item.last_run else None:
+        item.last_run = LastRun(run.id, run.status, run.attempt.exit_code, run.finished_at_ms)
+    if moved:
+        sql = "SELECT id, next_due_ms FROM triggers WHERE project = ? AND task_id = ?"
+        times = dict(store.rows(sql, project, item.task_id)) | moved
+        item.next_run_at_ms = min(filter(None, times.values()), default=None)
+
+
+def _ids_in_state(store: Store, project: str, failing: int | None, state: State | None) -> list[str | None]:
+    """As JSON: the only ids that are wanted, and those that are not. The notes have a say in both."""
+    from edgeconsole.tasks.runs import history, results
+
+    failed = {task_id for _, task_id in results.failing(store, project)}
+    only = failed if failing or state == "failing" else None
+    if state == "running":
+        running = {run.task_id for run in history.live(store) if run.project == project}
+        only = running if only is None else only & running
     return [
-        Item(task_id, revision, name, kind, schema, on == 1, at, due, run and LastRun(run, status, code, end))
-        for task_id, revision, name, kind, schema, on, at, due, run, status, code, end in rows
+        None if ids is None else msgspec.json.encode(ids).decode()
+        for ids in (only, failed if failing == 0 else None)
     ]
 
 

@@ -2,7 +2,7 @@
 
 from edgeconsole.store.database import Store
 from edgeconsole.tasks.definitions import revisions
-from edgeconsole.tasks.runs import history, logs
+from edgeconsole.tasks.runs import history, intake
 
 HISTORIES_KEPT = 20
 
@@ -19,11 +19,15 @@ def forget(store: Store, project: str, task_id: str) -> None:
     store.execute("DELETE FROM deletions WHERE project = ? AND task_id = ?", project, task_id)
 
 
+def forget_runs(store: Store, project: str, task_id: str) -> None:
+    """A new task with a deleted one's id has never run."""
+    if history.latest_of_task(store, project, task_id, 1):
+        intake.take_in(store)
+        history.disown(store, project, task_id)
+
+
 def _drop_history(store: Store, project: str, task_id: str) -> None:
     # The last revision carries on the numbers, can be rolled back, and keeps an import from reviving the job.
     revisions.prune(store, project, task_id, 1)
-    for run in history.latest_of_task(store, project, task_id, -1):
-        if run.finished_at_ms is not None:
-            store.execute("DELETE FROM runs WHERE sequence = ?", run.sequence)
-            logs.remove(store.folder, run)
+    history.drop_finished(store, project, task_id)
     forget(store, project, task_id)

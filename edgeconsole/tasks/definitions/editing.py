@@ -11,8 +11,8 @@ from edgeconsole.errors import Conflict, Invalid, NotFound
 from edgeconsole.store.database import Store
 from edgeconsole.tasks.definitions import catalog, commands, deletions, revisions, specs
 from edgeconsole.tasks.definitions.revisions import Definition, Version
-from edgeconsole.tasks.runs import lifecycle
-from edgeconsole.tasks.schedules import links, timetable, triggers
+from edgeconsole.tasks.runs import control
+from edgeconsole.tasks.schedules import links, planning, triggers
 from edgeconsole.tasks.schedules.trigger_specs import TriggerEntry
 from edgeconsole.tasks.secrets import vault
 
@@ -174,6 +174,8 @@ def save_checked(
     """For a document that passed `normalize` and `links.check` in this transaction."""
     stored = find(store, caller.project, task_id)
     action = "task.update" if stored else "task.create"
+    if stored is None:
+        deletions.forget_runs(store, caller.project, task_id)
     return _write(store, caller, task_id, stored, checked, action, mutation_id)
 
 
@@ -209,9 +211,9 @@ def delete_checked(store: Store, caller: Caller, task: Task) -> None:
     """For a deletion that passed `links.check` in this transaction."""
     project, task_id, now_ms = caller.project, task.summary.task_id, clock.now_ms()
     revisions.note_deletion(store, project, task_id, task.version, caller.user, now_ms)
-    lifecycle.drop_waiting(store, project, task_id, now_ms)
+    control.drop_waiting(store, project, task_id, now_ms)
     store.execute("DELETE FROM tasks WHERE project = ? AND id = ?", project, task_id)
-    timetable.plan_task(store, project, task_id, now_ms)
+    planning.plan_task(store, project, task_id, now_ms)
     deletions.note(store, project, task_id)
     audit.record(store, caller, "task.delete", task_id, f"revision {task.summary.revision}")
 
@@ -272,7 +274,7 @@ def _write(
     if stored is None:
         deletions.forget(store, project, task_id)
     elif not definition.enabled:
-        lifecycle.drop_waiting(store, project, task_id, now_ms)
+        control.drop_waiting(store, project, task_id, now_ms)
     revision = revisions.latest_number(store, project, task_id) + 1
     config = command_of(definition)
     store.execute(
@@ -320,7 +322,7 @@ def _record(
     is_edit = stored is None or not is_same(switched_on(stored.document), switched_on(document))
     revisions.append(store, project, task_id, saved, is_edit=is_edit)
     triggers.replace_all(store, project, task_id, saved.triggers, now_ms)
-    timetable.plan_task(store, project, task_id, now_ms)
+    planning.plan_task(store, project, task_id, now_ms)
 
 
 def _quotes_old_command(edited: Definition, stored: Definition) -> bool:

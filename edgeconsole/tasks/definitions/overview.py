@@ -3,7 +3,7 @@
 from edgeconsole import validation
 from edgeconsole.store.database import Store
 from edgeconsole.tasks.definitions import catalog
-from edgeconsole.tasks.runs import history
+from edgeconsole.tasks.runs import history, noted
 from edgeconsole.tasks.schedules import triggers
 from edgeconsole.tasks.schedules.trigger_specs import TriggerEntry
 
@@ -18,6 +18,11 @@ class RecentRun(validation.Record):
     finished_at_ms: int | None = None
     exit_code: int | None = None
     skipped_starts: int | None = None
+    error: str | None = None
+    signal: str | None = None
+    cancel_reason: str | None = None
+    waiting_for: str | None = None
+    count: int | None = None
 
 
 class Overview(catalog.Item, kw_only=True):
@@ -32,6 +37,8 @@ def of_task(store: Store, project: str, item: catalog.Item) -> Overview:
     digest, failing = store.row(
         "SELECT content_digest, failing FROM tasks WHERE project = ? AND id = ?", project, task_id
     )
+    if (newer := noted.current(store).results.get((project, task_id))) is not None:
+        failing = newer.failures_in_a_row
     entries = triggers.of_task(store, project, task_id)
     for entry in entries:
         # Anyone's own keys could make one task outgrow a whole reply.
@@ -47,6 +54,11 @@ def of_task(store: Store, project: str, item: catalog.Item) -> Overview:
             run.finished_at_ms,
             run.attempt.exit_code,
             run.skipped_starts or None,
+            run.attempt.error,
+            run.attempt.signal,
+            run.cancel_reason,
+            run.waiting_for,
+            run.due_times[0] if run.due_times else None,
         )
         for run in history.latest_of_task(store, project, task_id, RECENT_RUNS)
     ]

@@ -1,165 +1,142 @@
-"""When each schedule is next due, on a clock that may be wrong and may be stepped."""
+"""When each schedule is next due, for showing. The runner works out for itself what it starts."""
 
-import msgspec
+from functools import lru_cache
 
-from edgeconsole.cron import schedule, zones
+from msgspec import Struct
+
+from edgeconsole import clock
+from edgeconsole.runner import due_times
+from edgeconsole.runner.due_times import MISFIRE_MS as MISFIRE_MS
+from edgeconsole.runner.plan import Schedule
+from edgeconsole.runner.records import TaskKey
 from edgeconsole.store.database import Store
-from edgeconsole.tasks.runs import history
-from edgeconsole.text import warn
+from edgeconsole.tasks.runs import noted
 
-MISFIRE_MS = 60_000
-# A due time that the clock walks up to is claimed sooner than this. A later one was reached by a step.
-_STEP_MS = 2000
-# A clock that goes back by more than this was wrong before, so its times are not waited for again.
-CORRECTION_MS = 3 * 3_600_000
-# Due times are claimed in batches, so that the first jobs need not wait for thousands of others.
-BATCH = 32
+# The end of a pause that lasts until it is lifted.
+FOREVER_MS = 2**53 - 1
 
 
-class _Schedule(msgspec.Struct, rename="camel"):
-    expression: str
-    timezone: str
-    misfire_policy: str
-
-
-class _StoredSpec(msgspec.Struct):
-    config: _Schedule
-
-
-class Due(msgspec.Struct):
+class _Row(Struct, gc=False):
     project: str
     task_id: str
     trigger_id: str
+    expression: str
+    zone: str
+    jitter_ms: int
+    next_due_ms: int | None
+    paused_until_ms: int | None
+
+    def time_after(self, local: str, after_ms: int) -> int | None:
+        schedule = (self.expression, self.zone, self.jitter_ms)
+        return next_time(schedule, local, max(after_ms, (self.paused_until_ms or 0) - 1))
 
 
-def next_due_ms(store: Store) -> int | None:
-    found: int | None = store.value("SELECT min(next_due_ms) FROM triggers WHERE next_due_ms IS NOT NULL")
-    return found
-
-
-def next_due_of_task(store: Store, project: str, task_id: str) -> int | None:
-    found: int | None = store.value(
-        "SELECT min(next_due_ms) FROM triggers WHERE project = ? AND task_id = ?", project, task_id
+def local_zone(store: Store) -> str:
+    """The scheduler's idea of `local`. A command with another $TZ must not plan by its own."""
+    known: str | None = noted.current(store).state.get("zone") or store.value(
+        "SELECT local_zone FROM scheduler"
     )
-    return found
+    if known is not None:
+        return known
+    from edgeconsole.cron import zones
+
+    return zones.local_zone_name()
 
 
 def planned_at_ms(store: Store) -> int:
     """The latest time that a schedule was planned from. A clock that reads earlier has gone back."""
-    return int(store.value("SELECT planned_at_ms FROM scheduler"))
+    return max(int(store.value("SELECT planned_at_ms FROM scheduler")), noted.claim(store).mark_ms)
 
 
-def local_zone(store: Store) -> str:
-    """The scheduler's idea of `local`. A CLI with another $TZ must not plan by its own."""
-    return store.value("SELECT local_zone FROM scheduler") or zones.local_zone_name()
+def next_due_of_task(store: Store, project: str, task_id: str) -> int | None:
+    return min(filter(None, next_due_of_triggers(store, project, task_id).values()), default=None)
 
 
-def plan_task(store: Store, project: str, task_id: str, now_ms: int) -> None:
-    """Give a due time to each schedule of the task that should have one and has none; clear the others."""
-    store.execute(
-        "UPDATE triggers SET next_due_ms = NULL WHERE project = ?1 AND task_id = ?2"
-        " AND next_due_ms IS NOT NULL"
-        " AND NOT (enabled AND (SELECT enabled FROM tasks WHERE project = ?1 AND id = ?2))",
-        *(project, task_id),
-    )
-    _plan(store, now_ms, "g.project = ? AND g.task_id = ? AND next_due_ms IS NULL", project, task_id)
+def next_due_of_triggers(store: Store, project: str, task_id: str) -> dict[str, int | None]:
+    with store.read():
+        rows = store.rows(
+            "SELECT id, next_due_ms FROM triggers WHERE project = ? AND task_id = ?", project, task_id
+        )
+        return dict(rows) | moved_on(store).get((project, task_id), {})
 
 
-def plan_stalled(store: Store, now_ms: int) -> None:
-    """Try again the schedules whose zone could not be loaded."""
-    _plan(store, now_ms, "next_due_ms IS NULL")
+def next_due_of_project(store: Store, project: str | None) -> int | None:
+    with store.read():
+        times = [
+            at_ms
+            for key, own in moved_on(store).items()
+            if project in (None, key[0])
+            for at_ms in own.values()
+        ]
+        sql = "SELECT min(next_due_ms) FROM triggers WHERE next_due_ms > ? AND project = coalesce(?, project)"
+        return min(filter(None, [*times, store.value(sql, _passed_ms(store), project)]), default=None)
 
 
-def follow_clock(store: Store, now_ms: int) -> None:
-    """Start the schedules afresh if the clock was corrected backwards or the system's zone changed."""
+def moved_on(store: Store) -> dict[TaskKey, dict[str, int | None]]:
+    """The true next times of the triggers whose stored one has passed."""
+    if not store.value(
+        "SELECT 1 FROM triggers WHERE next_due_ms <= ? LIMIT 1", passed_ms := _passed_ms(store)
+    ):
+        return {}
+    version = (passed_ms, store.value("SELECT plan_generation FROM scheduler"), local := local_zone(store))
+    if store.cache.get("moved on", (None,))[0] != version:
+        times: dict[TaskKey, dict[str, int | None]] = {}
+        for row in _due_by(store, passed_ms):
+            times.setdefault((row.project, row.task_id), {})[row.trigger_id] = row.time_after(
+                local, passed_ms
+            )
+        store.cache["moved on"] = (version, times)
+    found: dict[TaskKey, dict[str, int | None]] = store.cache["moved on"][1]
+    return found
+
+
+def earliest_unclaimed(store: Store, by_ms: int) -> tuple[int, TaskKey] | None:
+    """The first due time up to `by_ms` that the runner has not dealt with."""
+    mark_ms, local = noted.claim(store).mark_ms, local_zone(store)
+    times = [
+        (row.next_due_ms if (row.next_due_ms or 0) > mark_ms else row.time_after(local, mark_ms), row)
+        for row in (_due_by(store, by_ms) if mark_ms < by_ms else ())
+    ]
+    return min(((at, (row.project, row.task_id)) for at, row in times if at and at <= by_ms), default=None)
+
+
+def bring_up_to_date(store: Store, zone: str, mark_ms: int, now_ms: int) -> None:
+    """Store the times that have moved on: all of them, if the zone has changed or the clock gone back."""
     planned_at, known_zone = store.row("SELECT planned_at_ms, local_zone FROM scheduler")
-    zone = zones.local_zone_name()
-    if zone != known_zone:
-        store.execute("UPDATE scheduler SET local_zone = ?", zone)
-        # A time that is already due stays due.
-        _plan(
-            store, now_ms, "next_due_ms > ? AND CAST(spec AS TEXT) ->> '$.config.timezone' = 'local'", now_ms
-        )
-    if now_ms < planned_at - CORRECTION_MS:
-        store.execute("UPDATE scheduler SET planned_at_ms = ?", now_ms)
-        store.execute("UPDATE triggers SET last_due_ms = NULL WHERE last_due_ms > ?", now_ms)
-        _plan(store, now_ms, "1")
-
-
-def claim_due(store: Store, now_ms: int) -> list[Due]:
-    """Move due schedules on, and give those that should run now. Commit before starting any of them."""
-    rows = store.rows(
-        "SELECT rowid, project, task_id, id, spec, next_due_ms FROM triggers"
-        " WHERE next_due_ms <= ? ORDER BY next_due_ms LIMIT ?",
-        *(now_ms, BATCH),
-    )
-    if not rows:
-        return []
-    zone = _note_planning(store, now_ms)
-    claimed = []
-    for rowid, project, task_id, trigger_id, spec, due_ms in rows:
-        config, due = _decode(spec), Due(project, task_id, trigger_id)
-        is_missed = now_ms - due_ms > MISFIRE_MS
-        resume_ms, fires = now_ms, not is_missed or config.misfire_policy == "fire_once"
-        if now_ms - due_ms > _STEP_MS:
-            ran_ms = _last_run_ms(store, due, due_ms, now_ms + (CORRECTION_MS if is_missed else 0))
-            if ran_ms is not None:
-                # The clock was far behind and is right again, as when that very run rebooted the box.
-                resume_ms = max(now_ms, ran_ms)
-                fires = fires and (_next(config, zone, ran_ms) or now_ms + 1) <= now_ms
+    has_jumped = zone != known_zone or now_ms < planned_at - due_times.STEP_MS
+    rows = _due_by(store, 1 << 62 if has_jumped else mark_ms)
+    for row in rows:
         store.execute(
-            "UPDATE triggers SET next_due_ms = ?, last_due_ms = ? WHERE rowid = ?",
-            *(_next(config, zone, resume_ms), resume_ms, rowid),
+            "UPDATE triggers SET next_due_ms = ?1 WHERE project = ?2 AND id = ?3 AND next_due_ms IS NOT ?1",
+            row.time_after(zone, max(mark_ms, now_ms - 1) if has_jumped else mark_ms),
+            row.project,
+            row.trigger_id,
         )
-        if fires:
-            claimed.append(due)
-    return claimed
+    if has_jumped or rows:
+        store.execute("UPDATE scheduler SET planned_at_ms = ?, local_zone = ?", now_ms, zone)
 
 
-def warm_up(store: Store) -> None:
-    """Load the code and zone that the next due schedule needs, so that its run does not wait for them."""
-    spec = store.value("SELECT spec FROM triggers WHERE next_due_ms IS NOT NULL ORDER BY next_due_ms LIMIT 1")
-    if spec is not None:
-        _next(_decode(spec), local_zone(store), planned_at_ms(store))
-
-
-def _plan(store: Store, now_ms: int, condition: str, *values: object) -> None:
-    rows = store.rows(
-        "SELECT g.rowid, spec, last_due_ms FROM triggers g JOIN tasks t ON t.project = g.project"
-        f" AND t.id = g.task_id WHERE event IS NULL AND g.enabled AND t.enabled AND {condition}",
-        *values,
-    )
-    if not rows:
-        return
-    zone = _note_planning(store, now_ms)
-    for rowid, spec, last_due_ms in rows:
-        has_run_ahead = last_due_ms is not None and now_ms <= last_due_ms <= now_ms + CORRECTION_MS
-        due_ms = _next(_decode(spec), zone, last_due_ms if has_run_ahead else now_ms - 1)
-        store.execute("UPDATE triggers SET next_due_ms = ? WHERE rowid = ?", due_ms, rowid)
-
-
-def _last_run_ms(store: Store, due: Due, from_ms: int, until_ms: int) -> int | None:
-    """Only the runs can tell: a single high-water mark would stick after a clock was once years ahead."""
-    condition = "WHERE project = ? AND task_id = ? AND created_at_ms BETWEEN ? AND ?"
-    found = history.select(
-        store, f"INDEXED BY runs_by_task {condition}", due.project, due.task_id, from_ms, until_ms
-    )
-    return max((run.created_at_ms for run in found if run.trigger_id == due.trigger_id), default=None)
-
-
-def _note_planning(store: Store, now_ms: int) -> str:
-    store.execute("UPDATE scheduler SET planned_at_ms = ?1 WHERE planned_at_ms < ?1", now_ms)
-    return local_zone(store)
-
-
-def _decode(spec: bytes) -> _Schedule:
-    return msgspec.json.decode(spec, type=_StoredSpec).config
-
-
-def _next(config: _Schedule, local: str, after_ms: int) -> int | None:
+@lru_cache(maxsize=256)
+def next_time(schedule: Schedule, local: str, after_ms: int) -> int | None:
+    """None if the schedule's zone cannot be loaded, which is a concern of its own."""
     try:
-        zone = local if config.timezone == zones.LOCAL else config.timezone
-        return schedule.next_due(config.expression, zone, after_ms)
-    except ValueError as error:
-        warn(f"the schedule {config.expression} is stalled until the server is restarted: {error}")
+        return due_times.next_time(schedule, local, after_ms)
+    except ValueError:
         return None
+
+
+def _passed_ms(store: Store) -> int:
+    """No time up to here will be started: it was claimed, or it has been missed."""
+    # In whole seconds, so that one answer serves many requests.
+    return max(noted.claim(store).mark_ms, (clock.now_ms() - MISFIRE_MS) // 1000 * 1000)
+
+
+def _due_by(store: Store, at_ms: int) -> list[_Row]:
+    rows = store.rows(
+        "SELECT g.project, task_id, g.id, CAST(spec AS TEXT) ->> '$.config.expression',"
+        " CAST(spec AS TEXT) ->> '$.config.timezone', jitter_ms, next_due_ms, paused_until_ms"
+        " FROM triggers g INDEXED BY triggers_by_due JOIN tasks t ON t.project = g.project AND t.id = task_id"
+        " WHERE next_due_ms <= ?",
+        at_ms,
+    )
+    return [_Row(*row) for row in rows]

@@ -6,7 +6,7 @@ from edgeconsole import validation
 from edgeconsole.errors import Invalid, NotFound
 from edgeconsole.store.database import Store
 from edgeconsole.tasks.definitions.specs import Spec
-from edgeconsole.tasks.schedules import trigger_specs
+from edgeconsole.tasks.schedules import timetable, trigger_specs
 from edgeconsole.tasks.schedules.trigger_specs import TriggerEntry
 
 MAX_PER_TASK = 32
@@ -49,7 +49,7 @@ def find(store: Store, project: str, trigger_id: str) -> Trigger | None:
         content_digest=store.digest("trigger", content),
         created_at_ms=created_at_ms,
         updated_at_ms=updated_at_ms,
-        next_run_at_ms=due_ms,
+        next_run_at_ms=timetable.moved_on(store).get((project, task_id), {}).get(trigger_id, due_ms),
     )
 
 

@@ -8,6 +8,7 @@ from edgeconsole.authority.access import Caller
 from edgeconsole.errors import Conflict, Invalid, NotFound
 from edgeconsole.store.database import Store
 from edgeconsole.tasks.definitions import commands
+from edgeconsole.tasks.schedules import planning
 from edgeconsole.tasks.secrets import refs
 
 if TYPE_CHECKING:
@@ -138,6 +139,7 @@ def put(store: Store, caller: Caller, name: str, value: str, expected_version: i
             name,
             version - VERSIONS_KEPT,
         )
+        planning.touch(store, "secret", project, name)
         audit.record(store, caller, "secret.put", name, f"version {version}")
     return _record(project, name, version)
 
@@ -166,6 +168,7 @@ def delete(store: Store, caller: Caller, name: str, expected_version: int | None
     with access.change(store, caller, "secret.manage", CONFLICT):
         check_delete(store, caller, name, expected_version)
         store.execute("DELETE FROM secrets WHERE project = ? AND name = ?", caller.project, name)
+        planning.touch(store, "secret", caller.project, name)
         audit.record(store, caller, "secret.delete", name)
 
 
@@ -219,7 +222,7 @@ def record_uses(store: Store, project: str, task_id: str, uses: list[commands.Se
 
 
 def reveal(store: Store, project: str, name: str, version: int = 0) -> str:
-    """For a run's environment only. Raises LookupError if the secret is gone or cannot be decrypted."""
+    """Never for showing. Raises LookupError if the secret is gone or cannot be decrypted."""
     from nacl.exceptions import CryptoError
 
     found = _sealed(store, project, name, version)
@@ -230,16 +233,6 @@ def reveal(store: Store, project: str, name: str, version: int = 0) -> str:
         return _cipher(store).decrypt(sealed, refs.spell(project, name, found_version).encode()).decode()
     except CryptoError:
         raise LookupError(name) from None
-
-
-def reveal_bundle(store: Store, project: str, bundle: str) -> dict[str, list[str]]:
-    """Each variable of a bundle (whose name ends in '/'), with its parts in joining order."""
-    variables: dict[str, list[str]] = {}
-    for name, version, _ in _parts(store, project, bundle):
-        variables.setdefault(variable_of(bundle, name), []).append(reveal(store, project, name, version))
-    if not variables:
-        raise LookupError(bundle)
-    return variables
 
 
 def variable_of(bundle: str, name: str) -> str:

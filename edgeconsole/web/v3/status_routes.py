@@ -27,7 +27,5 @@ def get_status(request: ApiRequest) -> status.Report:
     project = request.query.project or (
         request.project if request.project in readable else min(readable, default="")
     )
-    report = status.report(request.store, project if project in readable else "")
-    if not request.caller.may("order.read"):
-        report.orders.waiting = 0
-    return report
+    with_orders = request.caller.may("order.read")
+    return status.report(request.store, project if project in readable else "", with_orders=with_orders)

@@ -10,11 +10,11 @@ import msgspec
 import pytest
 
 from edgeconsole.profiles import MIB
+from edgeconsole.runner.log_writer import RESERVE_BYTES, TAIL_BYTES, Budget, LogWriter
+from edgeconsole.runner.masking import Masker
 from edgeconsole.store import files
 from edgeconsole.store.folder import SavedSettings
 from edgeconsole.tasks.runs import logs
-from edgeconsole.tasks.runs.log_writer import RESERVE_BYTES, TAIL_BYTES, Budget, LogWriter
-from edgeconsole.tasks.runs.masking import Masker
 from tests.support.rig import Rig
 
 

@@ -3,7 +3,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from edgeconsole.tasks.runs.masking import Masker
+from edgeconsole.runner.masking import Masker
 
 # Two letters make overlapping and repeated matches common.
 VALUES = st.lists(st.text("ab", min_size=3, max_size=7), min_size=1, max_size=3)

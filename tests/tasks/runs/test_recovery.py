@@ -3,8 +3,9 @@
 import os
 import subprocess
 
-from edgeconsole.tasks.runs import history, leftovers, lifecycle
 from edgeconsole.tasks.runs.scheduler import Scheduler
+
+from edgeconsole.tasks.runs import history, leftovers, lifecycle
 from tests.support.rig import at, is_alive, wait_for
 
 

@@ -1,6 +1,10 @@
 """Hiding secret values in output that arrives in pieces."""
 
-from collections.abc import Iterable
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
 
 MASK = b"***"
 # Masking "1" or "on" everywhere would ruin a log, and give the value away by doing so.

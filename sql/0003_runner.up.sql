@@ -1,0 +1,57 @@
+-- plan_generation is that of the plan file's last record. claim and concerns are the runner's, as JSON.
+ALTER TABLE scheduler ADD COLUMN plan_generation BLOB;
+ALTER TABLE scheduler ADD COLUMN claim TEXT;
+ALTER TABLE scheduler ADD COLUMN concerns TEXT;
+ALTER TABLE scheduler ADD COLUMN paused_until_ms INTEGER;
+UPDATE scheduler SET plan_generation = randomblob(8), concerns = '[]',
+    claim = json_array(0, coalesce((SELECT max(last_due_ms) FROM triggers), 0), json_array(), boot_id);
+ALTER TABLE scheduler DROP COLUMN boot_id;
+
+-- A schedule counts from since_ms, which is null unless it is in force. Its next_due_ms is brought up to date
+-- only when the runner's notes are taken in.
+ALTER TABLE triggers ADD COLUMN since_ms INTEGER;
+ALTER TABLE triggers ADD COLUMN jitter_ms INTEGER NOT NULL DEFAULT 0;
+UPDATE triggers SET since_ms = next_due_ms;
+ALTER TABLE triggers DROP COLUMN last_due_ms;
+
+-- The task's own pause, and the longer of that and the box's.
+ALTER TABLE tasks ADD COLUMN own_pause_until_ms INTEGER;
+ALTER TABLE tasks ADD COLUMN paused_until_ms INTEGER;
+CREATE INDEX tasks_by_pause ON tasks (paused_until_ms) WHERE paused_until_ms IS NOT NULL;
+
+ALTER TABLE events ADD COLUMN due_ms INTEGER;
+ALTER TABLE events ADD COLUMN key TEXT;
+CREATE UNIQUE INDEX events_by_key ON events (key) WHERE key IS NOT NULL;
+
+CREATE TABLE run_groups (
+    project TEXT NOT NULL,
+    name TEXT NOT NULL,
+    run_limit INTEGER NOT NULL,
+    PRIMARY KEY (project, name)
+) STRICT, WITHOUT ROWID;
+
+-- For each of the latest servers, the number of its last note that has been taken in.
+CREATE TABLE notes_taken (
+    sequence INTEGER PRIMARY KEY,
+    writer BLOB NOT NULL,
+    number INTEGER NOT NULL
+) STRICT;
+
+CREATE TABLE task_results (
+    project TEXT NOT NULL,
+    task_id TEXT NOT NULL,
+    failures_in_a_row INTEGER NOT NULL,
+    has_raised_failure INTEGER NOT NULL,
+    usual_ms INTEGER,
+    last_duration_ms INTEGER NOT NULL,
+    last_ended_ms INTEGER NOT NULL,
+    PRIMARY KEY (project, task_id),
+    FOREIGN KEY (project, task_id) REFERENCES tasks ON DELETE CASCADE
+) STRICT, WITHOUT ROWID;
+INSERT INTO task_results
+SELECT t.project, t.id, t.failing, t.failing, max(0, r.finished_at_ms - r.created_at_ms),
+    max(0, r.finished_at_ms - r.created_at_ms), r.finished_at_ms
+FROM tasks t JOIN runs r ON r.sequence = (
+    SELECT max(sequence) FROM runs
+    WHERE project = t.project AND task_id = t.id AND status IN ('succeeded', 'failed', 'timed_out')
+);
