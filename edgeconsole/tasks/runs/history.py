@@ -168,7 +168,7 @@ def drop_finished(store: Store, project: str, task_id: str) -> None:
 
 
 def disown(store: Store, project: str, task_id: str) -> None:
-    """Keep a deleted task's runs from being listed under a new one. One that is going on can be found by id."""
+    """Keep a deleted task's runs from being listed under a new one. A live one can be found by id."""
     for owner in (task_id, ""):
         drop_finished(store, project, owner)
     store.execute("UPDATE runs SET task_id = '' WHERE project = ? AND task_id = ?", project, task_id)
