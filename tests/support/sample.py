@@ -7,11 +7,13 @@ from edgeconsole.alerts import destinations
 from edgeconsole.authority import credentials
 from edgeconsole.authority.access import local_owner
 from edgeconsole.orders import devices, granting, inputs, proposals, purchases, views, work
+from edgeconsole.runner import steps
+from edgeconsole.runner.records import Results
 from edgeconsole.tasks.definitions import editing
 from edgeconsole.tasks.definitions.revisions import Definition
 from edgeconsole.tasks.definitions.specs import Spec
-from edgeconsole.tasks.runs import control, lifecycle
-from edgeconsole.tasks.schedules import trigger_specs
+from edgeconsole.tasks.runs import control, history, results
+from edgeconsole.tasks.schedules import planning, trigger_specs
 from edgeconsole.tasks.secrets import refs, vault
 
 OWNER = local_owner()
@@ -35,12 +37,19 @@ def secret_variable(name, secret, version=0):
 
 
 def record_run(store, task_id, exit_code, milliseconds=1500, project="default"):
-    """A run as the scheduler would record it. Without an exit code, it is left running."""
+    """A run as the runner would record it. Without an exit code, it is left running."""
     with store.write():
         run, now_ms = control.start(store, local_owner(project), task_id), clock.now_ms()
-        lifecycle.begin(store, run, now_ms - milliseconds)
+        job = planning.job_of(store, project, task_id)
+        steps.begin(run, now_ms - milliseconds)
         if exit_code is not None:
-            lifecycle.finish(store, run, lifecycle.Outcome(exit_code=exit_code, finished_at_ms=now_ms))
+            steps.finish(run, job, steps.Outcome(exit_code=exit_code, finished_at_ms=now_ms))
+        history.update(store, run, "queued")
+        if run.finished_at_ms is not None:
+            fared = results.all_stored(store).get(job.key) or Results(job.created_at_ms)
+            fared.failures_in_a_row = 0 if run.status == "succeeded" else fared.failures_in_a_row + 1
+            fared.last_duration_ms, fared.last_ended_ms = milliseconds, now_ms
+            results.save(store, job.key, fared)
     return run
 
 
