@@ -5,9 +5,13 @@ import os
 
 def new_uuid() -> str:
     """A version 4 UUID. Every reply needs one, and uuid.uuid4 takes three times as long."""
-    digits = os.urandom(16).hex()
+    return uuid_from(os.urandom(16).hex())
+
+
+def uuid_from(digits: str) -> str:
+    """A version 4 UUID from 32 or more hex digits that are as good as random."""
     variant = "89ab"[int(digits[16], 16) & 3]
-    return f"{digits[:8]}-{digits[8:12]}-4{digits[13:16]}-{variant}{digits[17:20]}-{digits[20:]}"
+    return f"{digits[:8]}-{digits[8:12]}-4{digits[13:16]}-{variant}{digits[17:20]}-{digits[20:32]}"
 
 
 def new_secret() -> str:

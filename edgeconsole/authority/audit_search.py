@@ -7,7 +7,7 @@ from edgeconsole import validation
 from edgeconsole.store.database import Store
 
 # In a detail such as "revision 3 on backup", the word that comes before each value.
-_NUMBERS = {"revision": "revision", "version": "version", "until": "untilMs"}
+_NUMBERS = {"revision": "revision", "limit": "limit", "version": "version", "until": "untilMs"}
 _NAMES = {"run": "runId", "on": "taskId", "for": "user", "authorization": "authorizationId"}
 
 _MATCHING = (

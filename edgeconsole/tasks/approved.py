@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from datetime import datetime
 from typing import Literal
 
 from edgeconsole import clock, validation
@@ -9,12 +10,13 @@ from edgeconsole.authority import access, audit
 from edgeconsole.authority.idempotency import Replay
 from edgeconsole.authority.leases import LIFETIME_SECONDS, Leases, rejected
 from edgeconsole.authority.presence import Approval
+from edgeconsole.cron import zones
 from edgeconsole.errors import BadInput, Conflict, Invalid, NotFound, ProofRequired
 from edgeconsole.tasks.definitions import catalog, editing, revisions, summaries, trigger_edits
 from edgeconsole.tasks.definitions.editing import Document
 from edgeconsole.tasks.definitions.revisions import Definition, Version
 from edgeconsole.tasks.definitions.specs import Spec
-from edgeconsole.tasks.schedules import triggers
+from edgeconsole.tasks.schedules import pauses, triggers
 from edgeconsole.tasks.schedules.trigger_specs import TriggerEntry
 from edgeconsole.tasks.secrets import vault
 
@@ -67,6 +69,10 @@ class TriggerSaved(validation.Record):
 class SecretSaved(validation.Record):
     status: Literal["inserted", "existing"]
     secret: vault.Secret
+
+
+class PauseSet(validation.Record):
+    status: Literal["paused", "resumed"]
 
 
 class Deleted(validation.Record):
@@ -164,6 +170,35 @@ def delete_task(approval: Approval, task_id: str, expected_revision: int) -> Del
         return Deleted("deleted")
 
     return approval.change("task.update", check, act)
+
+
+def set_paused(
+    approval: Approval, task_id: str | None, paused: bool, until_ms: int | None
+) -> PauseSet | Replay:
+    """No task means the whole box."""
+    store, caller = approval.store, approval.caller
+
+    def check() -> list[str]:
+        pauses.check(until_ms)
+        what = "the schedules and events of all projects"
+        if task_id is not None:
+            what = f"task {task_id} {catalog.get(store, caller.project, task_id).name!r}"
+        return [f"pause {what} {describe_pause_end(until_ms)}" if paused else f"resume {what}"]
+
+    def act() -> PauseSet:
+        if paused:
+            pauses.pause(store, caller, task_id, until_ms)
+        else:
+            pauses.resume(store, caller, task_id)
+        return PauseSet("paused" if paused else "resumed")
+
+    return approval.change("task.update", check, act)
+
+
+def describe_pause_end(until_ms: int | None) -> str:
+    if until_ms is None:
+        return "until resumed"
+    return f"until {datetime.fromtimestamp(until_ms // 1000, zones.load_zone(zones.LOCAL)):%Y-%m-%d %H:%M %Z}"
 
 
 def read_history(approval: Approval, task_id: str) -> Iterator[list[SavedVersion]]:

@@ -15,11 +15,12 @@ from edgeconsole.authority import idempotency
 from edgeconsole.authority.access import Caller
 from edgeconsole.authority.idempotency import Replay
 from edgeconsole.authority.presence import Approval
-from edgeconsole.errors import Conflict, NotFound, Refusal, Unavailable
+from edgeconsole.errors import BadInput, Conflict, Invalid, NotFound, Refusal, Unavailable
 from edgeconsole.store.database import Store, describe_failure
+from edgeconsole.tasks import approved
 from edgeconsole.tasks.definitions import catalog, editing
 from edgeconsole.tasks.runs import control, history
-from edgeconsole.tasks.schedules import links, triggers
+from edgeconsole.tasks.schedules import links, pauses, triggers
 
 MAX_TASKS = 1000
 # Tasks share a transaction for this long. One each wears the flash, and one for all stalls the loop.
@@ -28,9 +29,14 @@ _PERMISSIONS = {"run": "run.start", "stop": "run.stop"}
 
 
 class TaskBatch(validation.Request):
-    action: Literal["run", "stop", "enable", "disable", "delete"]
+    action: Literal["run", "stop", "enable", "disable", "delete", "pause", "resume"]
     # Each task's id, and the revision that the caller saw.
     tasks: Annotated[dict[validation.Id, validation.Version], Meta(min_length=1, max_length=MAX_TASKS)]
+    until_ms: validation.Count | None = None
+
+    def __post_init__(self) -> None:
+        if self.until_ms is not None and self.action != "pause":
+            raise ValueError("untilMs goes only with the action pause")
 
 
 class TaskResult(validation.Record):
@@ -55,12 +61,14 @@ def carry_out(approval: Approval, batch: TaskBatch) -> Iterator[list[TaskResult]
 
 def _describe(approval: Approval, batch: TaskBatch) -> list[str]:
     store, count = approval.store, len(batch.tasks)
+    pauses.check(batch.until_ms)
+    end = f" {approved.describe_pause_end(batch.until_ms)}" if batch.action == "pause" else ""
     with store.read():
         tasks = [_current(store, approval.caller, batch, task_id) for task_id in sorted(batch.tasks)]
         if batch.action == "delete":
             links.check(store, approval.caller.project, dict.fromkeys(batch.tasks))
     return [
-        f"{batch.action} {'this task' if count == 1 else f'these {count} tasks'}:",
+        f"{batch.action} {'this task' if count == 1 else f'these {count} tasks'}{end}:",
         *(f"  {task.task_id} {task.name!r}" for task in tasks),
     ]
 
@@ -113,6 +121,9 @@ def _result(store: Store, caller: Caller, batch: TaskBatch, task_id: str) -> Tas
         raise
     except Refusal as refusal:
         return _refused(task_id, refusal)
+    except Invalid as invalid:
+        # The end of a pause may pass while the work goes on.
+        return _refused(task_id, BadInput("invalid_task_batch", str(invalid), **invalid.details))
 
 
 def _act(store: Store, caller: Caller, batch: TaskBatch, task: catalog.Summary) -> TaskResult:
@@ -130,6 +141,10 @@ def _act(store: Store, caller: Caller, batch: TaskBatch, task: catalog.Summary) 
             editing.set_enabled(store, caller, task_id, not task.enabled)
         case "delete":
             editing.delete(store, caller, task_id)
+        case "pause":
+            pauses.pause(store, caller, task_id, batch.until_ms)
+        case "resume":
+            return TaskResult(task_id, "done" if pauses.resume(store, caller, task_id) else "unchanged")
     return TaskResult(task_id, "done")
 
 

@@ -31,14 +31,15 @@ class App:
         path, _, environ["QUERY_STRING"] = environ["REQUEST_URI"].partition("?")
         # nginx sends //api/ for /panel/api/ when its location is /panel, with no last slash.
         environ["PATH_INFO"] = path = "/" + path.lstrip("/")
-        if path.startswith(_DEVICE_PATH) or self._devices_only:
-            self.last_device_request_at = time.monotonic()
-        else:
+        body: Iterable[bytes] = self._app_for(environ)(environ, start_response)
+        if not (path.startswith(_DEVICE_PATH) or self._devices_only):
             self.last_request_at = time.monotonic()
-        body: Iterable[bytes] = self.app_for(environ)(environ, start_response)
+        elif bottle.response.status_code != 204:
+            # After a 204 there is no work, and the device will not be back for minutes.
+            self.last_device_request_at = time.monotonic()
         return body
 
-    def app_for(self, environ: dict[str, Any]) -> bottle.Bottle:
+    def _app_for(self, environ: dict[str, Any]) -> bottle.Bottle:
         for name in self._names_to_try(environ["PATH_INFO"]):
             app = self._app(name)
             try:

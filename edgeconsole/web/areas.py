@@ -5,8 +5,9 @@ from edgeconsole.web.routes import Route, Routes
 DEVICE_AREA = "v1/device"
 # By the API's version and the first fixed word of the path: the tables to try, in order.
 AREAS = {
-    "v3/tasks": ("tasks", "runs", "editing", "history"),
+    "v3/tasks": ("tasks", "runs", "editing", "history", "pauses"),
     "v3/task-batches": ("batches",),
+    "v3/pause": ("pauses",),
     "v3/alerts": ("alerts",),
     "v3/secret-uses": ("secrets",),
     "v3/task-overview": ("overview",),
@@ -47,6 +48,8 @@ def load_table(name: str) -> Routes:
             from edgeconsole.web.v3.alert_routes import ROUTES
         case "history":
             from edgeconsole.web.v3.history_routes import ROUTES
+        case "pauses":
+            from edgeconsole.web.v3.pause_routes import ROUTES
         case "logs":
             from edgeconsole.web.v3.log_routes import ROUTES
         case "account":

@@ -1,7 +1,6 @@
 """GET /metrics, in Prometheus' text format."""
 
 from edgeconsole.authority import credentials
-from edgeconsole.authority.access import PERMISSIONS
 from edgeconsole.health import metrics
 from edgeconsole.web.api_request import ApiRequest
 from edgeconsole.web.routes import Reply, Routes
@@ -20,8 +19,7 @@ TEXT = "text/plain; version=0.0.4; charset=utf-8"
 )
 def read_metrics(request: ApiRequest) -> Reply:
     """One scrape covers every project whose tasks the caller may read."""
-    roles = credentials.roles_of(request.store, request.caller.user)
-    projects = [project for project, role in roles.items() if "task.read" in PERMISSIONS[role]]
+    projects = credentials.projects_with(request.store, request.caller.user, "task.read")
     if not projects:
         request.caller.require("task.read")
     pieces = metrics.pieces(request.store, projects, with_orders=request.caller.may("order.read"))

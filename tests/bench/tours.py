@@ -84,6 +84,9 @@ class RouteTour(Api):
         self.proven("DELETE", f"/triggers/{name}?expected_revision=1")
         self.proven("DELETE", f"/secrets?name={ids.to_base64url(name.encode())}&expected_version=1")
         self.proven("POST", f"/tasks/{name}/enabled", {"enabled": False, "expectedRevision": 2})
+        for paused in (True, False):
+            self.proven("POST", "/api/v3/pause", {"paused": paused})
+            self.proven("POST", f"/tasks/{name}/pause", {"paused": paused})
         self.proven("POST", f"/tasks/{name}/history")
         self.proven("POST", f"/tasks/{name}/rollback", {"revision": 1, "expectedRevision": 3})
         self.proven("DELETE", f"/tasks/{name}?expected_revision=4")

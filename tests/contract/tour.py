@@ -86,6 +86,9 @@ class Tour:
         do("postV3TasksTaskIdHistory")
         do("postV3TasksTaskIdRollback", {"revision": 4, "amendment": 1, "expectedRevision": 4})
         do("postV3TaskBatches", {"action": "enable", "tasks": {"hello": 5}})
+        for paused in (True, False):
+            do("postV3Pause", {"paused": paused})
+            do("postV3TasksTaskIdPause", {"paused": paused})
         do("postV3SchedulePreview", {"expression": "@daily", "timezone": "CST-8"})
         challenge = Api(self.client.server, self.client.token).post("/tasks/hello/authoring")
         self.ids["authorizationId"] = challenge["authorizationId"]

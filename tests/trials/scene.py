@@ -105,6 +105,7 @@ class Scene:
             "EnabledPost": lambda: {"enabled": False, "expectedRevision": 1},
             "CancelPost": lambda: {"schema": "qinglong/run-cancellation@v1", "mutationId": _new_id()},
             "RollbackPost": lambda: {"revision": 1, "expectedRevision": 1},
+            "PausePost": lambda: {"paused": True},
             "TaskBatch": lambda: {"action": "disable", "tasks": {"job": 1}},
             "NewAlert": lambda: {"service": "webhook", "url": "http://127.0.0.1:9/hook"},
             "PreviewPost": lambda: {"expression": "30 4 * * *", "timezone": "UTC"},

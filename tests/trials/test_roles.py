@@ -21,6 +21,7 @@ ADMITTED = {
     r"POST /api/v1/device/.*": {"device"},
     r"GET /api/v3/(me|status|zones)|POST /api/v3/schedule-preview": TOKENS,
     r"DELETE .*/(authoring|presence/\{authorizationId\})": TOKENS,
+    r"POST /api/v3/pause": OPERATORS,
     r"GET /metrics": {"outsider", *VIEWERS},
     r"\w+ /api/v3/projects/\{projectId\}/(secrets|secret-uses|audit.*|alerts.*)": ADMINS,
     r"GET /api/v3/projects/\{projectId\}/(tasks|task-overview|triggers|runs)(/.*)?": VIEWERS,
@@ -136,7 +137,7 @@ def test_a_token_alone_neither_sees_nor_changes_a_definition(box, scene, tokens)
                 scene.withdraw(first, token)
             assert not [reply for reply in replies if HIDDEN.encode() in reply.content], route.path
 
-    assert len(challenged) == 13
+    assert len(challenged) == 15
     assert definitions(box) == before
     assert scene.owner.get(f"/task-overview?search={HIDDEN}")["tasks"] == []
 

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from edgeconsole import ids
+from edgeconsole import clock, ids
 from edgeconsole.tasks import batches
 from tests.alerts.receiver import Receiver
 from tests.support.api import PRESENCE, cron_spec, secret_body, task_body, trigger_body
@@ -40,6 +40,7 @@ def after(leader):
         ("POST", "/tasks/a/enabled", {"enabled": False, "expectedRevision": 1}),
         ("POST", "/tasks/a/rollback", {"revision": 1, "expectedRevision": 1}),
         ("POST", "/task-batches", {"action": "run", "tasks": {"a": 1}}),
+        ("POST", "/api/v3/pause", {"paused": True}),
         ("PUT", "/alerts/hook", {"service": "webhook", "url": "https://hooks.example/a"}),
         ("DELETE", "/tasks/a?expected_revision=1", None),
         ("DELETE", "/triggers/t?expected_revision=1", None),
@@ -132,6 +133,34 @@ def test_one_approval_lists_every_task_and_each_gets_its_own_result(local):
     assert local.post("/task-batches", {"action": "delete", "tasks": {"a": 2}})["reason"] == "followed"
     assert batch(local, "delete", "a", "b") == {"a": "done", "b": "done"}
     assert local.get("/tasks")["tasks"] == []
+
+
+def test_the_box_a_task_and_many_tasks_are_paused_and_resumed(local, box):
+    for task_id in "abc":
+        local.create_task(task_id)
+    end_ms = clock.now_ms() + 3_600_000
+
+    def paused():
+        return {task["taskId"]: task["pausedUntilMs"] for task in local.get("/tasks?state=paused")["tasks"]}
+
+    assert summary_of(local, local.post("/tasks/a/pause", {"paused": True})) == [
+        "pause task a 'Hello' until resumed"
+    ]
+    assert local.proven("POST", "/tasks/a/pause", {"paused": True})["status"] == "paused"
+    assert batch(local, "pause", "b") == {"b": "done"}
+    assert paused() == {"a": 0, "b": 0} and len(local.get("/task-overview?state=paused")["tasks"]) == 2
+    assert batch(local, "resume", *"abc") == {"a": "done", "b": "done", "c": "unchanged"}
+    local.proven("POST", "/api/v3/pause", {"paused": True, "untilMs": end_ms})
+    assert paused() == dict.fromkeys("abc", end_ms) and local.get("/api/v3/me")["pausedUntilMs"] == end_ms
+    assert local.get("/audit?action=box")["entries"][0]["values"] == {"untilMs": end_ms}
+    assert local.proven("POST", "/api/v3/pause", {"paused": False})["status"] == "resumed"
+    assert paused() == {} and "pausedUntilMs" not in local.get("/api/v3/me").json
+
+    before = box.contents()
+    for body in ({"paused": True, "untilMs": 1}, {"paused": False, "untilMs": end_ms}):
+        assert local.post("/api/v3/pause", body).refusal == (400, "invalid_pause")
+    assert local.post("/tasks/gone/pause", {"paused": True}).refusal == (404, "task_not_found")
+    assert box.contents() == before
 
 
 def test_a_batch_that_cannot_be_what_was_meant_is_refused_before_the_owner_is_asked(local, box):

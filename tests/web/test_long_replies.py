@@ -5,12 +5,16 @@ import json
 import select
 import socket
 import sys
+import time
 import uuid
 from contextlib import closing
 
 import pytest
 
+from edgeconsole import clock, device
+from edgeconsole.authority import access
 from edgeconsole.cron import zones
+from edgeconsole.orders import devices
 from edgeconsole.tasks import batches
 from edgeconsole.tasks.definitions import catalog
 from edgeconsole.web.server import channels
@@ -116,3 +120,12 @@ def test_a_failure_ends_only_its_own_request(stepped, monkeypatch, capsys, path,
     assert stepped.get(path).status == 200
     [line] = capsys.readouterr().err.splitlines()
     assert logged in line
+
+
+def test_a_device_that_is_told_there_is_no_work_does_not_keep_the_server_awake(stepped):
+    device_id, key = devices.add(stepped.store, access.local_owner(), "robot")
+    path = "/api/v1/device/claims"
+
+    reply = stepped.post(path, None, device.sign_request(device_id, key, path, b"", clock.now_ms() // 1000))
+
+    assert reply.status == 204 and stepped.connections.needed_until(3600) < time.monotonic()

@@ -98,3 +98,26 @@ def test_a_log_is_hidden_lost_or_retired(box):
     shutil.rmtree(runtime)
     retired = box.serve("--runtime", runtime).api().get(log_path(started))
     assert (retired.status, retired["status"], retired["byteLength"]) == (410, "retired", 6)
+
+
+def test_a_run_starts_once_and_stops_while_the_database_takes_no_writes(api, box):
+    marks = box.root / "marks"
+    body = start_body(api.create_task("a", f"echo started >> {marks}; sleep 60"))
+
+    # While a read is open, no commit can finish.
+    with box.store() as reader, reader.read():
+        reader.rows("SELECT id FROM tasks")
+        started = api.post("/tasks/a/runs", body)
+        assert started.status == 202, started
+        wait_until(marks.exists)
+        assert api.post("/tasks/a/runs", body)["runId"] == started["runId"]
+        assert api.post(f"/runs/{started['runId']}/cancellation", CANCEL).status == 202
+        assert api.finished(started["runId"])["status"] == "cancelled"
+
+    assert api.post("/tasks/a/runs", body)["status"] == "existing"
+    entries = wait_until(lambda: len(found := api.get("/audit?action=run")["entries"]) == 2 and found)
+    assert [(entry["action"], entry["user"]) for entry in entries] == [
+        ("run.start", "owner"),
+        ("run.stop", "owner"),
+    ]
+    assert marks.read_text() == "started\n"

@@ -30,6 +30,8 @@ class Me(validation.Record, kw_only=True):
     timezone: str
     utc_offset_minutes: int
     clock_behind_ms: int
+    # The box's pause. 0 stands for one that lasts until it is lifted.
+    paused_until_ms: int | None = None
 
 
 class AuditQuery(Query):
@@ -75,6 +77,7 @@ def get_me(request: ApiRequest) -> Me:
         timezone=clock.timezone,
         utc_offset_minutes=int(offset.total_seconds()) // 60 if offset else 0,
         clock_behind_ms=clock.behind_ms,
+        paused_until_ms=catalog.box_pause_end(store),
     )
 
 

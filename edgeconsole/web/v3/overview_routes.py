@@ -37,7 +37,12 @@ class OverviewPage(validation.Record):
 )
 def list_overview(request: ApiRequest) -> OverviewPage:
     query, limit = request.query, request.query.limit
-    filters = {"only_id": query.task_id, "search": query.search, "failing": query.failing}
+    filters = {
+        "only_id": query.task_id,
+        "search": query.search,
+        "failing": query.failing,
+        "state": query.state,
+    }
     items = catalog.page(request.store, request.project, query.after_task_id, limit + 1, **filters)
     page: list[overview.Overview] = []
     room = MAX_REPLY_BYTES - 1024

@@ -3,9 +3,8 @@
 from typing import Literal
 
 from edgeconsole import validation
-from edgeconsole.authority import idempotency
 from edgeconsole.authority.idempotency import IdempotencyKey
-from edgeconsole.tasks.runs import control, history, views
+from edgeconsole.tasks.runs import control, history, requested, views
 from edgeconsole.web import replies
 from edgeconsole.web.api_request import ApiRequest
 from edgeconsole.web.routes import PROJECT, Limit, Query, Reply, Routes, require_pair
@@ -127,8 +126,7 @@ def start_task(request: ApiRequest, task_id: str) -> Reply:
         f"start {request.project}", body.mutation_id, (caller.user, task_id, request.json), reused
     )
 
-    def start() -> Started:
-        run = control.start(store, caller, task_id, (body.expected_revision, body.expected_content_digest))
+    def describe(run: history.Run) -> Started:
         return Started(
             schema=body.schema,
             status="accepted",
@@ -146,7 +144,8 @@ def start_task(request: ApiRequest, task_id: str) -> Reply:
             created_at_ms=run.created_at_ms,
         )
 
-    return replies.of_mutation(202, idempotency.once(store, key, start))
+    expected = (body.expected_revision, body.expected_content_digest)
+    return replies.of_mutation(202, requested.start(store, caller, task_id, expected, key, describe))
 
 
 @ROUTES.add(
@@ -161,7 +160,7 @@ def start_task(request: ApiRequest, task_id: str) -> Reply:
     unavailable="run_cancellation_unavailable",
 )
 def cancel_run(request: ApiRequest, run_id: str) -> Reply:
-    status, run = control.cancel(request.store, request.caller, run_id)
+    status, run = requested.cancel(request.store, request.caller, run_id)
     cancellation = Cancellation(
         schema=request.body.schema,
         status=status,

@@ -11,6 +11,7 @@ ROUTES = Routes(PROJECT, permission="task.read")
 class TaskQuery(Query):
     limit: Limit = 32
     after_task_id: validation.Id = ""
+    state: catalog.State | None = None
 
 
 class TaskCursor(validation.Record):
@@ -37,8 +38,8 @@ class OneTask(validation.Record):
     unavailable="task_list_unavailable",
 )
 def list_tasks(request: ApiRequest) -> TaskPage:
-    limit = request.query.limit
-    found = catalog.page(request.store, request.project, request.query.after_task_id, limit + 1)
+    query, limit = request.query, request.query.limit
+    found = catalog.page(request.store, request.project, query.after_task_id, limit + 1, state=query.state)
     has_more = len(found) > limit
     return TaskPage(found[:limit], has_more, TaskCursor(found[limit - 1].task_id) if has_more else None)
 
