@@ -20,7 +20,6 @@ from edgeconsole.tasks.definitions import catalog
 from edgeconsole.web.server import channels
 from edgeconsole.web.server.connections import Connections
 from edgeconsole.web.server.origins import Origins
-from tests.support import measures
 from tests.support.api import PRESENCE, Api, Response
 
 
@@ -73,9 +72,9 @@ def test_others_are_served_while_a_long_reply_is_made(stepped):
     assert len(stepped.finish(slow)["zones"]) == len(list(zones.available()))
 
 
-def test_a_batch_is_finished_though_its_client_leaves_and_a_resend_then_gets_the_results(stepped, box):
-    measures.add_tasks(box, 12)
-    body = {"action": "disable", "tasks": {f"job-{number:05}": 1 for number in range(12)}}
+def test_a_batch_is_finished_though_its_client_leaves_and_a_resend_then_gets_the_results(stepped):
+    tasks = {stepped.create_task(f"job-{number}")["taskId"]: 1 for number in range(12)}
+    body = {"action": "disable", "tasks": tasks}
     key = {"idempotency-key": str(uuid.uuid4()), "content-type": "application/json"}
     proof = {PRESENCE: stepped.proof_of(stepped.post("/task-batches", body, key))}
 
