@@ -14,9 +14,11 @@ import msgspec
 from edgeconsole import clock
 from edgeconsole.backup import sealed
 from edgeconsole.errors import BadInput, Conflict
+from edgeconsole.orders import evidence
 from edgeconsole.store import files, migrations, scratch
 from edgeconsole.store.database import Store
-from edgeconsole.store.folder import DATABASE_NAME, KEY_NAME, Folder
+from edgeconsole.store.folder import DATABASE_NAME, KEY_NAME, NOTES_NAME, Folder
+from edgeconsole.tasks.runs import noted
 
 EVIDENCE = "evidence"
 SCRIPTS = "qinglong"
@@ -99,12 +101,8 @@ def write(store: Store, file: BinaryIO, passphrase: str) -> int:
 
 def count_missing_screenshots(store: Store) -> int:
     """Those that a backup must do without, as when their disk is not mounted."""
-    return sum(not os.path.exists(os.path.join(store.folder.evidence, name)) for name in _screenshots(store))
-
-
-def _screenshots(store: Store) -> list[str]:
-    """By their records, since the owner may keep other things in the evidence folder."""
-    return [name for (name,) in store.rows("SELECT sha256 || '.' || extension FROM evidence")]
+    folder = store.folder.evidence
+    return sum(not os.path.exists(os.path.join(folder, name)) for name in evidence.file_names(store))
 
 
 def _frames(store: Store) -> Iterator[Frame]:
@@ -115,7 +113,9 @@ def _frames(store: Store) -> Iterator[Frame]:
         with open(folder.database, "rb") as database, store.read():
             store.check_integrity()
             version = migrations.version_of(store.db)
-            screenshots = _screenshots(store)
+            # By their records, since the owner may keep other things in the evidence folder.
+            screenshots = evidence.file_names(store)
+            notes = noted.for_backup(store)
             copy = cleanup.enter_context(_scratch_copy(database, folder))
         copy.seek(0)
         yield Origin(socket.gethostname(), clock.now_ms(), version, os.fsencode(folder.data))
@@ -123,6 +123,8 @@ def _frames(store: Store) -> Iterator[Frame]:
         yield from iter(lambda: copy.read(_CHUNK_BYTES), b"")
     yield ArchivedFile(KEY_NAME.encode(), "file")
     yield files.read_bytes(folder.key)
+    yield ArchivedFile(NOTES_NAME.encode(), "file")
+    yield from (notes[start : start + _CHUNK_BYTES] for start in range(0, len(notes), _CHUNK_BYTES))
     if screenshots:
         yield ArchivedFile(EVIDENCE.encode(), "folder", 0o700)
     for name in screenshots:

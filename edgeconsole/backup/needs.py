@@ -34,10 +34,9 @@ def missing(store: Store) -> list[Missing]:
     """For the tasks of every project. A dead mount costs PATIENCE_SECONDS, and is named."""
     needed = []
     with store.read():
-        for project, task_id in store.rows("SELECT project, id FROM tasks ORDER BY project, id"):
-            definition = editing.get(store, project, task_id).definition
-            if config := editing.command_of(definition):
-                needed.append((project, task_id, definition.enabled, list(_needs_of(config))))
+        for project, task in editing.every_task(store):
+            if config := editing.command_of(task.definition):
+                needed.append((project, task.summary.task_id, task.summary.enabled, list(_needs_of(config))))
     lacks = _look_up_all(list(dict.fromkeys(need for *_, needs in needed for need in needs)))
     return [
         Missing(project, task_id, enabled, what)

@@ -1,4 +1,4 @@
-"""Bringing a backup back: verify all of it, unpack it beside the old data, settle it, and swap."""
+"""Bringing a backup back: verify it, unpack it beside the old data, end what was under way, and swap."""
 
 import os
 import re
@@ -19,11 +19,12 @@ from edgeconsole.errors import Conflict
 from edgeconsole.orders import executions
 from edgeconsole.store import files, migrations, scratch, swap
 from edgeconsole.store.database import Store
-from edgeconsole.store.folder import DATABASE_NAME, KEY_NAME, SWAP_NAME, Folder, SavedSettings
+from edgeconsole.store.folder import DATABASE_NAME, KEY_NAME, NOTES_NAME, SWAP_NAME, Folder, SavedSettings
 from edgeconsole.tasks.definitions import editing
 from edgeconsole.tasks.runs import control
 
-_FILES = {DATABASE_NAME.encode(), KEY_NAME.encode()}
+_REQUIRED_FILES = {DATABASE_NAME.encode(), KEY_NAME.encode()}
+_FILES = {*_REQUIRED_FILES, NOTES_NAME.encode()}
 _TREES = {EVIDENCE.encode(), SCRIPTS.encode()}
 _decode = msgspec.msgpack.Decoder(Frame).decode
 
@@ -38,7 +39,7 @@ class Restored(msgspec.Struct):
 
 
 def check_folder(folder: Folder, *, replace: bool) -> None:
-    """Refuse whatever `restore` would refuse whichever backup it was given."""
+    """Refuse a folder that is in use or holds data, before the passphrase is asked for."""
     if os.path.exists(folder.data):
         scratch.clear_data_folder(folder.data)
         os.close(_lock(folder))
@@ -59,7 +60,9 @@ def restore(folder: Folder, envelope: Envelope, *, replace: bool) -> Restored:
             _unpack(envelope, staged)
             with closing(Store(Folder(staged, SavedSettings(profile=folder.note.profile)))) as store:
                 store.check_integrity()
-                _settle(store, folder, restored)
+                _prepare(store, folder, restored)
+            # The database has taken in the runs that were only noted.
+            files.remove(os.path.join(staged, NOTES_NAME))
             cleanup.enter_context(interrupts.postponed())
             _deliver_evidence(os.path.join(staged, EVIDENCE), folder)
             # One call for what may be thousands of small files.
@@ -91,9 +94,14 @@ def _check_contents(folder: Folder, replace: bool) -> None:
 
 
 def _verify(envelope: Envelope) -> Origin:
-    origin, *_ = [frame for frame in _frames(envelope) if isinstance(frame, Origin)]
+    frames = _frames(envelope)
+    origin = next(frames)
+    assert isinstance(origin, Origin)
+    # Before the rest is read, which in a newer backup may hold files of kinds that are unknown here.
     if origin.database_version > migrations.latest_version():
         raise envelope.refusal("was made by a newer edgeconsole; upgrade this one")
+    for _ in frames:
+        pass
     return origin
 
 
@@ -119,7 +127,7 @@ def _frames(envelope: Envelope) -> Iterator[Frame]:
             parents = [*above, name] if frame.kind == "folder" else above
             is_in_file = frame.kind == "file"
         yield frame
-    if not roots >= _FILES:
+    if not roots >= _REQUIRED_FILES:
         raise malformed
 
 
@@ -141,13 +149,13 @@ def _unpack(envelope: Envelope, staged: str) -> None:
                 file.write(frame)
 
 
-def _settle(store: Store, folder: Folder, restored: Restored) -> None:
+def _prepare(store: Store, folder: Folder, restored: Restored) -> None:
     """Whatever was under way or due in the backup may have happened since, and must not happen again."""
     with store.write():
         now_ms = clock.now_ms()
         executions.end_all_after_restore(store)
         control.abandon_all(store, now_ms)
-        restored.tasks = store.value("SELECT count(*) FROM tasks")
+        restored.tasks = sum(1 for _ in editing.every_task(store))
         _repoint(store, os.fsdecode(restored.origin.data_folder), folder.data, restored)
         audit.record(store, local_owner(), "backup.restore", restored.origin.host)
 
@@ -164,8 +172,8 @@ def _repoint(store: Store, old_data: str, new_data: str, restored: Restored) -> 
     old_variable, new_variable = (
         validation.canonical_json(nightly.data_variable(data)).decode() for data in (old_data, new_data)
     )
-    for project, task_id in store.rows("SELECT project, id FROM tasks ORDER BY project, id"):
-        task = editing.get(store, project, task_id)
+    for project, task in editing.every_task(store):
+        task_id = task.summary.task_id
         config = validation.canonical_json(task.definition.spec.config).decode()
         moved, count = whole_path.subn(lambda _: new, config)
         if count and not is_plain:

@@ -1,4 +1,4 @@
-"""Showing an import's plan, before or after it is stored."""
+"""Showing an import's preview, before or after it is stored."""
 
 from collections import Counter
 from itertools import compress
@@ -8,7 +8,7 @@ from edgeconsole.cli import output
 from edgeconsole.cli.phrases import counted
 from edgeconsole.cron import zones
 from edgeconsole.importers.crontab.file import Crontab
-from edgeconsole.importers.plan import ImportedJob, Preview, spell_ranges
+from edgeconsole.importers.preview import ImportedJob, Preview, spell_ranges
 
 if TYPE_CHECKING:
     from edgeconsole.importers.qinglong.variables import Variable
@@ -20,51 +20,51 @@ _READERS = {
 }
 
 
-def print_crontab(plan: Preview, crontab: Crontab) -> None:
-    output.say(f"{crontab.given_path}, read as {_READERS[crontab.dialect]}; {_zone(plan)}")
+def print_crontab(preview: Preview, crontab: Crontab) -> None:
+    output.say(f"{crontab.given_path}, read as {_READERS[crontab.dialect]}; {_zone(preview)}")
     _print_table(
         ("LINE", "TASK", "STATUS", "USER", "SCHEDULE", "COMMAND"),
         [
             (d.line, d.task_id, d.status, d.config.get("user", ""), d.schedules[0], d.command)
-            for d in plan.drafts
+            for d in preview.jobs
         ],
     )
-    _print_remarks(plan)
+    _print_remarks(preview)
 
 
-def print_qinglong(plan: Preview, path: str, variables: "list[Variable]") -> None:
-    output.say(f"{path}, read as a QingLong 2 panel; {_zone(plan)}")
+def print_qinglong(preview: Preview, path: str, variables: "list[Variable]") -> None:
+    output.say(f"{path}, read as a QingLong 2 panel; {_zone(preview)}")
     _print_table(
         ("TASK", "STATUS", "READY", "SCHEDULE", "NAME"),
-        [(d.task_id, d.status, "no" if d.lacks else "ready", _schedules(d), d.name) for d in plan.drafts],
+        [(d.task_id, d.status, "no" if d.lacks else "ready", _schedules(d), d.name) for d in preview.jobs],
     )
     _print_table(
         ("VARIABLE", "STATUS", "SECRET"),
         [(variable.name, variable.status, name) for variable in variables for name in variable.parts],
     )
-    _print_remarks(plan)
+    _print_remarks(preview)
 
 
-def print_json(plan: Preview, variables: "list[Variable] | None" = None) -> None:
+def print_json(preview: Preview, variables: "list[Variable] | None" = None) -> None:
     report: dict[str, Any] = {
         "tasks": [
             {
-                "taskId": draft.task_id,
-                "line": draft.line,
-                "name": draft.name or draft.task_id,
-                "cron": draft.schedules[0] if draft.schedules else None,
-                "schedules": draft.schedules,
-                "timezone": plan.zone,
-                "command": draft.command,
-                "config": draft.config,
-                "status": draft.status,
-                "ready": not draft.lacks,
-                "lacks": draft.lacks,
-                "notes": draft.notes,
+                "taskId": job.task_id,
+                "line": job.line,
+                "name": job.name or job.task_id,
+                "cron": job.schedules[0] if job.schedules else None,
+                "schedules": job.schedules,
+                "timezone": preview.zone,
+                "command": job.command,
+                "config": job.config,
+                "status": job.status,
+                "ready": not job.lacks,
+                "lacks": job.lacks,
+                "notes": job.notes,
             }
-            for draft in plan.drafts
+            for job in preview.jobs
         ],
-        "skipped": plan.skipped,
+        "skipped": preview.skipped,
     }
     if variables is not None:
         report["variables"] = [
@@ -74,17 +74,17 @@ def print_json(plan: Preview, variables: "list[Variable] | None" = None) -> None
     output.print_json(report)
 
 
-def finish(plan: Preview, next_steps: list[str]) -> None:
-    output.hint("", *(f"warning: {warning}" for warning in plan.warnings), *next_steps)
+def finish(preview: Preview, next_steps: list[str]) -> None:
+    output.hint("", *(f"warning: {warning}" for warning in preview.warnings), *next_steps)
 
 
-def tally(plan: Preview) -> str:
+def tally(preview: Preview) -> str:
     """Such as `3 tasks (1 new, 2 unchanged)`."""
-    statuses = Counter(draft.status for draft in plan.drafts)
+    statuses = Counter(job.status for job in preview.jobs)
     if len(statuses) == 1:
-        return counted(len(plan.drafts), f"{plan.drafts[0].status} task")
+        return counted(len(preview.jobs), f"{preview.jobs[0].status} task")
     detail = ", ".join(f"{count:,} {status}" for status, count in statuses.items())
-    return counted(len(plan.drafts), "task") + (f" ({detail})" if detail else "")
+    return counted(len(preview.jobs), "task") + (f" ({detail})" if detail else "")
 
 
 def _print_table(header: tuple[str, ...], rows: list[tuple[object, ...]]) -> None:
@@ -95,11 +95,11 @@ def _print_table(header: tuple[str, ...], rows: list[tuple[object, ...]]) -> Non
         output.table(list(compress(header, filled)), [list(compress(row, filled)) for row in rows])
 
 
-def _print_remarks(plan: Preview) -> None:
-    drafts = plan.drafts
-    _print_grouped("Not ready", [(f"lacks {lack}", d.line or d.task_id) for d in drafts for lack in d.lacks])
-    _print_grouped("Notes", [(note, d.line or d.task_id) for d in drafts for note in d.notes])
-    _print_grouped("Not imported", [(each.reason, each.line or each.item or "") for each in plan.skipped])
+def _print_remarks(preview: Preview) -> None:
+    jobs = preview.jobs
+    _print_grouped("Not ready", [(f"lacks {lack}", d.line or d.task_id) for d in jobs for lack in d.lacks])
+    _print_grouped("Notes", [(note, d.line or d.task_id) for d in jobs for note in d.notes])
+    _print_grouped("Not imported", [(each.reason, each.line or each.item or "") for each in preview.skipped])
 
 
 def _print_grouped(title: str, remarks: list[tuple[str, int | str]]) -> None:
@@ -116,13 +116,13 @@ def _print_grouped(title: str, remarks: list[tuple[str, int | str]]) -> None:
             output.say(f"  {', '.join(map(str, subjects))}: {remark}")
 
 
-def _schedules(draft: ImportedJob) -> str:
-    if not draft.schedules:
+def _schedules(job: ImportedJob) -> str:
+    if not job.schedules:
         return "by hand"
-    more = f" and {len(draft.schedules) - 1} more" if len(draft.schedules) > 1 else ""
-    return draft.schedules[0] + more + (" (off)" if draft.paused else "")
+    more = f" and {len(job.schedules) - 1} more" if len(job.schedules) > 1 else ""
+    return job.schedules[0] + more + (" (off)" if job.paused else "")
 
 
-def _zone(plan: Preview) -> str:
-    local = plan.zone == zones.LOCAL
-    return f"times in the local zone ({zones.local_zone_name()})" if local else f"times in {plan.zone}"
+def _zone(preview: Preview) -> str:
+    local = preview.zone == zones.LOCAL
+    return f"times in the local zone ({zones.local_zone_name()})" if local else f"times in {preview.zone}"

@@ -15,10 +15,10 @@ from edgeconsole.cron import zones
 from edgeconsole.errors import Invalid
 from edgeconsole.importers import storing
 from edgeconsole.importers.crontab import moves
-from edgeconsole.importers.crontab.drafts import plan_crontab
+from edgeconsole.importers.crontab.conversion import preview_crontab
 from edgeconsole.importers.crontab.file import Crontab, open_crontab
 from edgeconsole.importers.crontab.lines import DIALECTS
-from edgeconsole.importers.plan import Preview
+from edgeconsole.importers.preview import Preview
 from edgeconsole.store.database import Store
 
 _CRONTAB_EXAMPLES = """examples:
@@ -81,35 +81,39 @@ def _import_crontab(args: options.Args) -> None:
             moves.require_rewritable(crontab)
         data = options.data_path(args)
         server_uid = os.stat(data).st_uid if os.path.exists(data) else os.geteuid()
-        plan = plan_crontab(crontab, zones.canonical_zone(args.tz), skip, server_uid)
+        preview = preview_crontab(crontab, zones.canonical_zone(args.tz), skip, server_uid)
         if args.take_over:
-            moves.take_over(options.open_store(args), options.owner(args), crontab, plan, progress)
+            moves.take_over(options.open_store(args), options.owner(args), crontab, preview, progress)
         elif args.apply:
             store = options.open_store(args)
             moves.recover(store)
-            storing.store_drafts(plan, store, options.owner(args), progress)
+            storing.store_jobs(preview, store, options.owner(args), progress)
         else:
-            storing.compare(plan, _existing_store(args), options.project(args), progress)
+            storing.compare(preview, _existing_store(args), options.project(args), progress)
 
-    if (args.apply or args.take_over) and plan.skipped and not (plan.drafts or skip):
-        first = plan.skipped[0]
+    if (args.apply or args.take_over) and preview.skipped and not (preview.jobs or skip):
+        first = preview.skipped[0]
         raise Invalid("", f"no line of {crontab.given_path} was imported; line {first.line}: {first.reason}")
-    twice = [draft.task_id for draft in plan.drafts if draft.enabled and not draft.taken]
-    if not args.take_over and any(draft.taken and draft.status == "new" for draft in plan.drafts):
-        plan.warnings.append("nothing runs the lines that an earlier take-over marked: --take-over or --undo")
+    twice = [job.task_id for job in preview.jobs if job.enabled and not job.taken]
+    if not args.take_over and any(job.taken and job.status == "new" for job in preview.jobs):
+        preview.warnings.append(
+            "nothing runs the lines that an earlier take-over marked: --take-over or --undo"
+        )
     if twice and crontab.is_live and not args.take_over:
-        plan.warnings.append(f"until --take-over, both cron and these tasks run the job: {', '.join(twice)}")
+        preview.warnings.append(
+            f"until --take-over, both cron and these tasks run the job: {', '.join(twice)}"
+        )
     if args.json:
-        import_report.print_json(plan)
+        import_report.print_json(preview)
     else:
-        import_report.print_crontab(plan, crontab)
-    import_report.finish(plan, _after_crontab(args, plan, crontab))
+        import_report.print_crontab(preview, crontab)
+    import_report.finish(preview, _after_crontab(args, preview, crontab))
 
 
-def _after_crontab(args: options.Args, plan: Preview, crontab: Crontab) -> list[str]:
-    tally = import_report.tally(plan)
-    with_cron = sum(not draft.taken or draft.status == "new" for draft in plan.drafts)
-    if not plan.drafts:
+def _after_crontab(args: options.Args, preview: Preview, crontab: Crontab) -> list[str]:
+    tally = import_report.tally(preview)
+    with_cron = sum(not job.taken or job.status == "new" for job in preview.jobs)
+    if not preview.jobs:
         return ["There is nothing to import."]
     if args.take_over:
         lines = [f"Took over {counted(with_cron, 'job')}." if with_cron else "Already taken over."]
@@ -155,17 +159,17 @@ def _import_qinglong(args: options.Args) -> None:
 
     project = options.project(args)
     with _importing() as progress:
-        move = migration.plan_migration(args.path, options.folder(args).data, project, args.tz, progress)
+        move = migration.preview_migration(args.path, options.folder(args).data, project, args.tz, progress)
         if args.apply:
             migration.migrate(move, options.open_store(args), options.owner(args), progress)
         else:
             migration.compare(move, _existing_store(args), project, progress)
 
     if args.json:
-        import_report.print_json(move.plan, move.variables)
+        import_report.print_json(move.preview, move.variables)
     else:
-        import_report.print_qinglong(move.plan, args.path, move.variables)
-    tally = import_report.tally(move.plan)
+        import_report.print_qinglong(move.preview, args.path, move.variables)
+    tally = import_report.tally(move.preview)
     if args.apply:
         lines = [
             f"Stored: {tally}. The scripts are in {move.target}/scripts.",
@@ -173,7 +177,7 @@ def _import_qinglong(args: options.Args) -> None:
         ]
     else:
         lines = [f"Preview: {tally}; nothing was changed.", "Add --apply to store them disabled."]
-    import_report.finish(move.plan, lines)
+    import_report.finish(move.preview, lines)
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Comparing a plan with the stored tasks, and storing what is new.
+"""Comparing a preview with the stored tasks, and storing what is new.
 
 Three labels tie a task to its origin: the source, the job's key in it, and a digest of the task as it was
 imported, which shows whether the owner or the source has changed it since.
@@ -13,7 +13,7 @@ from msgspec import Struct
 from edgeconsole import validation
 from edgeconsole.authority.access import Caller
 from edgeconsole.errors import Invalid
-from edgeconsole.importers.plan import BOOT, ImportedJob, Preview
+from edgeconsole.importers.preview import BOOT, ImportedJob, Preview
 from edgeconsole.store.database import Store
 from edgeconsole.tasks.definitions import catalog, commands, editing, revisions
 from edgeconsole.tasks.definitions.revisions import Definition
@@ -23,7 +23,7 @@ from edgeconsole.tasks.schedules import trigger_specs, triggers
 SOURCE, KEY, DIGEST = "import/source", "import/key", "import/digest"
 
 
-class Imported(Struct):
+class ImportedTask(Struct):
     """A task that an earlier import made. `enabled` is None once it has been deleted."""
 
     project: str
@@ -32,61 +32,61 @@ class Imported(Struct):
     enabled: bool | None
 
 
-def imported_from(store: Store, source: str) -> list[Imported]:
-    return [Imported(*task) for task in revisions.labelled(store, SOURCE, _source_label(source), KEY)]
+def imported_from(store: Store, source: str) -> list[ImportedTask]:
+    return [ImportedTask(*task) for task in revisions.labelled(store, SOURCE, _source_label(source), KEY)]
 
 
-def compare(plan: Preview, store: Store | None, project: str, progress: Callable[[str], None]) -> None:
-    """Gives each draft its id and status, and moves those that cannot be stored to `plan.skipped`."""
-    earlier = imported_from(store, plan.source) if store else []
+def compare(preview: Preview, store: Store | None, project: str, progress: Callable[[str], None]) -> None:
+    """Gives each job its id and status, and moves those that cannot be stored to `preview.skipped`."""
+    earlier = imported_from(store, preview.source) if store else []
     live = [each for each in earlier if each.enabled is not None]
     known = {each.key: each.task_id for each in live if each.project == project}
     anywhere = {each.key: each for each in earlier + live}
     used = {item.task_id for item in catalog.page(store, project)} if store else set()
     repeats: Counter[str] = Counter()
 
-    drafts, plan.drafts = plan.drafts, []
-    for count, draft in enumerate(drafts, 1):
-        progress(f"checked {count:,} of {len(drafts):,} jobs")
-        draft.task_id = known.get(draft.key, "")
-        if draft.taken and not draft.task_id and (other := anywhere.get(draft.key)):
+    jobs, preview.jobs = preview.jobs, []
+    for count, job in enumerate(jobs, 1):
+        progress(f"checked {count:,} of {len(jobs):,} jobs")
+        job.task_id = known.get(job.key, "")
+        if job.taken and not job.task_id and (other := anywhere.get(job.key)):
             fate = "was deleted" if other.enabled is None else f"is in project {other.project}"
-            plan.leave_out(draft, f"already taken over, and its task {other.task_id} {fate}")
+            preview.leave_out(job, f"already taken over, and its task {other.task_id} {fate}")
             continue
-        while not draft.task_id:
-            repeats[draft.stem] += 1
-            candidate = draft.stem if repeats[draft.stem] == 1 else f"{draft.stem}-{repeats[draft.stem]}"
-            if candidate not in used and not (store and _is_trigger_taken(store, project, candidate, draft)):
-                draft.task_id = candidate
+        while not job.task_id:
+            repeats[job.stem] += 1
+            candidate = job.stem if repeats[job.stem] == 1 else f"{job.stem}-{repeats[job.stem]}"
+            if candidate not in used and not (store and _is_trigger_taken(store, project, candidate, job)):
+                job.task_id = candidate
                 used.add(candidate)
         try:
-            wanted = _as_task(draft, plan)
+            wanted = _as_task(job, preview)
         except Invalid as invalid:
-            plan.leave_out(draft, f"it does not fit in a task: {invalid}")
+            preview.leave_out(job, f"it does not fit in a task: {invalid}")
             continue
-        if store and draft.key in known:
-            _compare_one(draft, wanted, editing.get(store, project, draft.task_id))
-        plan.drafts.append(draft)
+        if store and job.key in known:
+            _compare_one(job, wanted, editing.get(store, project, job.task_id))
+        preview.jobs.append(job)
 
-    present = plan.passed_over | {draft.key for draft in plan.drafts}
+    present = preview.passed_over | {job.key for job in preview.jobs}
     if stale := sorted(task_id for key, task_id in known.items() if key not in present):
         names = ", ".join(stale)
-        plan.warnings.append(
+        preview.warnings.append(
             f"these tasks stay, though the source has dropped or changed their jobs: {names}"
         )
-    plan.skipped.sort(key=lambda skipped: skipped.line or 0)
+    preview.skipped.sort(key=lambda skipped: skipped.line or 0)
 
 
-def store_drafts(plan: Preview, store: Store, caller: Caller, progress: Callable[[str], None]) -> None:
+def store_jobs(preview: Preview, store: Store, caller: Caller, progress: Callable[[str], None]) -> None:
     """Compares, then stores new tasks disabled and brings unedited ones up to date, in one transaction."""
     with store.write():
-        compare(plan, store, caller.project, progress)
-        for count, draft in enumerate(plan.drafts, 1):
-            progress(f"stored {count:,} of {len(plan.drafts):,} tasks")
-            if draft.status in ("new", "updated"):
-                task, stored = _as_task(draft, plan), catalog.find(store, caller.project, draft.task_id)
-                task.definition.enabled = draft.enabled
-                editing.save(store, caller, draft.task_id, task, stored.revision if stored else None)
+        compare(preview, store, caller.project, progress)
+        for count, job in enumerate(preview.jobs, 1):
+            progress(f"stored {count:,} of {len(preview.jobs):,} tasks")
+            if job.status in ("new", "updated"):
+                task, stored = _as_task(job, preview), catalog.find(store, caller.project, job.task_id)
+                task.definition.enabled = job.enabled
+                editing.save(store, caller, job.task_id, task, stored.revision if stored else None)
 
 
 def was_ever_enabled(store: Store, project: str, task_id: str) -> bool:
@@ -97,19 +97,19 @@ def is_edited(task: editing.Task) -> bool:
     return _digest(task.definition, task.triggers) != task.definition.labels.get(DIGEST)
 
 
-def _compare_one(draft: ImportedJob, wanted: editing.Document, stored: editing.Task) -> None:
-    draft.status, draft.enabled = "unchanged", stored.summary.enabled
+def _compare_one(job: ImportedJob, wanted: editing.Document, stored: editing.Task) -> None:
+    job.status, job.enabled = "unchanged", stored.summary.enabled
     if is_edited(stored):
-        draft.status = "edited"
-        draft.notes.append("the task was edited here, and stays as it is now")
+        job.status = "edited"
+        job.notes.append("the task was edited here, and stays as it is now")
         return
     # Release 0.1.0 worded descriptions differently, which alone is no reason to rewrite a task.
     wanted.definition.description = stored.definition.description
     if _digest(wanted.definition, wanted.triggers or []) != stored.definition.labels[DIGEST]:
-        draft.status = "updated"
+        job.status = "updated"
 
 
-def _as_task(draft: ImportedJob, plan: Preview) -> editing.Document:
+def _as_task(job: ImportedJob, preview: Preview) -> editing.Document:
     """The task exactly as it would be stored. Raises Invalid."""
     entries = triggers.normalize_all(
         [
@@ -117,18 +117,18 @@ def _as_task(draft: ImportedJob, plan: Preview) -> editing.Document:
                 trigger_id,
                 trigger_specs.on_event("boot")
                 if schedule == BOOT
-                else trigger_specs.cron(schedule, plan.zone),
-                not draft.paused,
+                else trigger_specs.cron(schedule, preview.zone),
+                not job.paused,
             )
-            for trigger_id, schedule in zip(_trigger_ids(draft.task_id, draft), draft.schedules, strict=True)
+            for trigger_id, schedule in zip(_trigger_ids(job.task_id, job), job.schedules, strict=True)
         ]
     )
     definition = Definition(
-        name=draft.name or draft.task_id,
-        description=draft.description,
+        name=job.name or job.task_id,
+        description=job.description,
         kind="command",
-        spec=Spec(commands.SCHEMA, commands.normalize(draft.config, None)),
-        labels=draft.labels | {SOURCE: _source_label(plan.source), KEY: draft.key},
+        spec=Spec(commands.SCHEMA, commands.normalize(job.config, None)),
+        labels=job.labels | {SOURCE: _source_label(preview.source), KEY: job.key},
         enabled=False,
     )
     definition.labels[DIGEST] = _digest(definition, entries)
@@ -136,12 +136,12 @@ def _as_task(draft: ImportedJob, plan: Preview) -> editing.Document:
     return editing.Document(definition, entries)
 
 
-def _trigger_ids(task_id: str, draft: ImportedJob) -> list[str]:
-    return [f"{task_id}:{number}" for number in range(1, len(draft.schedules) + 1)]
+def _trigger_ids(task_id: str, job: ImportedJob) -> list[str]:
+    return [f"{task_id}:{number}" for number in range(1, len(job.schedules) + 1)]
 
 
-def _is_trigger_taken(store: Store, project: str, task_id: str, draft: ImportedJob) -> bool:
-    return any(triggers.owner_of(store, project, trigger_id) for trigger_id in _trigger_ids(task_id, draft))
+def _is_trigger_taken(store: Store, project: str, task_id: str, job: ImportedJob) -> bool:
+    return any(triggers.owner_of(store, project, trigger_id) for trigger_id in _trigger_ids(task_id, job))
 
 
 def _digest(definition: Definition, entries: list[trigger_specs.TriggerEntry]) -> str:
@@ -151,5 +151,5 @@ def _digest(definition: Definition, entries: list[trigger_specs.TriggerEntry]) -
 
 
 def _source_label(source: str) -> str:
-    """A path may be too long for a label, or not be text."""
+    """A hash, since a path may be too long for a label, or not be UTF-8."""
     return blake3(source.encode(errors="surrogateescape")).hexdigest(8)

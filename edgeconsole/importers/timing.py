@@ -7,7 +7,7 @@ import re
 from typing import NamedTuple
 
 from edgeconsole.cron.schedule import describe, normalize
-from edgeconsole.importers.plan import spell_ranges
+from edgeconsole.importers.preview import spell_ranges
 
 _TERM = re.compile(r"(?:\*|([0-9a-z]+)(?:-([0-9a-z]+))?)(?:/([0-9]+))?", re.IGNORECASE | re.ASCII)
 

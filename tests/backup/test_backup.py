@@ -8,9 +8,11 @@ import pytest
 from edgeconsole.authority import audit
 from edgeconsole.backup import sealed
 from edgeconsole.store.folder import Folder, SavedSettings
+from edgeconsole.tasks.runs import noted
 from tests.backup.backups import bring_back, peak_kib, take, tree, with_passphrase
 from tests.support import sample
 from tests.support.api import Api
+from tests.support.waiting import wait_until
 
 
 def test_a_backup_taken_beside_a_server_restores_whole_onto_a_fresh_folder(box, known, other_box):
@@ -207,3 +209,18 @@ def test_a_terminal_asks_twice_and_shows_nothing(box, again, is_made):
 
     assert b"sesam" not in shown
     assert (box.root / "b").exists() == is_made
+
+
+def test_a_backup_holds_the_runs_that_the_database_has_not_taken_in_yet(box, other_box, quick_keys):
+    box.cli("task", "add", "often", "--cron", "* * * * * *", "--", "/bin/true")
+    server = box.serve(console=False)
+    wait_until(lambda: len(box.json("task", "runs", "often")) >= 2)
+    server.kill()
+    succeeded = {run["id"] for run in box.json("task", "runs", "often") if run["status"] == "succeeded"}
+    with box.store() as store:
+        assert succeeded - noted.stored_among(store, list(succeeded))
+
+    bring_back(other_box.data, take(box))
+
+    with other_box.store() as store:
+        assert noted.stored_among(store, list(succeeded)) == succeeded

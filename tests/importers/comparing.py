@@ -4,7 +4,7 @@ import random
 from datetime import UTC, datetime, timedelta
 
 from edgeconsole.cron.schedule import next_due
-from edgeconsole.importers.crontab.drafts import plan_crontab
+from edgeconsole.importers.crontab.conversion import preview_crontab
 from edgeconsole.importers.crontab.file import open_crontab
 
 _FIELDS = (
@@ -49,12 +49,12 @@ def schedules(count):
     return [*_NAMES, *(schedule() for _ in range(count - len(_NAMES)))]
 
 
-def preview(path):
-    return plan_crontab(open_crontab(str(path), None), "UTC", [])
+def preview_of(path):
+    return preview_crontab(open_crontab(str(path), None), "UTC", [])
 
 
-def is_called_ignored(plan):
-    return any("ignores this whole file" in warning for warning in plan.warnings)
+def is_called_ignored(preview):
+    return any("ignores this whole file" in warning for warning in preview.warnings)
 
 
 def is_due(job, moment):
@@ -65,8 +65,8 @@ def is_due(job, moment):
 def compare_times_with_debian(chroot, schedule_count, moment_count):
     """Gives the number of starts. Each schedule has a file of its own, since one bad line spoils a file."""
     texts, when = schedules(schedule_count), moments(moment_count)
-    plans = [
-        preview(
+    previews = [
+        preview_of(
             chroot.write(
                 f"etc/cron.d/{n}", f"{text} root {chroot.mark(n)}\n@yearly root {chroot.mark(f'read-{n}')}\n"
             )
@@ -76,10 +76,10 @@ def compare_times_with_debian(chroot, schedule_count, moment_count):
 
     marks = chroot.debian_marks(when)
 
-    for n, (text, plan) in enumerate(zip(texts, plans, strict=True)):
-        assert is_called_ignored(plan) == (f"read-{n}" not in marks[0]), text
-        if not is_called_ignored(plan):
-            jobs = [job for job in plan.drafts if job.line == 1]
+    for n, (text, preview) in enumerate(zip(texts, previews, strict=True)):
+        assert is_called_ignored(preview) == (f"read-{n}" not in marks[0]), text
+        if not is_called_ignored(preview):
+            jobs = [job for job in preview.jobs if job.line == 1]
             ours = [moment for moment in when if any(is_due(job, moment) for job in jobs)]
             assert ours == [moment for moment, ran in zip(when, marks, strict=True) if str(n) in ran], text
     return sum(name.isdigit() for ran in marks for name in ran)

@@ -74,7 +74,7 @@ def test_the_warning_about_an_ignored_file_is_given_exactly_when_cron_ignores_it
     (ran,) = chroot.debian_marks(comparing.moments(1))
 
     for name, (path, complaint) in expected.items():
-        warnings = [each for each in comparing.preview(path).warnings if "were not running" in each]
+        warnings = [each for each in comparing.preview_of(path).warnings if "were not running" in each]
         assert (name in ran) == (complaint is None), path.read_text()[:40]
         assert [complaint in each for each in warnings] == ([True] if complaint else []), path.name
 

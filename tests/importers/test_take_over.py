@@ -1,8 +1,11 @@
 import errno
 import itertools
 import os
+import pwd
 import signal
+import tempfile
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
@@ -194,3 +197,32 @@ def test_a_move_that_is_cut_at_any_step_leaves_the_old_state_or_the_new(owner, c
     assert seen == set(states)
     assert running_here(owner) == states[crontab.read_text()] == (ALL if action == "--take-over" else set())
     assert os.listdir(crontab.parent) == ["root"]
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="it acts as two accounts")
+def test_root_can_take_over_in_another_accounts_folder_and_that_account_can_undo_it(owner):
+    nobody = pwd.getpwnam("nobody")
+    with tempfile.TemporaryDirectory() as home:
+        owner.data, crontab = Path(home, "data"), Path(home, "jobs")
+        crontab.write_text("@daily /srv/off.sh\n")
+        words = ("import", "crontab", crontab, "--dialect", "debian")
+        owner.run("task", "list")
+        for path in (home, *Path(home).rglob("*")):
+            os.chown(path, nobody.pw_uid, nobody.pw_gid)
+
+        owner.run(*words, "--take-over")
+
+        assert {path.stat().st_uid for path in Path(home).rglob("*")} == {nobody.pw_uid}
+        if not (child := os.fork()):
+            try:
+                os.setgid(nobody.pw_gid)
+                os.setuid(nobody.pw_uid)
+                owner.run(*words, "--undo")
+            finally:
+                os._exit(0)
+        os.waitpid(child, 0)
+        assert (crontab.read_text(), running_here(owner), listed(owner)) == (
+            "@daily /srv/off.sh\n",
+            set(),
+            [],
+        )

@@ -41,7 +41,7 @@ def crontab_target(folder):
         import cronsim.explain  # noqa: F401
 
         from edgeconsole.cron import schedule
-        from edgeconsole.importers.crontab import drafts, file, lines
+        from edgeconsole.importers.crontab import conversion, file, lines
     require_clear = own_wording("importers", "tasks", "cron")
     descriptor = os.memfd_create("crontab")
 
@@ -51,17 +51,15 @@ def crontab_target(folder):
         dialect = lines.DIALECTS[sum(data[:1]) % 3]
         try:
             crontab = file.open_crontab(f"/proc/self/fd/{descriptor}", dialect)
-            plan = drafts.plan_crontab(crontab, "UTC", [])
+            preview = conversion.preview_crontab(crontab, "UTC", [])
         except ValueError as error:
             return require_clear(str(error))
-        for skipped in plan.skipped:
+        for skipped in preview.skipped:
             require_clear(skipped.reason)
-        for draft in plan.drafts:
-            assert draft.command.strip() and draft.command.encode()
-            if draft.schedules != ["@reboot"]:
-                assert schedule.next_due(draft.schedules[0], "UTC", 0) and schedule.describe(
-                    draft.schedules[0]
-                )
+        for job in preview.jobs:
+            assert job.command.strip() and job.command.encode()
+            if job.schedules != ["@reboot"]:
+                assert schedule.next_due(job.schedules[0], "UTC", 0) and schedule.describe(job.schedules[0])
         return None
 
     return read

@@ -29,21 +29,23 @@ def test_schedules_are_due_when_busybox_runs_them(tmp_path):
     for chroot in chroots.values():
         lines = [f"{text} {chroot.mark(n)}\n" for n, text in enumerate(texts, 1)]
         path = chroot.write("etc/crontabs/root", "".join(lines) + f"* * * * * {chroot.mark('sentinel')}\n")
-    plan = comparing.preview(path)
+    preview = comparing.preview_of(path)
 
     marks = dict(zip(chroots, busybox_marks(chroots), strict=True))
 
     starts = 0
-    for job in plan.drafts[:-1]:
+    for job in preview.jobs[:-1]:
         ran = [moment for moment in marks if str(job.line) in marks[moment]]
         # Where the task differs on purpose, a note says so.
         if "no weekday 7" not in " ".join(job.notes):
             assert [moment for moment in marks if comparing.is_due(job, moment)] == ran, texts[job.line - 1]
             starts += len(ran)
-    for line in plan.skipped:
+    for line in preview.skipped:
         if re.search("never|not a job", line.reason):
             assert not any(str(line.line) in ran for ran in marks.values()), texts[line.line - 1]
-    print(f"{starts:,} starts of {len(plan.drafts)} lines agree; {len(plan.skipped)} lines are left to cron")
+    print(
+        f"{starts:,} starts of {len(preview.jobs)} lines agree; {len(preview.skipped)} lines are left to cron"
+    )
     assert starts > 4000
 
 
@@ -73,9 +75,9 @@ def test_busybox_reads_the_same_files_and_lines_and_gives_the_same_variables(tmp
     under_cron = comparing.seen_by_jobs(chroot)
 
     read = {
-        name for name, other in others.items() if not comparing.is_called_ignored(comparing.preview(other))
+        name for name, other in others.items() if not comparing.is_called_ignored(comparing.preview_of(other))
     }
     assert ran == read | {"255"} == {"daemon", "255"}
-    assert "reads 255 lines" in comparing.preview(capped).warnings[0]
+    assert "reads 255 lines" in comparing.preview_of(capped).warnings[0]
     comparing.run_as_tasks(Owner(tmp_path / "data", capfd), path)
     assert comparing.seen_by_jobs(chroot) == under_cron and len(under_cron) == len(cases) - 1

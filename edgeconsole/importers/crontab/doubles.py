@@ -9,12 +9,12 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from edgeconsole.importers.crontab.drafts import keyed_jobs
+from edgeconsole.importers.crontab.conversion import keyed_jobs
 from edgeconsole.importers.crontab.file import open_crontab
-from edgeconsole.importers.plan import BOOT
+from edgeconsole.importers.preview import BOOT
 from edgeconsole.importers.storing import KEY
 from edgeconsole.store.database import Store
-from edgeconsole.tasks.definitions import commands, editing
+from edgeconsole.tasks.definitions import editing
 
 _PLACES = ("/etc/crontabs/*", "/var/spool/cron/crontabs/*", "/etc/crontab", "/etc/cron.d/*")
 
@@ -24,7 +24,7 @@ class Double(Struct):
     line: int
     project: str
     task_id: str
-    # If not, only the command is the same, which may be meant.
+    # False if only the command is the same and the schedule differs, which the owner may intend.
     is_same_job: bool
 
 
@@ -63,16 +63,15 @@ def _scheduled_tasks(
 ) -> tuple[dict[str | None, list[_Scheduled]], dict[tuple[str, ...], list[_Scheduled]]]:
     by_key, by_command = defaultdict(list), defaultdict(list)
     with store.read():
-        for project, task_id in store.rows(
-            "SELECT project, id FROM tasks WHERE enabled ORDER BY project, id"
-        ):
-            task = editing.get(store, project, task_id)
+        for project, task in editing.every_task(store):
             configs = [trigger.spec.config for trigger in task.triggers if trigger.enabled]
             schedules = {config["expression"] for config in configs if "expression" in config}
             schedules |= {BOOT for config in configs if config.get("event") == "boot"}
-            if schedules and commands.is_runnable(task.definition.kind, task.definition.spec.schema):
-                scheduled = _Scheduled(project, task_id, task.definition.labels.get(KEY), schedules)
-                argv = commands.parse(task.definition.spec.config).argv
+            if schedules and task.summary.enabled and (command := editing.command_of(task.definition)):
+                scheduled = _Scheduled(
+                    project, task.summary.task_id, task.definition.labels.get(KEY), schedules
+                )
+                argv = command.argv
                 by_key[scheduled.key].append(scheduled)
                 is_script = len(argv) == 3 and argv[1] == "-c"
                 by_command[_words(argv[2]) if is_script else tuple(argv)].append(scheduled)

@@ -1,4 +1,4 @@
-"""A crontab on disk: where it is, whose it is, and swapping its lines in and out of cron's sight."""
+"""A crontab on disk: where it is, whose it is, and commenting its lines out and in."""
 
 import os
 import stat

@@ -7,7 +7,7 @@ import stat
 
 from edgeconsole.cron.schedule import NAMED
 from edgeconsole.importers.crontab.file import Crontab
-from edgeconsole.importers.plan import BOOT
+from edgeconsole.importers.preview import BOOT
 from edgeconsole.importers.timing import FIELDS, debian_terms
 
 _MAX_COMMAND_BYTES = 998

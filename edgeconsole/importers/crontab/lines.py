@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from edgeconsole.cron.schedule import normalize
-from edgeconsole.importers.plan import BOOT, Skipped
+from edgeconsole.importers.preview import BOOT, Skipped
 from edgeconsole.importers.timing import WEEKDAY, busybox_schedule, debian_schedule
 from edgeconsole.tasks.definitions.commands import is_variable_name
 
@@ -28,7 +28,7 @@ class Line(Struct):
     taken: bool
 
 
-class Job(Struct):
+class CronJob(Struct):
     line: Line
     schedule: str
     command: str
@@ -44,7 +44,7 @@ def split_lines(text: str) -> list[str]:
     return re.findall(r"[^\n]*\n|[^\n]+" if "\n" in text else r"[^\r]*\r|[^\r]+", text)
 
 
-def parse(text: str, dialect: str) -> tuple[list[Job], list[Skipped]]:
+def parse(text: str, dialect: str) -> tuple[list[CronJob], list[Skipped]]:
     """Every job, including those already taken over, and every line that cannot become one.
 
     Raises ValueError for a fault of the whole file.
@@ -82,7 +82,7 @@ def parse(text: str, dialect: str) -> tuple[list[Job], list[Skipped]]:
 
 
 def _is_title(comment: str) -> bool:
-    """Viewers see a task's name but not its command, so a comment that may be a disabled line is no name."""
+    """Not if it may be a disabled job: viewers may see a task's name, but must not see commands."""
     return len(comment) <= 80 and not re.search(r"[/=*@\udc80-\udcff]|dom\s+mon", comment)
 
 
@@ -119,7 +119,7 @@ def _variable(name: str, value: str, text: str, dialect: str) -> dict[str, str]:
     return {name: value}
 
 
-def _job(line: Line, dialect: str) -> Job:
+def _job(line: Line, dialect: str) -> CronJob:
     text, _, remark = line.text.partition("#") if dialect == "busybox" else (line.text, "", "")
     time_fields = 1 if text.startswith("@") else 5
     columns = time_fields + (dialect == "system")
@@ -149,7 +149,7 @@ def _job(line: Line, dialect: str) -> Job:
     else:
         schedule, notes = (busybox_schedule if dialect == "busybox" else debian_schedule)(words[:5])
 
-    job = Job(line, schedule, command, notes, user=words[-1] if dialect == "system" else None)
+    job = CronJob(line, schedule, command, notes, user=words[-1] if dialect == "system" else None)
     if dialect != "busybox":
         _split_at_percent(job)
     elif remark and (not text.endswith((" ", "\t")) or command.count("'") % 2 or command.count('"') % 2):
@@ -161,7 +161,7 @@ def _job(line: Line, dialect: str) -> Job:
     return job
 
 
-def _split_at_percent(job: Job) -> None:
+def _split_at_percent(job: CronJob) -> None:
     match = re.fullmatch(r"((?:\\.?|[^\\%])*)(?:%(.*))?", job.command)
     assert match
     job.command = re.sub(r"\\([%\\])", r"\1", match[1])
@@ -177,7 +177,7 @@ def _split_at_percent(job: Job) -> None:
         job.stdin = fed if fed.endswith("\n") else fed + "\n"
 
 
-def _check_first_word(job: Job) -> None:
+def _check_first_word(job: CronJob) -> None:
     word = job.user or job.command.split(" ")[0].split("\t")[0]
     if _TIME_FIELD.fullmatch(word) and not word.startswith(("/", "#")):
         job.notes.append(

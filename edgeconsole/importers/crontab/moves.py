@@ -15,10 +15,10 @@ import msgspec
 from edgeconsole import interrupts
 from edgeconsole.authority.access import Caller, local_owner
 from edgeconsole.importers import storing
-from edgeconsole.importers.crontab.drafts import keyed_jobs, lines_in
+from edgeconsole.importers.crontab.conversion import keyed_jobs, lines_in
 from edgeconsole.importers.crontab.file import Crontab, open_crontab, read_text, rewrite, with_lines_taken
 from edgeconsole.importers.crontab.lines import TAKEN, split_lines
-from edgeconsole.importers.plan import Preview
+from edgeconsole.importers.preview import Preview
 from edgeconsole.store import files
 from edgeconsole.store.database import Store
 from edgeconsole.store.folder import TAKE_OVER_NAME
@@ -44,30 +44,30 @@ class Undone(msgspec.Struct, rename="camel"):
 
 
 def take_over(
-    store: Store, caller: Caller, crontab: Crontab, plan: Preview, progress: Callable[[str], None]
+    store: Store, caller: Caller, crontab: Crontab, preview: Preview, progress: Callable[[str], None]
 ) -> None:
-    """Stores the plan's tasks, enables them and comments their lines out."""
-    with _turn(store):
-        storing.store_drafts(plan, store, caller, progress)
+    """Stores the preview's tasks, enables them and comments their lines out."""
+    with _locked(store):
+        storing.store_jobs(preview, store, caller, progress)
         # A task that the owner disabled after an earlier take-over stays disabled.
         moving = [
-            draft
-            for draft in plan.drafts
-            if not (draft.taken and storing.was_ever_enabled(store, caller.project, draft.task_id))
+            job
+            for job in preview.jobs
+            if not (job.taken and storing.was_ever_enabled(store, caller.project, job.task_id))
         ]
-        jobs, _ = keyed_jobs(crontab)
-        numbers = {number for draft in moving for number in jobs[draft.key].line.numbers}
+        cron_jobs, _ = keyed_jobs(crontab)
+        numbers = {number for job in moving for number in cron_jobs[job.key].line.numbers}
         text = with_lines_taken(crontab.text, numbers, True)
         if not moving:
             _update_list(store, crontab.path, crontab.text)
             return
-        with _moving(store, crontab, [(caller.project, draft.key) for draft in moving], progress):
+        with _journalled(store, crontab, [(caller.project, job.key) for job in moving], progress):
             _update_list(store, crontab.path, text)
             try:
                 with store.write():
-                    for draft in moving:
-                        if not editing.get(store, caller.project, draft.task_id).summary.enabled:
-                            editing.set_enabled(store, caller, draft.task_id, True)
+                    for job in moving:
+                        if not editing.get(store, caller.project, job.task_id).summary.enabled:
+                            editing.set_enabled(store, caller, job.task_id, True)
                     rewrite(crontab, text)
             except BaseException:
                 # A database that could not commit, say on a full disk, may not be able to recover either.
@@ -78,19 +78,21 @@ def take_over(
 
 def undo(store: Store, crontab: Crontab, skip: list[range], progress: Callable[[str], None]) -> Undone:
     """Disables the crontab's tasks and hands their lines back."""
-    jobs, skipped = keyed_jobs(crontab)
-    left_taken = lines_in(skip, jobs, skipped)
-    with _turn(store):
-        staying = {key for key, job in jobs.items() if left_taken.intersection(job.line.numbers)}
+    cron_jobs, skipped = keyed_jobs(crontab)
+    left_taken = lines_in(skip, cron_jobs, skipped)
+    with _locked(store):
+        staying = {
+            key for key, cron_job in cron_jobs.items() if left_taken.intersection(cron_job.line.numbers)
+        }
         numbers = {
             number for number, line in enumerate(split_lines(crontab.text), 1) if line.startswith(TAKEN)
         }
-        numbers -= {number for key in staying for number in jobs[key].line.numbers}
-        # Whichever project they are in: cron is about to run them.
+        numbers -= {number for key in staying for number in cron_jobs[key].line.numbers}
+        # In every project, since cron is about to run their lines again.
         enabled = [task for task in storing.imported_from(store, crontab.path) if task.enabled]
-        moving = [task for task in enabled if task.key in jobs and task.key not in staying]
+        moving = [task for task in enabled if task.key in cron_jobs and task.key not in staying]
         if numbers or moving:
-            with _moving(store, crontab, [(task.project, task.key) for task in moving], progress):
+            with _journalled(store, crontab, [(task.project, task.key) for task in moving], progress):
                 with store.write():
                     for task in moving:
                         editing.set_enabled(store, local_owner(task.project), task.task_id, False)
@@ -101,18 +103,18 @@ def undo(store: Store, crontab: Crontab, skip: list[range], progress: Callable[[
         sorted(numbers),
         [task.task_id for task in moving],
         [t.task_id for t in moving if storing.is_edited(editing.get(store, t.project, t.task_id))],
-        [task.task_id for task in enabled if task.key not in jobs],
+        [task.task_id for task in enabled if task.key not in cron_jobs],
     )
 
 
 def recover(store: Store) -> None:
-    """Settles a take-over or undo that was cut short, after waiting for one that is under way."""
-    with _turn(store):
+    """Completes or reverts a take-over or undo that was cut short. Waits for one that is under way."""
+    with _locked(store):
         pass
 
 
 @contextmanager
-def _turn(store: Store) -> Iterator[None]:
+def _locked(store: Store) -> Iterator[None]:
     # The key serves as the lock: a file of its own would belong to whichever account came first.
     with open(store.folder.key, "rb") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
@@ -121,7 +123,7 @@ def _turn(store: Store) -> Iterator[None]:
 
 
 @contextmanager
-def _moving(
+def _journalled(
     store: Store, crontab: Crontab, tasks: list[tuple[str, str]], progress: Callable[[str], None]
 ) -> Iterator[None]:
     for _ in range(round(quiet_wait(time.time(), len(tasks)) * 4)):
@@ -152,12 +154,16 @@ def _settle(store: Store) -> None:
     source, moving = os.fsdecode(journal.path), set(journal.tasks)
     if os.path.exists(source):
         crontab = open_crontab(source, journal.dialect)
-        jobs, _ = keyed_jobs(crontab)
+        cron_jobs, _ = keyed_jobs(crontab)
         with store.write():
             for task in storing.imported_from(store, source):
-                job = jobs.get(task.key)
-                if job and (task.project, task.key) in moving and task.enabled not in (None, job.line.taken):
-                    editing.set_enabled(store, local_owner(task.project), task.task_id, job.line.taken)
+                cron_job = cron_jobs.get(task.key)
+                if (
+                    cron_job
+                    and (task.project, task.key) in moving
+                    and task.enabled not in (None, cron_job.line.taken)
+                ):
+                    editing.set_enabled(store, local_owner(task.project), task.task_id, cron_job.line.taken)
         _update_list(store, source, crontab.text)
     files.remove(path)
     files.sync_folder(store.folder.data)

@@ -10,7 +10,7 @@ from typing import Any
 from msgspec import Struct
 
 from edgeconsole.cron.schedule import normalize
-from edgeconsole.importers.plan import BOOT, ImportedJob, one_line, public_variables, shell_command, slug
+from edgeconsole.importers.preview import BOOT, ImportedJob, one_line, public_variables, shell_command, slug
 from edgeconsole.importers.qinglong.commands import Context, TaskCommand, translate
 from edgeconsole.importers.qinglong.config import has_code
 from edgeconsole.importers.qinglong.database import Row
@@ -30,7 +30,7 @@ _PANEL_PATH = re.compile(r"(?<![\w./-])/ql/(?:data/)?scripts(?![\w.-])")
 _which = cache(partial(shutil.which, path=DEFAULT_PATH))
 
 
-class Setting(Struct):
+class PanelContext(Struct):
     """What all the jobs of one panel share."""
 
     panel: Panel
@@ -61,30 +61,28 @@ def job_key(row: Row) -> str:
     return one_line(f"{row['id']} {row.get('createdAt') or ''}", 256)
 
 
-def draft_job(row: Row, setting: Setting) -> ImportedJob:
+def convert_job(row: Row, shared: PanelContext) -> ImportedJob:
     """Raises ValueError, with the reason, for a job that cannot be carried over."""
     original = str(row.get("command") or "")
     notes: list[str] = []
-    before, after = (_hooks(row, moment, setting) for moment in ("task_before", "task_after"))
-    context = Context(
-        setting.scripts, setting.settings, _work_dir(row, setting, notes), bool(before or after)
-    )
-    command, calls = translate(setting.relocate(original), context)
+    before, after = (_hooks(row, moment, shared) for moment in ("task_before", "task_after"))
+    context = Context(shared.scripts, shared.settings, _work_dir(row, shared, notes), bool(before or after))
+    command, calls = translate(shared.relocate(original), context)
     main = calls[0]
     if context.in_bash:
         command = _between_hooks(command, main, before, after)
     if any(call.program not in ("python3", "node", "ts-node-transpile-only") for call in calls):
-        command = _trimming(setting.variables) + command
+        command = _trimming(shared.variables) + command
 
     config: dict[str, Any] = {
         "command": shell_command(
             command, "/bin/bash" if context.in_bash or _needs_bash(original) else "/bin/sh"
         ),
-        "environment": public_variables(setting.environment),
-        "workingDirectory": main.folder if _exists(main.folder, setting) else setting.scripts,
+        "environment": public_variables(shared.environment),
+        "workingDirectory": main.folder if _exists(main.folder, shared) else shared.scripts,
     }
-    if setting.bundle_ref:
-        config["environmentBundleRef"] = setting.bundle_ref
+    if shared.bundle_ref:
+        config["environmentBundleRef"] = shared.bundle_ref
     if all(call.timeout_ms for call in calls):
         config["timeoutMs"] = sum(call.timeout_ms or 0 for call in calls)
     if row.get("allow_multiple_instances"):
@@ -103,10 +101,10 @@ def draft_job(row: Row, setting: Setting) -> ImportedJob:
 
     name = one_line(str(row.get("name") or ""), 255)
     script = os.path.splitext(os.path.basename(main.script or main.program))[0]
-    lacks = [lack for call in calls for lack in _lacks(call, setting)]
+    lacks = [lack for call in calls for lack in _lacks(call, shared)]
     if config["command"]["shell"] == "/bin/bash" and not os.path.exists("/bin/bash"):
         lacks.append("the program bash")
-    shell = f"{command}\n{setting.panel.hook_text}"
+    shell = f"{command}\n{shared.panel.hook_text}"
     if re.search(r"^[^#\n]*(?<![\w./-])/ql/", shell, re.MULTILINE) or leads_to_panel(expanded_in(shell)):
         lacks.append(PANEL_FOLDER)
     return ImportedJob(
@@ -150,14 +148,12 @@ def _node_schedule(text: str) -> str:
     return normalize(" ".join(fields))
 
 
-def _work_dir(row: Row, setting: Setting, notes: list[str]) -> str | None:
+def _work_dir(row: Row, shared: PanelContext, notes: list[str]) -> str | None:
     given = str(row.get("work_dir") or "").strip()
     if not given:
         return None
-    folder = os.path.normpath(
-        os.path.join(setting.scripts, _PANEL_PATH.sub(lambda _: setting.scripts, given))
-    )
-    if _exists(folder, setting):
+    folder = os.path.normpath(os.path.join(shared.scripts, _PANEL_PATH.sub(lambda _: shared.scripts, given)))
+    if _exists(folder, shared):
         return folder
     notes.append(
         f"its working folder {given} is missing, so it runs in the script's folder, as QingLong would"
@@ -165,14 +161,14 @@ def _work_dir(row: Row, setting: Setting, notes: list[str]) -> str | None:
     return None
 
 
-def _hooks(row: Row, moment: str, setting: Setting) -> list[str]:
+def _hooks(row: Row, moment: str, shared: PanelContext) -> list[str]:
     hooks = []
-    if has_code(setting.panel.config_files.get(f"{moment}.sh", "")):
-        hooks.append(f". {shlex.quote(os.path.join(setting.target, 'config', f'{moment}.sh'))}")
+    if has_code(shared.panel.config_files.get(f"{moment}.sh", "")):
+        hooks.append(f". {shlex.quote(os.path.join(shared.target, 'config', f'{moment}.sh'))}")
     own = str(row.get(moment) or "").replace("\r\n", "\n").strip()
     if has_code(own):
         # Under eval, a slip in a hook cannot stop the job from running.
-        hooks.append(f"eval {shlex.quote(setting.relocate(own))}")
+        hooks.append(f"eval {shlex.quote(shared.relocate(own))}")
     return hooks
 
 
@@ -195,7 +191,7 @@ def _needs_bash(command: str) -> bool:
     return re.search(r"&>|\[\[|<<<|[<>]\(|\$'|\$\{?RANDOM|\bsource\s", command) is not None
 
 
-def _lacks(call: TaskCommand, setting: Setting) -> list[str]:
+def _lacks(call: TaskCommand, shared: PanelContext) -> list[str]:
     lacks = []
     if (
         call.program
@@ -205,16 +201,16 @@ def _lacks(call: TaskCommand, setting: Setting) -> list[str]:
     ):
         lacks.append(f"the program {call.program}")
     if call.script:
-        name = call.script.removeprefix(f"{setting.scripts}/")
-        if not _exists(call.script, setting):
+        name = call.script.removeprefix(f"{shared.scripts}/")
+        if not _exists(call.script, shared):
             lacks.append(f"the script {name}")
-        lacks += setting.panel.scripts.get(name, [])
-    if call.accounts and call.accounts not in setting.variables:
+        lacks += shared.panel.scripts.get(name, [])
+    if call.accounts and call.accounts not in shared.variables:
         lacks.append(f"the variable {call.accounts}")
     return lacks
 
 
-def _exists(path: str, setting: Setting) -> bool:
+def _exists(path: str, shared: PanelContext) -> bool:
     """Whether the path will be there once the scripts are copied."""
-    name = path.removeprefix(f"{setting.scripts}/")
-    return path == setting.scripts or name in setting.panel.scripts or os.path.exists(path)
+    name = path.removeprefix(f"{shared.scripts}/")
+    return path == shared.scripts or name in shared.panel.scripts or os.path.exists(path)

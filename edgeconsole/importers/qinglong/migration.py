@@ -1,4 +1,4 @@
-"""A whole QingLong panel: planning its import, and carrying it out."""
+"""A whole QingLong panel: previewing its import, and carrying it out."""
 
 import os
 import shlex
@@ -9,12 +9,12 @@ from msgspec import Struct
 from edgeconsole.authority.access import Caller
 from edgeconsole.cron.zones import LOCAL, canonical_zone
 from edgeconsole.importers import storing
-from edgeconsole.importers.plan import Preview, Skipped
+from edgeconsole.importers.preview import Preview, Skipped
 from edgeconsole.importers.qinglong.config import Config, has_code, read_config
-from edgeconsole.importers.qinglong.jobs import Setting, draft_job, job_key
+from edgeconsole.importers.qinglong.jobs import PanelContext, convert_job, job_key
 from edgeconsole.importers.qinglong.panel import FOLDER_VARIABLES, Panel, json_column, read_panel
 from edgeconsole.importers.qinglong.scripts import copy_scripts
-from edgeconsole.importers.qinglong.variables import BUNDLE, Variable, plan_variables
+from edgeconsole.importers.qinglong.variables import BUNDLE, Variable, preview_variables
 from edgeconsole.store.database import Store
 from edgeconsole.tasks.secrets import refs, vault
 from edgeconsole.text import visible
@@ -26,7 +26,7 @@ _INSTALLERS = {0: "npm", 1: "pip", 2: "the system's package manager"}
 class Migration(Struct):
     path: str
     target: str
-    plan: Preview
+    preview: Preview
     variables: list[Variable]
 
 
@@ -34,7 +34,7 @@ class _SystemSettings(Struct):
     timezone: str | None = None
 
 
-def plan_migration(
+def preview_migration(
     path: str, data: str, project: str, zone: str | None, progress: Callable[[str], None]
 ) -> Migration:
     """Raises ValueError if `path` is no QingLong 2 data folder or backup."""
@@ -53,54 +53,56 @@ def plan_migration(
         )
     # The panel runs shell jobs in the shell that read config.sh, so they see what it does not export too.
     unexported = {name: value for name, value in config.settings.items() if name in panel.expanded}
-    variables, unusable = plan_variables(panel.tables["Envs"], unexported | config.exported)
+    variables, unusable = preview_variables(panel.tables["Envs"], unexported | config.exported)
     values = {variable.name: variable.value for variable in variables if variable.bundle == BUNDLE}
-    plan = Preview("qinglong", canonical_zone(zone) if zone else _zone_of(panel))
+    preview = Preview("qinglong", canonical_zone(zone) if zone else _zone_of(panel))
 
-    given = {"PYTHONUNBUFFERED": "1"} | ({} if plan.zone == LOCAL else {"TZ": plan.zone})
+    given = {"PYTHONUNBUFFERED": "1"} | ({} if preview.zone == LOCAL else {"TZ": preview.zone})
     given |= _folder_variables(panel, os.path.join(target, "scripts"))
     environment = {name: value for name, value in given.items() if name not in values}
     bundle_ref = refs.spell(project, BUNDLE) if values else None
-    setting = Setting(panel, target, config.settings, values, environment, bundle_ref)
+    shared = PanelContext(panel, target, config.settings, values, environment, bundle_ref)
     for row in panel.tables["Crontabs"]:
         try:
-            plan.drafts.append(draft_job(row, setting))
+            preview.jobs.append(convert_job(row, shared))
         except ValueError as error:
-            plan.passed_over.add(job_key(row))
-            plan.skipped.append(Skipped(None, str(error), f"job {row.get('name') or row['id']}"))
-    plan.skipped += unusable
-    plan.skipped += [_skipped(item, reason) for item, reason in _left_behind(panel, config)]
+            preview.passed_over.add(job_key(row))
+            preview.skipped.append(Skipped(None, str(error), f"job {row.get('name') or row['id']}"))
+    preview.skipped += unusable
+    preview.skipped += [_skipped(item, reason) for item, reason in _left_behind(panel, config)]
     if not panel.scripts:
-        plan.warnings.append("the source holds no scripts: a backup has them only if they were ticked for it")
+        preview.warnings.append(
+            "the source holds no scripts: a backup has them only if they were ticked for it"
+        )
     if not panel.config_files:
-        plan.warnings.append(
+        preview.warnings.append(
             "the source holds no configuration, so config.sh's variables, time limit and the shared hooks "
             "are missing: a backup has it only if it was ticked"
         )
-    return Migration(path, target, plan, variables)
+    return Migration(path, target, preview, variables)
 
 
 def compare(migration: Migration, store: Store | None, project: str, progress: Callable[[str], None]) -> None:
     if store:
         _compare_variables(migration, store, project)
-    storing.compare(migration.plan, store, project, progress)
+    storing.compare(migration.preview, store, project, progress)
 
 
 def migrate(migration: Migration, store: Store, caller: Caller, progress: Callable[[str], None]) -> None:
     """Scripts go first, so that no stored task lacks them; secrets and tasks share one transaction."""
     for name, reason in copy_scripts(migration.path, migration.target, progress).items():
-        migration.plan.skipped.append(_skipped(f"file {name}", reason))
+        migration.preview.skipped.append(_skipped(f"file {name}", reason))
     with store.write():
         _compare_variables(migration, store, caller.project)
         for variable in migration.variables:
             if variable.status == "new":
                 for name, value in variable.parts.items():
                     vault.put(store, caller, name, value)
-        storing.store_drafts(migration.plan, store, caller, progress)
+        storing.store_jobs(migration.preview, store, caller, progress)
 
 
 def _folder_variables(panel: Panel, scripts: str) -> dict[str, str]:
-    """Unset, one of these would turn `rm -r $dir_log/*` into `rm -r /*`."""
+    """If one of these were unset, it could turn `rm -r $dir_log/*` into `rm -r /*`."""
     folders = FOLDER_VARIABLES | {"dir_scripts": scripts}
     if "dir_scripts" in panel.expanded and shlex.quote(scripts) != scripts:
         raise ValueError(
@@ -120,11 +122,11 @@ def _compare_variables(migration: Migration, store: Store, project: str) -> None
             variable.status = "unchanged" if here == variable.value else "kept"
         if variable.status == "kept":
             reason = "its secrets here differ, and were kept: change them with `edgeconsole secret set`"
-            migration.plan.skipped.append(_skipped(f"variable {variable.name}", reason))
+            migration.preview.skipped.append(_skipped(f"variable {variable.name}", reason))
 
 
 def _skipped(item: str, reason: str) -> Skipped:
-    """A file's name need not be text."""
+    """Escaped, since a file's name need not be UTF-8."""
     return Skipped(None, visible(reason), visible(item))
 
 

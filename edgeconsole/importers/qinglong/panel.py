@@ -98,7 +98,7 @@ def expanded_in(shell: str) -> set[str]:
 
 
 def leads_to_panel(names: set[str]) -> bool:
-    """Of the panel's folders, only the scripts move here."""
+    """Whether any names a folder that stays under /ql. Only the scripts are copied."""
     return any(name in FOLDER_VARIABLES and name != "dir_scripts" for name in names)
 
 

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from edgeconsole.errors import Invalid
-from edgeconsole.importers.plan import Skipped, one_line
+from edgeconsole.importers.preview import Skipped, one_line
 from edgeconsole.importers.qinglong.database import Row
 from edgeconsole.tasks.definitions.commands import is_variable_name
 from edgeconsole.tasks.secrets import vault
@@ -19,7 +19,7 @@ class Variable(Struct):
     name: str
     bundle: str
     parts: dict[str, str]
-    # Or, once compared with what is stored: unchanged, or kept where the secrets here differ.
+    # new, unchanged, or kept (the stored secrets differ, and stay).
     status: str = "new"
 
     @property
@@ -27,7 +27,7 @@ class Variable(Struct):
         return "&".join(self.parts.values())
 
 
-def plan_variables(rows: list[Row], exported: dict[str, str]) -> tuple[list[Variable], list[Skipped]]:
+def preview_variables(rows: list[Row], exported: dict[str, str]) -> tuple[list[Variable], list[Skipped]]:
     """`exported` is from config.sh, which the panel's own rows override."""
     groups: dict[tuple[str, str], list[Row]] = {}
     for row in sorted(rows, key=_joining_order):

@@ -17,8 +17,8 @@ from edgeconsole.cron.schedule import NAMED
 from edgeconsole.cron.zones import load_zone
 from edgeconsole.importers.crontab import ignored
 from edgeconsole.importers.crontab.file import Crontab
-from edgeconsole.importers.crontab.lines import Job, parse
-from edgeconsole.importers.plan import (
+from edgeconsole.importers.crontab.lines import CronJob, parse
+from edgeconsole.importers.preview import (
     BOOT,
     ImportedJob,
     Preview,
@@ -44,21 +44,21 @@ _LAUNCHERS = re.compile(
 )
 
 
-def keyed_jobs(crontab: Crontab) -> tuple[dict[str, Job], list[Skipped]]:
+def keyed_jobs(crontab: Crontab) -> tuple[dict[str, CronJob], list[Skipped]]:
     """Jobs by a key that outlasts moving the line, respacing it or taking it over."""
-    jobs, skipped = parse(crontab.text, crontab.dialect)
+    cron_jobs, skipped = parse(crontab.text, crontab.dialect)
     seen: Counter[str] = Counter()
     keyed = {}
-    for job in jobs:
-        identity = " ".join(job.line.text.split())
+    for cron_job in cron_jobs:
+        identity = " ".join(cron_job.line.text.split())
         seen[identity] += 1
-        keyed[blake3(f"{seen[identity]} {identity}".encode(errors="replace")).hexdigest(16)] = job
+        keyed[blake3(f"{seen[identity]} {identity}".encode(errors="replace")).hexdigest(16)] = cron_job
     return keyed, skipped
 
 
-def lines_in(spans: list[range], jobs: dict[str, Job], skipped: list[Skipped]) -> set[int]:
+def lines_in(spans: list[range], cron_jobs: dict[str, CronJob], skipped: list[Skipped]) -> set[int]:
     """The lines that --skip names. Strict, as a number that is off by one would move the wrong jobs."""
-    listed = {number for job in jobs.values() for number in job.line.numbers}
+    listed = {number for cron_job in cron_jobs.values() for number in cron_job.line.numbers}
     listed.update(each.line for each in skipped if each.line)
     last, chosen = max(listed, default=0), set()
     for span in spans:
@@ -69,43 +69,45 @@ def lines_in(spans: list[range], jobs: dict[str, Job], skipped: list[Skipped]) -
     return chosen
 
 
-def plan_crontab(crontab: Crontab, zone: str, skip: list[range], server_uid: int = 0) -> Preview:
+def preview_crontab(crontab: Crontab, zone: str, skip: list[range], server_uid: int = 0) -> Preview:
     """`server_uid` is the account whose server will run the tasks."""
-    jobs, skipped = keyed_jobs(crontab)
-    left_to_cron = lines_in(skip, jobs, skipped)
-    plan = Preview(crontab.path, zone, skipped=skipped, warnings=list(_file_warnings(crontab, jobs.values())))
+    cron_jobs, skipped = keyed_jobs(crontab)
+    left_to_cron = lines_in(skip, cron_jobs, skipped)
+    preview = Preview(
+        crontab.path, zone, skipped=skipped, warnings=list(_file_warnings(crontab, cron_jobs.values()))
+    )
     changing_hours = _hours_that_change(zone) if crontab.dialect == "busybox" else set()
     managed = []
-    for key, job in jobs.items():
-        draft = _draft(key, job, crontab, server_uid)
-        if left_to_cron.intersection(job.line.numbers):
-            plan.leave_out(draft, "left as it is by --skip")
+    for key, cron_job in cron_jobs.items():
+        job = _convert(key, cron_job, crontab, server_uid)
+        if left_to_cron.intersection(cron_job.line.numbers):
+            preview.leave_out(job, "left as it is by --skip")
             continue
-        if _falls_in(job.schedule, changing_hours):
-            draft.notes.append(
+        if _falls_in(cron_job.schedule, changing_hours):
+            job.notes.append(
                 "when daylight saving skips or repeats this time, BusyBox misses or doubles the run; "
                 "the task runs once"
             )
-        if not job.line.taken and (tag := _PACKAGE_TAG.search(job.line.text)):
-            draft.notes.append(f"the tag {tag[1]} suggests a package, which may write the line again")
-            managed.append(job.line.numbers[0])
-        plan.drafts.append(draft)
+        if not cron_job.line.taken and (tag := _PACKAGE_TAG.search(cron_job.line.text)):
+            job.notes.append(f"the tag {tag[1]} suggests a package, which may write the line again")
+            managed.append(cron_job.line.numbers[0])
+        preview.jobs.append(job)
     if managed:
-        plan.warnings.append(
+        preview.warnings.append(
             "a job runs twice if its package writes the line again; "
             f"to leave those lines to cron, use --skip {spell_ranges(managed)}"
         )
-    return plan
+    return preview
 
 
-def _draft(key: str, job: Job, crontab: Crontab, server_uid: int) -> ImportedJob:
-    notes, lacks = list(job.notes), []
-    variables = _variables(job, crontab, notes)
+def _convert(key: str, cron_job: CronJob, crontab: Crontab, server_uid: int) -> ImportedJob:
+    notes, lacks = list(cron_job.notes), []
+    variables = _variables(cron_job, crontab, notes)
     config: dict[str, Any] = {
-        "command": shell_command(job.command, variables.get("SHELL") or _default_shell(crontab)),
+        "command": shell_command(cron_job.command, variables.get("SHELL") or _default_shell(crontab)),
         "environment": public_variables(variables),
     }
-    if user := job.user or crontab.owner:
+    if user := cron_job.user or crontab.owner:
         config["user"] = user
     home = "/"
     try:
@@ -119,31 +121,31 @@ def _draft(key: str, job: Job, crontab: Crontab, server_uid: int) -> ImportedJob
     home = variables.get("HOME") or home
     # cron carries on when a home folder is missing, as it is for many system accounts.
     config["workingDirectory"] = home if os.path.isabs(home) and os.path.isdir(home) else "/"
-    if job.stdin:
-        config["stdin"] = job.stdin
+    if cron_job.stdin:
+        config["stdin"] = cron_job.stdin
     if crontab.dialect != "busybox":
         config["overlap"] = "allow"
-    notes += _command_notes(job, variables.get("PATH", DEFAULT_PATH))
+    notes += _command_notes(cron_job, variables.get("PATH", DEFAULT_PATH))
 
-    stem = _program_name(job.command)
+    stem = _program_name(cron_job.command)
     return ImportedJob(
         key=key,
         stem=stem,
-        name=one_line(job.comment, 255),
+        name=one_line(cron_job.comment, 255),
         # Not the line itself, which would keep a password that the owner later moves into a secret.
         description=one_line(f"From {crontab.path}", 4096),
-        command=job.command,
+        command=cron_job.command,
         config=config,
-        schedules=[job.schedule],
+        schedules=[cron_job.schedule],
         notes=notes,
         lacks=lacks,
-        line=job.line.numbers[0],
-        taken=job.line.taken,
+        line=cron_job.line.numbers[0],
+        taken=cron_job.line.taken,
     )
 
 
-def _variables(job: Job, crontab: Crontab, notes: list[str]) -> dict[str, str]:
-    variables = dict(job.environment)
+def _variables(cron_job: CronJob, crontab: Crontab, notes: list[str]) -> dict[str, str]:
+    variables = dict(cron_job.environment)
     variables.pop("LOGNAME", None)  # cron overwrites it
     if crontab.dialect != "busybox":
         variables = {"PATH": _DEBIAN_PATH} | variables
@@ -164,15 +166,15 @@ def _variables(job: Job, crontab: Crontab, notes: list[str]) -> dict[str, str]:
     return variables
 
 
-def _command_notes(job: Job, path: str) -> Iterator[str]:
-    first, *others = job.command.split(None, 1) or [""]
-    is_account = others and job.user is None and "/" not in first and ignored.find_account(first)
+def _command_notes(cron_job: CronJob, path: str) -> Iterator[str]:
+    first, *others = cron_job.command.split(None, 1) or [""]
+    is_account = others and cron_job.user is None and "/" not in first and ignored.find_account(first)
     if is_account and not shutil.which(first, path=path):
         yield (
             f"this crontab has no user column, so {first!r} is run as a program and the job has probably "
             "always failed: remove that word"
         )
-    last_step = re.split(r"&&|\|\||;", job.command[-1024:].rstrip("; \t)}"))[-1]
+    last_step = re.split(r"&&|\|\||;", cron_job.command[-1024:].rstrip("; \t)}"))[-1]
     if _HIDDEN_ERRORS.search(last_step):
         yield (
             "the command redirects its output, so the run's log and its alerts cannot say why it failed: "
@@ -218,13 +220,13 @@ def _program_name(command: str) -> str:
     return slug(re.sub(r"\.(sh|py|lua|js|pl|php)$", "", name)) or "job"
 
 
-def _file_warnings(crontab: Crontab, jobs: Iterable[Job]) -> Iterator[str]:
+def _file_warnings(crontab: Crontab, cron_jobs: Iterable[CronJob]) -> Iterator[str]:
     is_busybox = crontab.dialect == "busybox"
     is_capped = is_busybox and crontab.owner not in (None, "root")
     if reason := ignored.reason(crontab):
         cron = "BusyBox" if is_busybox else "Debian's cron"
         yield f"{cron} ignores this whole file, so these jobs were not running: {reason}"
-    elif is_capped and sum(not job.line.taken for job in jobs) > _BUSYBOX_MAX_USER_LINES:
+    elif is_capped and sum(not cron_job.line.taken for cron_job in cron_jobs) > _BUSYBOX_MAX_USER_LINES:
         yield f"BusyBox reads {_BUSYBOX_MAX_USER_LINES} lines of a user's crontab, so later jobs never ran"
     if "\r\n" in crontab.text:
         yield "the file has Windows line endings, which cron adds to each command; the tasks do not"

@@ -18,9 +18,10 @@ class Skipped(Struct, omit_defaults=True):
 
 
 class ImportedJob(Struct, kw_only=True):
-    """A task in waiting. `key` finds the same job again in a later import of the same source."""
+    """A job, converted but not yet stored. `key` identifies it in a later import of the same source."""
 
     key: str
+    # The task's id, but for a number that makes it unique.
     stem: str
     name: str
     description: str
@@ -33,7 +34,7 @@ class ImportedJob(Struct, kw_only=True):
     lacks: list[str] = []
     line: int | None = None
     taken: bool = False
-    # Filled in once the draft has been compared with what is stored.
+    # Filled in once the job has been compared with what is stored.
     task_id: str = ""
     status: str = "new"
     enabled: bool = False
@@ -42,17 +43,15 @@ class ImportedJob(Struct, kw_only=True):
 class Preview(Struct):
     source: str
     zone: str
-    drafts: list[ImportedJob] = []
+    jobs: list[ImportedJob] = []
     skipped: list[Skipped] = []
     warnings: list[str] = []
     # The keys of jobs that the source has, but that this import leaves out.
     passed_over: set[str] = set()
 
-    def leave_out(self, draft: ImportedJob, reason: str) -> None:
-        self.passed_over.add(draft.key)
-        self.skipped.append(
-            Skipped(draft.line, reason, None if draft.line else f"job {draft.name or draft.stem}")
-        )
+    def leave_out(self, job: ImportedJob, reason: str) -> None:
+        self.passed_over.add(job.key)
+        self.skipped.append(Skipped(job.line, reason, None if job.line else f"job {job.name or job.stem}"))
 
 
 def shell_command(text: str, shell: str) -> dict[str, Any]:
