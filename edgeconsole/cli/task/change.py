@@ -1,6 +1,6 @@
 """`edgeconsole task enable`, `disable`, `delete` and `rollback`, and saying what happens next."""
 
-from edgeconsole.cli import options, output, phrases
+from edgeconsole.cli import options, output, pause, phrases
 from edgeconsole.cli.options import Args, Parser
 from edgeconsole.cli.task import selection
 from edgeconsole.store.database import Store
@@ -52,6 +52,8 @@ def report(store: Store, project: str, task_id: str, done: str) -> None:
         output.say(f"{done}. It is listed, but only commands can run.")
     elif not task.summary.enabled:
         output.say(f"{done}. It is disabled until `edgeconsole task enable {task_id}`.")
+    elif item.paused_until_ms is not None:
+        output.say(f"{done}. It is paused {pause.in_words(item.paused_until_ms)}.")
     elif not when:
         output.say(f"{done}. It runs only when started: `edgeconsole task run {task_id} --wait`.")
     else:

@@ -5,7 +5,7 @@ from argparse import ArgumentTypeError
 import msgspec
 
 from edgeconsole import validation
-from edgeconsole.cli import options, output, phrases
+from edgeconsole.cli import options, output, pause, phrases
 from edgeconsole.cli.options import Args, Parser
 from edgeconsole.tasks.definitions import catalog, documents, revisions, summaries
 from edgeconsole.tasks.definitions.editing import Document
@@ -40,7 +40,9 @@ def _show(args: Args) -> None:
         else:
             saved = revisions.get(store, project, args.id, catalog.get(store, project, args.id).revision)
             [item] = catalog.page(store, project, only_id=args.id)
-            if item.next_run_at_ms:
+            if item.paused_until_ms is not None:
+                now.append(f"paused {pause.in_words(item.paused_until_ms)}")
+            elif item.next_run_at_ms:
                 now.append(f"next run: {output.local_time(item.next_run_at_ms)}")
             if followers := triggers.followers_of(store, project, args.id):
                 now.append(f"followed by: {phrases.listed(followers)}")

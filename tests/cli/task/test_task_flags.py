@@ -243,6 +243,26 @@ def test_a_task_whose_triggers_are_all_off_runs_once_it_is_enabled_by_its_id(cli
     assert "next run" in cli("task show first").stdout
 
 
+def test_a_paused_task_says_so_and_promises_no_run(cli):
+    cli("task pause first")
+
+    assert "It is paused until resumed." in cli("task edit first --cron @daily").stdout
+    shown = cli("task show first").stdout
+    assert ("paused until resumed" in shown, "next run" in shown) == (True, False)
+
+
+def test_a_new_task_with_a_deleted_ones_id_has_never_run_but_a_rollback_keeps_the_runs(cli, box):
+    with box.store() as store:
+        for task_id in ("first", "second"):
+            sample.record_run(store, task_id, 1)
+            editing.delete(store, sample.OWNER, task_id)
+
+    cli("task add first --shell true")
+    cli("task rollback second")
+
+    assert ["lastRun" in item for item in json.loads(cli("task list --json").stdout)] == [False, True]
+
+
 def test_deleting_a_running_task_says_how_to_stop_it(cli, box):
     with box.store() as store:
         sample.record_run(store, "first", None)
