@@ -39,7 +39,7 @@ def test_status_counts_the_work_and_names_what_needs_attention(box):
         {"waiting": 0},
     )
     assert "Failing: broken." in words
-    assert "No task starts until `edgeconsole serve`" in words
+    assert "The server is not running." in words
 
 
 def test_status_says_when_the_clock_is_behind_the_last_thing_recorded(box, monkeypatch):
@@ -68,7 +68,7 @@ def test_status_describes_a_running_and_a_dozing_server(box):
 def test_no_listing_sends_the_server_anything_that_would_wake_it(box):
     add(box, "job", "true")
     with box.store() as store:
-        pipe = store.folder.open_poke_pipe()
+        _, pipe = store.folder.open_poke_pipe()
         assert status.report(store).server.state == "running"
 
     for words in ("status", "task list", "task runs", "audit --verify", "approve", "token list"):

@@ -66,7 +66,8 @@ def _enable(args: Args) -> None:
     owner, store = options.owner(args), options.open_store(args)
     lines, hints, resting = [], [], []
     with store.write():
-        for task_id in selection.task_ids(store, owner.project, args):
+        chosen = selection.task_ids(store, owner.project, args)
+        for task_id in chosen:
             task = editing.get(store, owner.project, task_id)
             # As a job is imported that was off in its panel. Only naming it starts it.
             are_triggers_off = bool(task.triggers) and not any(entry.enabled for entry in task.triggers)
@@ -85,6 +86,11 @@ def _enable(args: Args) -> None:
         hints.append(
             f"These tasks' triggers stay off until you enable them by id: {phrases.listed(resting)}."
         )
+    paused = catalog.page(store, owner.project, state="paused")
+    if (until_ms := catalog.box_pause_end(store)) is not None:
+        hints.append(f"The box is paused {pause.in_words(until_ms)}; `edgeconsole resume` ends that.")
+    elif names := [item.task_id for item in paused if item.task_id in chosen]:
+        hints.append(f"Still paused: {phrases.listed(names)}. See `edgeconsole task resume`.")
     if args.all and lines:
         hints.append(f"--all also enables the tasks that you had disabled for good. {_PAUSE_ADVICE}")
     if lines and not store.folder.is_served():

@@ -18,7 +18,7 @@ from edgeconsole.tasks.definitions import commands, documents, editing, summarie
 from edgeconsole.tasks.definitions.editing import Document, Task
 from edgeconsole.tasks.definitions.revisions import Definition
 from edgeconsole.tasks.definitions.specs import Spec
-from edgeconsole.tasks.schedules import trigger_specs
+from edgeconsole.tasks.schedules import groups, trigger_specs
 from edgeconsole.text import warn
 
 _ADD_HELP = """\
@@ -73,7 +73,7 @@ def _add(args: Args) -> None:
     with store.write():
         wanted = _save_flags(store, owner, args, Document(blank, []), None)
     change.report(store, owner.project, args.id, f"Added {args.id}")
-    _point_out_slips(args, wanted)
+    _point_out_slips(store, owner.project, args, wanted)
 
 
 def _edit(args: Args) -> int:
@@ -85,7 +85,7 @@ def _edit(args: Args) -> int:
             task = editing.get(store, owner.project, args.id)
             wanted = _save_flags(store, owner, args, copy.deepcopy(task.document), task)
         _report_edit(store, owner.project, task)
-        _point_out_slips(args, wanted)
+        _point_out_slips(store, owner.project, args, wanted)
         return 0
     task = editing.get(store, owner.project, args.id)
     if args.source is None:
@@ -124,7 +124,7 @@ def _report_edit(store: Store, project: str, before: Task) -> None:
     output.say(*(f"  {line}" for line in summaries.changes(before.document, after.document)))
 
 
-def _point_out_slips(args: Args, document: Document) -> None:
+def _point_out_slips(store: Store, project: str, args: Args, document: Document) -> None:
     """Flags that are allowed, but are more often a mistake."""
     config = editing.command_of(document.definition)
     if config is None:
@@ -134,6 +134,8 @@ def _point_out_slips(args: Args, document: Document) -> None:
         output.hint(f"{program} {problem}; runs will fail until that changes.")
     if args.workdir and not os.path.isdir(args.workdir):
         output.hint(f"{args.workdir} is not a folder; runs will fail until that changes.")
+    if args.group and args.group not in groups.limits(store, project):
+        output.hint(f"The group has no limit yet: `edgeconsole group set {args.group} --limit 1` sets one.")
     if args.ok_exit and 0 not in config.ok_exit:
         codes = ",".join(map(str, config.ok_exit))
         output.hint(f"Exit 0 now counts as a failure; --ok-exit 0,{codes} would accept it too.")

@@ -171,7 +171,7 @@ def test_disabling_says_that_waiting_runs_were_dropped_and_so_do_the_runs(box):
 
     assert box.cli("task", "disable", "job").stdout == "Disabled job. Dropped 1 waiting run.\n"
 
-    assert "cancelled (the task was disabled or deleted)" in box.cli("task", "runs", "job").stdout
+    assert "cancelled (the task was disabled, paused or deleted)" in box.cli("task", "runs", "job").stdout
     refused(box, [(["task", "run", "job"], "is disabled")])
 
 

@@ -180,10 +180,13 @@ def test_a_bad_value_is_refused_with_its_flag_and_a_spelling_that_works(cli, box
 
 
 def test_flags_that_are_probably_slips_are_pointed_out(cli):
-    hints = cli("task add job --ok-exit 2 --jitter 5 --shell true").stderr
+    hints = cli("task add job --ok-exit 2 --jitter 5 --group slwo --shell true").stderr
 
     assert "--ok-exit 0,2 would accept it too" in hints
     assert "this task has no --cron" in hints
+    assert "`edgeconsole group set slwo --limit 1`" in hints
+    cli("group set slow --limit 1")
+    assert cli("task edit job --group slow").stderr == ""
 
 
 def test_a_chain_cannot_close_and_its_leader_is_not_deleted_or_disabled_unawares(cli, box):
@@ -249,6 +252,9 @@ def test_a_paused_task_says_so_and_promises_no_run(cli):
     assert "It is paused until resumed." in cli("task edit first --cron @daily").stdout
     shown = cli("task show first").stdout
     assert ("paused until resumed" in shown, "next run" in shown) == (True, False)
+    assert "Still paused: first." in cli("task enable first second").stderr
+    cli("pause")
+    assert "The box is paused until resumed" in cli("task enable second").stderr
 
 
 def test_a_new_task_with_a_deleted_ones_id_has_never_run_but_a_rollback_keeps_the_runs(cli, box):
