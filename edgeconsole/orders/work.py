@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from edgeconsole import clock, ids
 from edgeconsole.errors import Conflict, Refusal
-from edgeconsole.orders import cases, devices, evidence, executions
+from edgeconsole.orders import cases, devices, evidence, executions, notices
 from edgeconsole.orders.cases import Case
 from edgeconsole.orders.executions import WORKING_MS
 from edgeconsole.orders.inputs import Finish
@@ -107,6 +107,7 @@ def heartbeat(store: Store, device_id: str, execution_id: str) -> Work:
             if _needs_renewal(case, now_ms):
                 case.execution.expires_at_ms = now_ms + WORKING_MS
                 cases.save_execution(store, case.execution)
+                notices.set_timer(store, case.purchase, case.execution, now_ms, needs_review=False)
     return describe(case)
 
 

@@ -134,9 +134,9 @@ class Deal:
 
     STEPS = ("PENDING", "RUNNING", "WAITING", "GRANTED", "DELIVERED", "ACKNOWLEDGED", "EXECUTING", "CONSUMED")
 
-    def __init__(self, admin, robot, **wanted):
+    def __init__(self, admin, robot, filed=None, **wanted):
         self.admin, self.robot, self.attempt_id = admin, robot, new_id()
-        self.filed = admin.file(**wanted)
+        self.filed = filed or admin.file(**wanted)
         self.id, self._step = self.filed["id"], 0
 
     def reach(self, step):
