@@ -193,7 +193,7 @@ def test_a_changed_offer_revokes_and_hands_the_choice_back(site, deal, change):
 
     assert (reply.refusal, [reply["field"]]) == ((409, "offer_changed"), list(change))
     assert (deal.status, deal.statuses) == ("WAITING_CONFIRMATION", ["REVOKED"])
-    assert site.store.value("SELECT count(*) FROM events") == 2
+    assert site.store.value("SELECT count(*) FROM events WHERE due_ms IS NULL") == 2
     assert site.refusal(deal.begin) == (409, "authorization_ended")
     assert deal.authorize(deal.choice(1)).status == 201
 
