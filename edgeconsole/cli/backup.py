@@ -16,6 +16,8 @@ from edgeconsole.store.database import Store
 from edgeconsole.store.folder import SWAP_NAME
 from edgeconsole.tasks.schedules import trigger_specs
 
+_MAX_LACKS_SHOWN = 30
+
 
 def register_backup(parser: options.Parser) -> None:
     parser.epilog = (
@@ -162,7 +164,10 @@ def _restore(args: options.Args) -> None:
             f"change that with `edgeconsole task edit`: {', '.join(restored.misdirected)}"
         )
     with closing(options.open_store(args)) as store:
-        output.hint(*(f"warning: {sentence}" for sentence in needs.describe(needs.missing(store))))
+        lacks = needs.describe(needs.missing(store))
+    output.hint(*(f"warning: {sentence}" for sentence in lacks[:_MAX_LACKS_SHOWN]))
+    if len(lacks) > _MAX_LACKS_SHOWN:
+        output.hint(f"It lacks {len(lacks) - _MAX_LACKS_SHOWN:,} more, which `edgeconsole doctor` lists.")
     _mention_crontabs(folder.data)
     output.hint("Any token or device key that was revoked after the backup works again: revoke it once more.")
 

@@ -13,8 +13,7 @@ from edgeconsole.backup.archive import ArchivedFile, Origin
 from edgeconsole.errors import Refusal
 from edgeconsole.orders import views
 from edgeconsole.tasks.definitions import editing
-from edgeconsole.tasks.runs import history
-from edgeconsole.tasks.schedules import timetable
+from edgeconsole.tasks.schedules import trigger_specs
 from edgeconsole.tasks.secrets import vault
 from tests.backup.backups import bring_back, take, tree, with_passphrase
 from tests.support import sample
@@ -38,18 +37,34 @@ def used_box(other_box):
     return other_box
 
 
-def test_nothing_that_was_under_way_or_due_in_the_backup_happens_again(box, known, other_box):
-    with box.store() as store, store.write():
-        store.execute("UPDATE triggers SET next_due_ms = 1000 WHERE next_due_ms IS NOT NULL")
-        assert store.value("SELECT count(*) FROM events") == 2
+def test_nothing_that_was_under_way_or_due_in_the_backup_happens_again(box, known, other_box, monkeypatch):
+    def runs_once_served(each):
+        each.serve(console=False)
+        each.cli("task", "add", "marker", "--", "/bin/true")
+        each.cli("task", "run", "marker", "--wait")
+        return {
+            task_id: [run["status"] for run in each.json("task", "runs", task_id)]
+            for task_id in ("nightly", "imported", "overdue", "listening")
+        }
+
+    with box.store() as store:
+        sample.add_task(store, "listening", triggers=[trigger_specs.on_event("wan.down")])
+        with monkeypatch.context() as patch:
+            patch.setattr(clock, "now_ms", lambda real=clock.now_ms: real() - 400 * 86_400_000)
+            sample.add_task(store, "overdue", triggers=[trigger_specs.cron("0 0 1 7 *", "UTC", "fire_once")])
+    box.cli("emit", "wan.down")
 
     bring_back(other_box.data, take(box))
 
+    unrestored = runs_once_served(box)
+    assert unrestored["overdue"] and "cancelled" not in unrestored["listening"]
+    assert runs_once_served(other_box) == {
+        "nightly": ["cancelled", "failed", "succeeded"],
+        "imported": ["cancelled"],
+        "overdue": [],
+        "listening": ["cancelled"],
+    }
     with other_box.store() as store:
-        statuses = [run.status for run in history.select(store, "ORDER BY sequence")]
-        assert statuses == ["succeeded", "failed", "cancelled", "cancelled"]
-        assert store.value("SELECT count(*) FROM events") == 0
-        assert timetable.next_due_ms(store) > clock.now_ms() - 60_000
         order = views.detail(store, sample.OWNER, known["purchase_id"])
     assert (order.task.status, order.order_authorizations[0].status) == ("MANUAL_REQUIRED", "REVOKED")
 
@@ -111,7 +126,8 @@ def test_logs_of_the_replaced_runs_do_not_linger_in_a_runtime_folder(path, used_
 
     bring_back(used_box.data, path)
 
-    assert os.listdir(used_box.root / "run/logs") == ["notes.txt"]
+    assert not list((used_box.root / "run").rglob("*.log"))
+    assert (used_box.root / "run/logs/notes.txt").read_text() == "the owner's"
 
 
 def test_only_whole_paths_into_the_old_data_folder_are_repointed(box, other_box, quick_keys):

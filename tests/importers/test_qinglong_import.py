@@ -73,11 +73,16 @@ def test_apply_stores_everything_once_and_leaves_the_source_alone(owner, busy_pa
     assert owner.json("import", "qinglong", source, "--apply") == preview
 
     assert owner.enabled() == dict.fromkeys(["sign", "panel-api", "lost", "exotic"], False)
-    assert vault.reveal_bundle(owner.store(), "default", "qinglong/") == {
-        "COOKIE": ["hunter2-ana", "hunter2-ben"],
-        "KEY": ["hunter2-key"],
-    }
-    assert vault.reveal(owner.store(), "default", "qinglong-disabled/COOKIE") == "hunter2-old"
+    store = owner.store()
+    assert [
+        (secret.name.split("/")[:2], vault.reveal(store, "default", secret.name))
+        for secret in vault.page(store, "default", "", -1)
+    ] == [
+        (["qinglong-disabled", "COOKIE"], "hunter2-old"),
+        (["qinglong", "COOKIE"], "hunter2-ana"),
+        (["qinglong", "COOKIE"], "hunter2-ben"),
+        (["qinglong", "KEY"], "hunter2-key"),
+    ]
     assert (owner.data / "qinglong/default/scripts/shop/sign.py").read_text() == "print('signed')"
     stored = owner.stored()
     again = owner.json("import", "qinglong", source, "--apply")
