@@ -159,3 +159,16 @@ def test_an_endless_or_oversized_source_is_refused_without_being_read_through(ow
         assert complaint in owner.refusal("import", "qinglong", path, "--apply")
     assert not owner.data.exists()
     (tmp_path / "zeros").unlink()
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="it gives a folder away")
+def test_scripts_that_root_imports_into_another_accounts_folder_are_that_accounts(owner, panel):
+    panel.write("scripts/deep/er/a.py", "pass")
+    owner.run("task", "list")
+    for path in (owner.data, *owner.data.rglob("*")):
+        os.chown(path, 65534, 65534)
+
+    owner.run("import", "qinglong", panel.backup(), "--apply")
+
+    assert (owner.data / "qinglong/default/scripts/deep/er/a.py").exists()
+    assert {path.stat().st_uid for path in owner.data.rglob("*")} == {65534}

@@ -7,7 +7,7 @@ from io import BytesIO
 
 from edgeconsole.importers.qinglong.panel import link_fault
 from edgeconsole.importers.qinglong.source import PanelFile, members, read_all
-from edgeconsole.store import scratch
+from edgeconsole.store import files, scratch
 
 _HOOK_FILES = ("config/task_before.sh", "config/task_after.sh")
 _BATCH_FILES = 2000
@@ -27,6 +27,7 @@ class _Batch:
     def add(self, member: PanelFile, destination: str) -> None:
         draft = os.path.join(self._drafts_folder, str(len(self._drafts)))
         with open(draft, "wb") as file:
+            files.give_to_owner(file.fileno(), self._target)
             file.writelines(read_all(member))
         os.chmod(draft, 0o700 if member.executable else 0o600)
         self._drafts[destination] = draft
@@ -52,9 +53,8 @@ def copy_scripts(path: str, target: str, progress: Callable[[str], None]) -> dic
 
     A file that is already there stays, since scripts keep state beside themselves and owners edit them.
     """
-    os.makedirs(target, 0o700, exist_ok=True)
     target = os.path.realpath(target)
-    os.makedirs(os.path.join(target, "scripts"), 0o700, exist_ok=True)
+    _make_folders(os.path.join(target, "scripts"))
     with scratch.folder(target, "import") as drafts_folder:
         left = _copy(path, target, _Batch(target, drafts_folder), progress)
     os.sync()
@@ -105,7 +105,7 @@ def _place(member: PanelFile, target: str, batch: _Batch) -> str | None:
             return "the copy that is already here differs, and was kept"
         return None
     try:
-        os.makedirs(folder, 0o700, exist_ok=True)
+        _make_folders(folder)
     except (FileExistsError, NotADirectoryError):
         return "a file is in the place of its folder"
     if member.link is not None:
@@ -117,10 +117,24 @@ def _place(member: PanelFile, target: str, batch: _Batch) -> str | None:
             return f"it is another name of {member.twin}, which is no file in the backup"
         os.link(twin, destination)
     elif member.open is None:
-        os.mkdir(destination, 0o700)
+        _make_folders(destination)
     else:
         batch.add(member, destination)
     return None
+
+
+def _make_folders(path: str) -> None:
+    missing = []
+    while not os.path.isdir(path):
+        missing.append(path)
+        path = os.path.dirname(path)
+    for folder in reversed(missing):
+        os.mkdir(folder, 0o700)
+        descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+        try:
+            files.give_to_owner(descriptor, path)
+        finally:
+            os.close(descriptor)
 
 
 def _same_content(member: PanelFile, path: str) -> bool:
