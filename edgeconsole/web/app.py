@@ -4,6 +4,7 @@ Each table of routes is a Bottle app of its own, built when it is first needed. 
 again for every route that is added, so one app for all would slow every wake.
 """
 
+import sys
 import time
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -27,6 +28,7 @@ class App:
         self._apps: dict[str, bottle.Bottle] = {}
 
     def __call__(self, environ: dict[str, Any], start_response: Callable[..., object]) -> Iterable[bytes]:
+        _repair_hashlib()
         # Routes match the path as it was sent: decoded first, %2F in an id would become a separator.
         path, _, environ["QUERY_STRING"] = environ["REQUEST_URI"].partition("?")
         # nginx sends //api/ for /panel/api/ when its location is /panel, with no last slash.
@@ -83,3 +85,12 @@ class App:
         if dispatch.is_page(bottle.request.path):
             raise dispatch.not_found("there is no such page; the console is at /")
         raise dispatch.not_found()
+
+
+def _repair_hashlib() -> None:
+    """Loaded while memory was short, hashlib does not fail: it leaves out the hashes, for good."""
+    hashlib = sys.modules.get("hashlib")
+    if hashlib is not None and not hasattr(hashlib, "sha256"):
+        from importlib import reload
+
+        reload(hashlib)

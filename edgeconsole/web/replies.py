@@ -9,6 +9,7 @@ from edgeconsole import ids
 from edgeconsole.authority.idempotency import Replay
 from edgeconsole.errors import Refusal, Unavailable
 from edgeconsole.faults import describe_fault
+from edgeconsole.store.database import describe_failure
 from edgeconsole.text import warn
 from edgeconsole.web.statuses import status_of
 
@@ -54,6 +55,8 @@ def log_failure(error: Exception) -> None:
         warn("a request failed for want of memory")
     elif isinstance(error, ImportError):
         warn(f"a request failed, because the module {error.name} cannot be loaded now")
+    elif isinstance(error, OSError):
+        warn(f"a request failed: {describe_failure(error)}")
     else:
         warn(describe_fault(error))
 

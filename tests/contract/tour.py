@@ -49,8 +49,8 @@ class Tour:
 
     def walk(self):
         self.tasks()
-        self.runs()
         self.alerts()
+        self.runs()
         self.orders()
         for operation_id, (method, _) in OPERATIONS.items():
             if method == "GET" and operation_id not in self.examples:

@@ -1,5 +1,6 @@
 """Replies that are made in pieces, and failures that must end only their own request."""
 
+import hashlib
 import http.client
 import json
 import select
@@ -119,6 +120,13 @@ def test_a_failure_ends_only_its_own_request(stepped, monkeypatch, capsys, path,
     assert stepped.get(path).status == 200
     [line] = capsys.readouterr().err.splitlines()
     assert logged in line
+
+
+def test_a_hashlib_that_was_loaded_without_its_hashes_is_loaded_again(stepped, monkeypatch):
+    stepped.create_task("a")
+    monkeypatch.delattr(hashlib, "sha256")
+
+    assert stepped.proven("POST", "/tasks/a/authoring").status == 200
 
 
 def test_a_device_that_is_told_there_is_no_work_does_not_keep_the_server_awake(stepped):
