@@ -8,7 +8,7 @@ from playwright.sync_api import sync_playwright
 
 from tests.bench import clients, report
 from tests.browser.driver import DESKTOP, Console
-from tests.browser.scenes import add_many_tasks
+from tests.support import measures
 
 SIZES = (100, 10_000)
 ROUNDS = 15
@@ -29,8 +29,7 @@ def measure(scratch):
         sites = []
         for count in SIZES:
             box = stack.enter_context(clients.new_box(scratch / str(count)))
-            with box.store() as store:
-                add_many_tasks(store, count)
+            measures.add_tasks(box, count)
             sites.append((Console(page, box.serve().url, "en", None), box.token(), f"Job {count - 1}", []))
         # In turns, so that other load on the machine weighs on both alike.
         for console, token, last_name, times in sites * ROUNDS:

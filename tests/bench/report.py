@@ -4,9 +4,8 @@ _targets = []
 
 
 def print_table(title, header, rows):
-    print(f"\n## {title}\n")
-    for row in (header, ["---"] * len(header), *rows):
-        print("| " + " | ".join(map(str, row)) + " |", flush=True)
+    lines = ["| " + " | ".join(map(str, row)) + " |" for row in (header, ["---"] * len(header), *rows)]
+    print("\n".join([f"\n## {title}\n", *lines]), flush=True)
 
 
 def at_most(name, value, limit, unit):
@@ -27,3 +26,7 @@ def print_targets():
 
 def mib(size):
     return size / 2**20
+
+
+def kib(size):
+    return size / 2**10

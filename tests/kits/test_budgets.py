@@ -56,12 +56,12 @@ def test_modules_loaded_while_a_job_runs(box, kit, hold_to, mode):
         measures.load_console(server.api())
     assert server.stop() == 0
     modules = server.log().partition("modules:")[2].split()
-    assert "edgeconsole.tasks.runs.scheduler" in modules and ("bottle" in modules) == (mode == "console")
+    assert "edgeconsole.runner.scheduler" in modules and ("bottle" in modules) == (mode == "console")
     hold_to("modules", mode, len(modules))
 
 
 def test_a_headless_server_running_a_job(box, hold_to):
-    hold_to("memory", "headless_rss_running_a_job", measures.headless_running_bytes(box))
+    hold_to("memory", "rss_running_a_job", measures.running_bytes(box))
 
 
 @pytest.mark.parametrize("shell", ["ash", "bash"])

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from tests.support import measures
+from tests.support import measures, quick_hour
 
 
 @pytest.fixture
@@ -26,6 +26,7 @@ def test_dozing_is_small_quiet_and_writes_nothing(box, budgets, shell, name):
     resident, private = server.memory()
     assert resident <= budgets["memory"][f"dozing_rss_{name}"]
     assert private <= budgets["memory"]["dozing_private"]
+    assert 0 < measures.handover_bytes(server.pid) <= budgets["memory"]["handover"]
     assert (measures.wakeups(server.pid), measures.file_stamps(box.data)) == before
 
 
@@ -56,11 +57,16 @@ def test_the_console_stays_small_and_flat_through_50_000_requests(box, budgets):
     assert server.memory()[0] <= min(budgets["memory"]["awake_rss_after_load"], early + 256 * 1024)
 
 
-def test_a_headless_server_is_small_while_it_runs_a_job(box, budgets):
-    resident = measures.headless_running_bytes(box)
-
-    assert resident <= budgets["memory"]["headless_rss_running_a_job"]
+def test_a_server_is_small_while_it_runs_a_scheduled_job(box, budgets):
+    assert measures.running_bytes(box) <= budgets["memory"]["rss_running_a_job"]
 
 
-def test_a_run_writes_little_to_the_database(box, budgets):
-    assert 0 < measures.database_bytes_per_run(box) <= budgets["writes"]["database_bytes_per_run"]
+def test_an_hour_of_routine_runs_writes_little_to_the_data_disk(box):
+    measures.compile_package()
+    measures.fill_for_routine(box)
+    limits = measures.budgets()["writes"]
+
+    hour = quick_hour.total(quick_hour.measure(box, "--runtime", box.root / "runtime"))
+
+    assert 0 < hour.written / 60 <= limits["bytes_per_run"]
+    assert 1 <= hour.syncs / 60 <= limits["syncs_per_run"]

@@ -8,20 +8,22 @@ import subprocess
 import sys
 import time
 import tomllib
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import edgeconsole
 from edgeconsole.authority import access
+from edgeconsole.runner import steps
+from edgeconsole.runner.records import Results
 from edgeconsole.tasks.definitions import catalog, editing, specs
 from edgeconsole.tasks.definitions.revisions import Definition
-from edgeconsole.tasks.runs import control, lifecycle
-from edgeconsole.tasks.schedules import trigger_specs
+from edgeconsole.tasks.runs import history, results
+from edgeconsole.tasks.schedules import planning, trigger_specs
 from tests.support.server import memory_of
 from tests.support.waiting import wait_until
 
 # What a browser asks for to show the task list, beside the page's files.
-FIRST_SCREEN = ("/api/v3/me", "/task-overview?limit=64")
+FIRST_SCREEN = ("/api/v3/me", "/api/v3/status", "/task-overview?limit=64")
 
 
 def compile_package():
@@ -49,12 +51,22 @@ def add_runs(box, per_task):
     at_ms = int(time.time() * 1000) - 86_400_000
     with box.store() as store, store.write():
         for item in catalog.page(store, "default"):
-            task = catalog.get(store, "default", item.task_id)
+            job = planning.job_of(store, "default", item.task_id)
             for _ in range(per_task):
                 at_ms += 100
-                run = lifecycle.enqueue(store, "default", task, at_ms)
-                lifecycle.begin(store, run, at_ms)
-                lifecycle.finish(store, run, lifecycle.Outcome(exit_code=0, finished_at_ms=at_ms + 50))
+                run = steps.new_run(job, at_ms, "earlier")
+                steps.begin(run, at_ms)
+                steps.finish(run, job, steps.Outcome(exit_code=0, finished_at_ms=at_ms + 50))
+                history.insert(store, run)
+            fared = Results(job.created_at_ms, usual_ms=50, last_duration_ms=50, last_ended_ms=at_ms + 50)
+            results.save(store, job.key, fared)
+
+
+def fill_for_routine(box, cron="* * * * *", command=("/bin/true",)):
+    """100 tasks, of which one runs often. Their histories are full, so that each new run pushes one out."""
+    add_tasks(box, 99)
+    box.cli("task", "add", "watchdog", "--cron", cron, "--", *command)
+    add_runs(box, 50)
 
 
 def budgets():
@@ -72,6 +84,23 @@ def bare_interpreter_bytes():
 
 def wakeups(pid):
     return int(re.search(r"\nvoluntary_ctxt_switches:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
+
+
+def own_cpu_seconds(pid):
+    """Exact, and kept across an exec."""
+    return (
+        sum(int(path.read_text().split()[0]) for path in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
+    )
+
+
+def handover_bytes(pid):
+    """What the process holds in files in memory, which its RSS leaves out."""
+    held = 0
+    for path in Path(f"/proc/{pid}/fd").iterdir():
+        with suppress(FileNotFoundError):
+            if os.readlink(path).startswith("/memfd:"):
+                held += path.stat().st_blocks * 512
+    return held
 
 
 def file_stamps(folder):
@@ -119,36 +148,16 @@ def repeat_request(api, path, count):
             assert replies.read(size * 10).count(b"HTTP/1.1 200") == 10
 
 
-def headless_running_bytes(box):
-    box.cli("task", "add", "measured", "--cron", "* * * * * *", "--shell", "echo started; sleep 999")
+def running_bytes(box):
+    """RSS beside a scheduled job that the server woke for. The job itself reads it."""
+    report = box.root / "memory-of-parent"
+    report.unlink(missing_ok=True)
+    script = f"sleep 0.2; grep Rss: /proc/$PPID/smaps_rollup >> {report}"
+    box.cli("task", "add", "measured", "--cron", "*/3 * * * * *", "--shell", script)
     server = box.serve(console=False, doze_after=None)
-    wait_until(lambda: box.cli("task", "log", "measured", check=False).stdout)
-    resident = server.memory()[0]
+    await_doze(server)
+    report.write_text("")
+    resident = int(wait_until(report.read_text).split()[1]) * 1024
     server.stop()
     box.cli("task", "delete", "measured")
     return resident
-
-
-def database_bytes_per_run(box, runs=5):
-    """Scheduled runs of a task whose history is full, so that each also prunes. The journal counts too."""
-    box.cli("task", "add", "counted", "--cron", "* * * * * *", "--", "/bin/true")
-    server = box.serve(console=False)
-    with box.store() as store:
-        for _ in range(store.profile.runs_kept_per_task):
-            control.start(store, access.local_owner(), "counted")
-
-        def finished():
-            live = store.value("SELECT count(*) FROM runs WHERE finished_at_ms IS NULL")
-            return None if live else store.value("SELECT max(sequence) FROM runs")
-
-        def sample(at_least):
-            """Between two runs: nothing is live before or after the counter is read."""
-            last = finished()
-            written = int(re.search(r"wchar: (\d+)", Path(f"/proc/{server.pid}/io").read_text())[1])
-            return last and last >= at_least and finished() == last and (last, written)
-
-        first, before = wait_until(lambda: sample(0))
-        last, after = wait_until(lambda: sample(first + runs))
-    server.stop()
-    box.cli("task", "delete", "counted")
-    return (after - before) // (last - first)
