@@ -12,7 +12,6 @@ from edgeconsole.store.database import Store
 from edgeconsole.tasks.definitions import commands, editing
 from edgeconsole.tasks.definitions.revisions import Definition
 from edgeconsole.tasks.definitions.specs import Spec
-from edgeconsole.tasks.runs import trial
 from edgeconsole.tasks.schedules import trigger_specs
 from edgeconsole.tasks.schedules.trigger_specs import TriggerEntry
 from edgeconsole.tasks.secrets import refs, vault
@@ -89,11 +88,6 @@ def listing(store: Store, project: str) -> list[Destination]:
             if task is not None and (service := _service_of(task.definition)):
                 found.append(Destination(task_id, service, task.summary.enabled))
     return found
-
-
-def test(store: Store, project: str, task_id: str, concerns: list[str]) -> tuple[bool, str]:
-    """Run the task's command at once, past any that wait. Gives whether it delivered, and its output."""
-    return trial.run(store, project, task_id, concerns)
 
 
 def _with_url(

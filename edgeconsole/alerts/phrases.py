@@ -162,7 +162,7 @@ CONCERN_TITLES = {
 CHINESE_CONCERN_ADVICE = {
     "server_stopped": "所有任务都不会运行。请启动 edgeconsole 服务。",
     "overdue": "到点的任务没有启动。请重启 edgeconsole 服务。",
-    "missed": "这些时间点的任务没有运行。如有需要，请手动运行。",
+    "missed": "有任务到点没有运行。如有需要，请手动运行。",
     "clock_step": "计划的运行可能被跳过或推迟。请检查时间同步。",
     "clock_behind": "任务可能不按时运行。请校准系统时间。",
     "stuck": "它挡住了自己后续的运行。请停止这次运行，并为任务设置超时。",
@@ -173,7 +173,7 @@ CHINESE_CONCERN_ADVICE = {
     "output_lost": "日志不完整。请为运行目录腾出空间。",
     "alerts_undelivered": "出了故障也可能收不到通知。请用 edgeconsole notify test 检查。",
     "zone": "使用该时区的任务无法按时运行。请安装时区数据，或改用其他时区。",
-    "evidence_full": "新的截图无法保存。请腾出空间。",
+    "evidence_full": "设备领不到新的采购。请结束一些采购，或腾出空间。",
     "order_needs_person": "可能已经下单。请到商店核对，再到控制台处理。",
 }
 CHINESE_SEE_STATUS = "详情见 edgeconsole status。"

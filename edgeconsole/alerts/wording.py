@@ -175,7 +175,8 @@ class _Writer:
         if "KIND" in facts:
             kind = facts["KIND"]
             title = self._say(phrases.CONCERN_TITLES[kind]) if kind in phrases.CONCERN_TITLES else kind
-            return f"{title} ({task})" if task else title
+            # Times are mostly missed by many tasks, of which the facts name only one.
+            return f"{title} ({task})" if task and kind != "missed" else title
         if "TITLE" in facts:
             title = " ".join(facts["TITLE"].split())
             title = title if len(title) <= _NAME_CHARACTERS else f"{title[:_NAME_CHARACTERS]}…"

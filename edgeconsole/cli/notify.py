@@ -94,6 +94,8 @@ def _read_url(service: str) -> str:
 
 def _test(args: options.Args) -> int:
     from edgeconsole.alerts import destinations
+    from edgeconsole.health import concerns
+    from edgeconsole.tasks.runs import control, trial
 
     project, failures = options.project(args), 0
     with closing(options.open_store(args)) as store:
@@ -104,16 +106,20 @@ def _test(args: options.Args) -> int:
             missing = f"no alert task {args.task_id}" if args.task_id else "no alerts"
             message = f"project {project} has {missing}; see `edgeconsole notify add --help`"
             raise NotFound("task_not_found", message)
-        is_served = store.folder.is_served()
+        current, is_served = concerns.current(store), store.folder.is_served()
+        kinds = sorted({concern.kind for concern in current}) if is_served else ["server_stopped"]
+        # With no run left to retry, only a new one can show the scheduler that they work again.
+        given_up = [concern.key for concern in current if concern.run_id is None]
         for task_id, _, enabled in chosen:
-            is_delivered, report = destinations.test(
-                store, project, task_id, [] if is_served else ["server_stopped"]
-            )
+            is_delivered, report = trial.run(store, project, task_id, kinds)
             failures += not is_delivered
             show = output.say if is_delivered else output.hint
             show(*(f"{task_id}: {line.removeprefix('edgeconsole: ')}" for line in report.split("\n")))
             if not enabled:
                 output.hint(f"{task_id} is disabled, so it sends no real alerts.")
+            elif is_delivered and is_served and ("alerts_undelivered", project, task_id) in given_up:
+                control.start(store, options.owner(args), task_id)
+                output.hint(f"The scheduler now sends one more, which clears its concern about {task_id}.")
         if not is_served:
             output.hint("Real alerts are sent by `edgeconsole serve`, which is not running.")
     return 1 if failures else 0

@@ -123,6 +123,7 @@ def _with_sunday_last(text: str) -> str:
     return others + space + re.sub(r"(?i)\b([1-6]|MON|TUE|WED|THU|FRI|SAT)-(SUN|0)\b", r"\1-7", weekdays)
 
 
+@lru_cache(maxsize=256)
 def _is_valid(position: int, field: str) -> bool:
     from cronsim import CronSim, CronSimError
 

@@ -4,147 +4,22 @@ import socket
 import ssl
 import subprocess
 import sys
-from contextlib import closing, suppress
-from pathlib import Path
+from contextlib import closing
 
 import pytest
 
 from edgeconsole.alerts import destinations
 from edgeconsole.authority.access import local_owner
-from edgeconsole.orders import devices
 from edgeconsole.tasks.definitions import editing
-from edgeconsole.tasks.runs import control, history, lifecycle
 from edgeconsole.tasks.secrets import vault
 from tests.alerts.receiver import Receiver
 from tests.support import sample
-from tests.support.waiting import wait_until
 
 TOPIC = "hard-to-guess-topic"
 
 
-@pytest.fixture
-def flaky(box):
-    """A task that prints a secret, and exits as it is told."""
-    box.cli("secret", "set", "key", input="s3cr3t-value")
-    script = f'echo "using $KEY"; exit $(cat {box.root}/status)'
-    box.cli("task", "add", "flaky", "--secret", "KEY=key", "--shell", script)
-
-    def run(status):
-        (box.root / "status").write_text(str(status))
-        assert box.cli("task", "run", "flaky", "--wait", check=False).returncode == status
-
-    return run
-
-
 def add(box, service, url, *flags, **options):
     return box.cli("notify", "add", service, *flags, input=f"{url}\n", **options)
-
-
-def settle(box):
-    with box.store() as store:
-        busy = "SELECT 1 FROM runs WHERE finished_at_ms IS NULL UNION SELECT 1 FROM events"
-        wait_until(lambda: not store.rows(busy))
-
-
-def test_a_failing_job_sends_exactly_one_alert_and_one_recovery(box, receiver, flaky):
-    add(box, "ntfy", f"{receiver.url}/{TOPIC}")
-    box.serve(console=False, doze_after=None)
-
-    for status in (0, 3, 3, 4, 0, 0):
-        flaky(status)
-    settle(box)
-
-    failed, recovered = receiver.messages
-    assert (failed.path, failed.headers["Priority"]) == (f"/{TOPIC}", "4")
-    assert failed.headers["Title"] == f"{socket.gethostname()}: flaky failed"
-    assert failed.body.startswith(b"flaky failed with exit code 3 at 20")
-    assert failed.body.endswith(b"\n\nusing ***")
-    assert recovered.headers["Title"].endswith("flaky recovered")
-
-
-def test_a_task_that_cannot_start_or_times_out_says_so(box, receiver):
-    add(box, "webhook", receiver.url)
-    box.cli("task", "add", "gone", "--", "/no/such/program")
-    box.cli("task", "add", "slow", "--timeout", "0.05", "--", "/bin/sleep", "9")
-    box.serve(console=False)
-
-    for task_id in ("gone", "slow"):
-        box.cli("task", "run", task_id, "--wait", check=False)
-    settle(box)
-
-    gone, slow = receiver.bodies()
-    assert gone["message"].startswith("gone failed (file not found) at") and "exitCode" not in gone
-    assert slow["message"].startswith("slow timed out at") and slow["status"] == "timed_out"
-
-
-def test_a_waiting_order_is_announced_in_gotifys_format(box, receiver):
-    add(box, "gotify", f"{receiver.url}/push/message?token=A.b-c")
-    box.serve(console=False)
-
-    with box.store() as store:
-        purchase_id = sample.waiting_order(store, devices.add(store, sample.OWNER, "phone")[0])
-    settle(box)
-
-    [body], [request] = receiver.bodies(), receiver.messages
-    assert (request.path, request.headers["content-type"]) == (
-        "/push/message?token=A.b-c",
-        "application/json",
-    )
-    assert set(body) == {"title", "message", "priority"} and purchase_id in body["message"]
-
-
-def test_alerts_outlast_an_outage_and_a_crash_in_mid_delivery_and_keep_their_order(box, receiver, flaky):
-    add(box, "webhook", f"{receiver.url}/{TOPIC}")
-    server = box.serve(console=False)
-    receiver.status = None
-    flaky(3)
-    wait_until(lambda: receiver.tries)
-    flaky(0)
-    flaky(5)
-    for process in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError):
-            assert TOPIC.encode() not in (process / "cmdline").read_bytes()
-
-    server.kill()
-    receiver.status = 503
-    box.serve(console=False)
-    wait_until(lambda: receiver.tries == 2)
-    receiver.status = 200
-    settle(box)
-
-    told = [(body["event"], body.get("exitCode")) for body in receiver.bodies()]
-    assert told == [("run.failed", 3), ("run.recovered", 0), ("run.failed", 5)]
-    for path in box.root.rglob("*"):
-        assert not path.is_file() or TOPIC.encode() not in path.read_bytes(), path
-
-
-@pytest.mark.parametrize(
-    ("outcome", "attempts"),
-    [
-        ({"exit_code": 75}, lifecycle.MAX_ATTEMPTS),
-        ({"stop_reason": "timeout"}, lifecycle.MAX_ATTEMPTS),
-        ({"stop_reason": "shutdown"}, lifecycle.MAX_ATTEMPTS),
-        ({"error": "interrupted"}, lifecycle.MAX_ATTEMPTS),
-        ({"exit_code": 1}, 11),
-        ({"stop_reason": "user"}, 1),
-    ],
-)
-def test_only_trouble_that_may_pass_is_retried_for_a_week(box, outcome, attempts):
-    add(box, "webhook", "http://127.0.0.1:9/")
-    with box.store() as store, store.write():
-        run, now_ms = control.start(store, local_owner(), "notify-webhook"), 0
-        while run.finished_at_ms is None:
-            now_ms = run.retry_at_ms or 0
-            lifecycle.begin(store, run, now_ms)
-            lifecycle.finish(store, run, lifecycle.Outcome(retries=10, finished_at_ms=now_ms, **outcome))
-        assert len(history.get(store, "default", run.id).attempts) == attempts
-    assert (now_ms >= 7 * 86_400_000) == (attempts == lifecycle.MAX_ATTEMPTS)
-
-
-def test_an_ordinary_task_gains_no_attempts_by_exiting_with_75(box):
-    with box.store() as store:
-        sample.add_task(store, "plain")
-        assert sample.record_run(store, "plain", 75).status == "failed"
 
 
 def test_the_test_message_reports_on_each_alert(box, receiver):

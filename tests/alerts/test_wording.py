@@ -7,6 +7,7 @@ import time
 import pytest
 
 from edgeconsole.alerts import destinations, phrases, wording
+from edgeconsole.runner import concerns
 
 WHEN = time.strftime("%Y-%m-%d %H:%M:%S %Z", time.localtime(1_800_000_000))
 STUCK = {
@@ -86,6 +87,10 @@ def test_a_chinese_alert_holds_no_english(happened):
     text = told(happened, language="zh").text.replace(WHEN, "")
 
     assert set(re.findall("[A-Za-z]+", text)) <= {"edgeconsole", "status", "notify", "test"}
+
+
+def test_every_kind_of_concern_has_its_words():
+    assert phrases.CONCERN_TITLES.keys() == phrases.CHINESE_CONCERN_ADVICE.keys() == concerns._WORDING.keys()
 
 
 def test_both_languages_tell_the_same_facts():
