@@ -8,7 +8,7 @@ from edgeconsole.authority import access
 from edgeconsole.orders import purchases
 from edgeconsole.orders.inputs import NewPurchase
 from edgeconsole.web import areas
-from tests.bench import clients, report, tours
+from tests.bench import clients, report, stalls, tours
 from tests.bench.report import at_most
 from tests.orders.actors import WANTED
 from tests.support import measures
@@ -24,8 +24,8 @@ def measure(scratch):
             _fill(box, size)
         servers = [box.serve() for box in boxes]
         routes = _take_turns([tours.RouteTour(server) for server in servers], 21)
-        assert routes.keys() == {f"{route.method} {route.path}" for route in areas.all_routes()}
-        commands = _take_turns([tours.CommandTour(server) for server in servers], 3)
+        stalls.measure(servers[-1])
+        commands = _take_turns([_CommandTour(server) for server in servers], 3)
     header = [
         "Milliseconds",
         *(f"{size:,} tasks and purchases, {size * RUNS_PER_TASK:,} runs" for size in SIZES),
@@ -39,6 +39,39 @@ def measure(scratch):
         report.print_table(title, header, rows)
     for name, route in (("list", "GET /api/v1/tasks"), ("detail", "GET /api/v1/tasks/{taskId}")):
         at_most(f"Purchase {name} among 10,000, against 100", routes[route][1] / routes[route][0], 1.5, "×")
+    assert routes.keys() == {f"{route.method} {route.path}" for route in areas.all_routes()}
+
+
+class _CommandTour(tours.CommandTour):
+    def walk(self, name):
+        super().walk(name)
+        time, task = self._time, f"{name}-chained"
+        time("pause", "--for", "2h")
+        time("resume")
+        time("group set", name, "--limit", 1)
+        time("group list")
+        time(
+            "task add --after",
+            "job-00001",
+            task,
+            "--group",
+            name,
+            "--label",
+            f"walk={name}",
+            "--",
+            "/bin/true",
+        )
+        time("task edit --ok-exit", "0,1", task)
+        for verb in ("pause", "resume", "disable", "enable"):
+            time(f"task {verb} --label", f"walk={name}")
+        time("task list --label", f"walk={name}")
+        time("audit --task", task)
+        time("notify add", "webhook", "--id", f"{name}-alert", input="http://127.0.0.1:9/hook")
+        self._box.cli("task", "delete", f"{name}-alert")
+        (self._box.root / "sheet.csv").write_text(f"title,sku,quantity,currency\n{name},blue,1,USD\n")
+        time("order import --apply", "sheet.csv")
+        time("order list --search", name)
+        time("order export")
 
 
 def _fill(box, size):
