@@ -1,6 +1,11 @@
 """Lays out the files of one kit."""
 
+import functools
 import shlex
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
 
 from builder import PACKAGING, PROJECT, Files, archives, bytecode, moved, notices, read_tree, wheels
 from builder.targets import OPENWRT_PACKAGES, Target
@@ -8,8 +13,10 @@ from builder.targets import OPENWRT_PACKAGES, Target
 # What only the console and the device routes use.
 WEB_PATHS = ("lib/bottle.pyc", "lib/waitress/", "lib/edgeconsole/web/", "lib/edgeconsole/static/")
 
-# What every wake loads stays in loose files, which import quickest. The rest share one compressed file.
-ZIPPED_PACKAGES = ("cli/", "importers/", "alerts/", "backup/", "fleet/", "health/")
+# What a wake or the first screen loads stays in loose files, which cost the least time and memory to import.
+# These share one compressed file.
+ZIPPED_PACKAGES = ("cli/", "importers/", "alerts/", "backup/", "fleet/")
+ZIPPED_MODULES = ("__main__.pyc", "device.pyc", "interrupts.pyc", "settings.pyc")
 ZIP_NAME = "commands.zip"
 
 
@@ -18,6 +25,9 @@ def kit_files(version: str, target: Target) -> Files:
     third_party = {path: content for library in libraries for path, content in library.files.items()}
     files = read_tree(PACKAGING / "kit")
     files |= moved(bytecode.compiled(third_party, target.python) | _own_files(target), into="lib/")
+    if target.libc == "glibc":
+        # OpenWrt's shell has no programmable completion.
+        files |= moved(_completion_scripts(), into="system/debian/usr/share/")
     files["KIT"] = _facts(version, target)
     files["LICENSES.txt"] = notices.licences(libraries)
     files["sbom.cdx.json"] = notices.sbom(version, target, libraries)
@@ -30,11 +40,20 @@ def _own_files(target: Target) -> Files:
     source = moved(read_tree(PROJECT / "edgeconsole", "*.py"), into="edgeconsole/")
     source["edgeconsole/__init__.py"] += f"__path__.append(__path__[0] + '/{ZIP_NAME}')\n".encode()
     files = moved(bytecode.compiled(source, target.python), out_of="edgeconsole/")
-    zipped = {path: files.pop(path) for path in list(files) if path.startswith(ZIPPED_PACKAGES)}
+    zipped = {
+        path: files.pop(path) for path in list(files) if path.startswith(ZIPPED_PACKAGES + ZIPPED_MODULES)
+    }
     files[ZIP_NAME] = archives.zipped(zipped)
     for folder in ("sql", "static"):
         files |= moved(read_tree(PROJECT / folder), into=f"{folder}/")
     return moved(files, into="edgeconsole/")
+
+
+@functools.cache
+def _completion_scripts() -> Files:
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run([sys.executable, "-m", "tools.completion", folder], cwd=PROJECT, check=True)
+        return read_tree(Path(folder))
 
 
 def _facts(version: str, target: Target) -> bytes:

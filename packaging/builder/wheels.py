@@ -24,6 +24,7 @@ class Recipe(NamedTuple):
     cuts: tuple[tuple[str, str], ...] = ()
 
 
+EVERYTHING = r"(?s).+"
 UNUSED_NACL_BINDINGS = ("box", "core", "generichash", "hash", "kx", "scalarmult", "shorthash", "sign")
 UNUSED_NACL_IMPORTS = rf"from nacl\.bindings\.crypto_({'|'.join(UNUSED_NACL_BINDINGS)}) import \([^)]*\)"
 
@@ -49,10 +50,20 @@ RECIPES = {
         drop=(
             *(f"nacl/{name}.py" for name in ("hash", "hashlib", "public", "signing")),
             *(f"nacl/bindings/crypto_{name}.py" for name in UNUSED_NACL_BINDINGS),
+            *(f"nacl/pwhash/{name}.py" for name in ("argon2i", "scrypt")),
         ),
-        cuts=(("nacl/bindings/__init__.py", rf"{UNUSED_NACL_IMPORTS}|__all__ = \[[^]]*]"),),
+        cuts=(
+            ("nacl/bindings/__init__.py", rf"{UNUSED_NACL_IMPORTS}|__all__ = \[[^]]*]"),
+            ("nacl/pwhash/__init__.py", EVERYTHING),
+        ),
     ),
-    "waitress": Recipe("ZPL-2.1", ("waitress/*.py",), drop=("waitress/__main__.py", "waitress/runner.py")),
+    # Our own loop drives its channels.
+    "waitress": Recipe(
+        "ZPL-2.1",
+        ("waitress/*.py",),
+        drop=tuple(f"waitress/{name}.py" for name in ("__main__", "runner", "server", "trigger")),
+        cuts=(("waitress/__init__.py", EVERYTHING),),
+    ),
 }
 
 

@@ -90,9 +90,21 @@ remove_program() {
 save_database() {
 	mkdir -m 700 "$snapshot"
 	cp -p "$database" "$snapshot"
-	[ ! -f "$database-journal" ] || cp -p "$database-journal" "$snapshot"
+	for file in "$database-journal" "$data/plan" "$data/claims" "$notes"; do
+		[ ! -f "$file" ] || cp -p "$file" "$snapshot"
+	done
 	sync
 	saved=yes
+}
+
+# The plan and the notes of runs belong with their database. Newer claims stay, so that no due time runs twice,
+# unless the old version keeps none: they would then be out of date by the next upgrade.
+restore_database() {
+	rm -f "$database-journal" "$data/plan" "$notes"
+	[ -f "$snapshot/claims" ] || rm -f "$data/claims"
+	rm -f "$snapshot/claims"
+	[ ! -f "$snapshot/notes" ] || mv -f "$snapshot/notes" "$notes"
+	mv -f "$snapshot"/* "$data"
 }
 
 # Runs when an install ends early, for any reason.
@@ -110,8 +122,7 @@ roll_back() {
 			switch_to "$old"
 			# The new version may have migrated the database past what the old one reads.
 			if [ "$saved" = yes ] && ! edgeconsole status --json 2>/dev/null | grep -q .; then
-				rm -f "$database-journal"
-				mv -f "$snapshot"/* "$data"
+				restore_database
 			fi
 			[ "$should_run" = no ] || service_start
 		fi
@@ -216,5 +227,6 @@ fi
 . "$kit/system/$system/usr/lib/edgeconsole/settings.sh"
 data=$EDGECONSOLE_DATA
 database=$data/edgeconsole.db
+notes=${EDGECONSOLE_RUNTIME:-$data}/notes
 snapshot=$database.before-upgrade
 if [ "$action" = uninstall ]; then uninstall; else install_kit; fi

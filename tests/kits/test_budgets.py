@@ -57,6 +57,7 @@ def test_modules_loaded_while_a_job_runs(box, kit, hold_to, mode):
     assert server.stop() == 0
     modules = server.log().partition("modules:")[2].split()
     assert "edgeconsole.runner.scheduler" in modules and ("bottle" in modules) == (mode == "console")
+    assert not [name for name in modules if name.startswith(("edgeconsole.cli", "edgeconsole.alerts"))]
     hold_to("modules", mode, len(modules))
 
 

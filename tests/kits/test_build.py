@@ -13,6 +13,7 @@ from edgeconsole.settings import SETTINGS
 from tests.kits.artifacts import KITS, PACKAGING, PROJECT, Tarball, kit_path, unpack
 from tests.kits.openwrt_python import declared_packages, package_of
 from tests.kits.unpacked import python_for
+from tools import completion
 
 TARGET = "amd64-glibc-py3.11"
 
@@ -28,7 +29,7 @@ def test_there_is_a_kit_for_each_target_and_an_ipk_for_openwrt_24_10():
 
 
 def test_a_build_in_another_place_at_another_time_gives_the_same_bytes(tmp_path):
-    for folder in ("edgeconsole", "packaging", "sql", "static"):
+    for folder in ("edgeconsole", "packaging", "sql", "static", "tools"):
         shutil.copytree(PROJECT / folder, tmp_path / folder, symlinks=True, copy_function=shutil.copyfile)
     environment = {**os.environ, "TZ": "Asia/Tokyo", "LC_ALL": "C", "PYTHONHASHSEED": "7"}
     command = [sys.executable, "packaging/make_kits.py", "out"]
@@ -71,6 +72,22 @@ def test_our_imports_keep_to_the_openwrt_packages_that_we_declare():
 def test_uci_has_an_option_for_each_setting():
     script = (PACKAGING / "kit/system/openwrt/usr/lib/edgeconsole/settings.sh").read_text()
     assert not [each.name for each in SETTINGS if f"export_option {each.name} {each.variable}" not in script]
+
+
+def test_the_kits_for_debian_carry_completion_where_its_shells_look():
+    files = Tarball(kit_path(TARGET).read_bytes()).files
+    assert completion.scripts().items() <= {
+        (path.removeprefix("system/debian/usr/share/"), content) for path, content in files.items()
+    }
+
+
+def test_the_runner_loads_with_python3_light_alone(tmp_path):
+    program = "import sys, edgeconsole.process.wake, edgeconsole.process.server; print(*sys.modules)"
+    for target in ("amd64-musl-py3.11", "amd64-musl-py3.13"):
+        library = unpack(target, tmp_path) / "lib"
+        loaded = subprocess.check_output([python_for(target), "-S", "-c", program], cwd=library, text=True)
+        assert {package_of(module) for module in loaded.split()} == {"python3-light"}
+        assert not {"apsw", "msgspec"} & set(loaded.split())
 
 
 def test_a_traceback_from_a_kit_names_the_line_of_the_source(tmp_path):

@@ -116,6 +116,45 @@ def test_uci_turns_the_console_on_at_each_listed_address(router):
     assert "ql3c_" not in router.read("/tmp/service.log")
 
 
+def test_the_service_dozes_beside_a_silent_job_and_keeps_its_output_and_exit_status(router):
+    router.run(f"{INSTALL} && mkfifo /tmp/go")
+    router.run("edgeconsole task add long --shell 'echo begun; read word </tmp/go; echo $word; exit 7'")
+    router.run("edgeconsole task add mute --shell 'read word </tmp/go2; exit 9' && mkfifo /tmp/go2")
+    router.run("edgeconsole task run long && edgeconsole task run mute")
+    wait_until(lambda: router.run("edgeconsole task log long"))
+
+    for task_id, release, exit_code in (("mute", "echo >/tmp/go2", 9), ("long", "echo ended >/tmp/go", 7)):
+        wait_until(lambda: router.service_program() == "busybox")
+        router.run(release)
+        assert last_finished_run(router, task_id)["latestAttempt"]["exitCode"] == exit_code
+    assert router.run("edgeconsole task log long") == "begun\nended\n"
+
+
+def test_a_silent_job_times_out_while_the_service_dozes(router):
+    router.run(INSTALL)
+    router.run("edgeconsole task add hung --timeout 18s -- /bin/sleep 999 && edgeconsole task run hung")
+    wait_until(lambda: '"running"' in router.run("edgeconsole task runs hung --json"))
+    wait_until(lambda: router.service_program() == "busybox")
+
+    assert '"running"' in router.run("edgeconsole task runs hung --json")
+    assert last_finished_run(router, "hung")["status"] == "timed_out"
+
+
+def last_finished_run(router, task_id):
+    def finished():
+        [run] = json.loads(router.run(f"edgeconsole task runs {task_id} --json"))
+        return run["status"] != "running" and run
+
+    return wait_until(finished, pause=0.5)
+
+
+def test_uci_names_a_metrics_file_in_a_folder_that_the_boot_has_not_made_yet(router):
+    router.set_options("option metrics_file '/var/prometheus/edgeconsole.prom'")
+    router.run(INSTALL)
+    router.run("edgeconsole task add hello -- /bin/true")
+    wait_until(lambda: 'task="hello"' in router.read("/var/prometheus/edgeconsole.prom"))
+
+
 def test_another_data_folder_gets_none_of_the_services_settings(router):
     router.set_options("option profile 'no-such-profile'")
     router.run("cp -R /tmp/kit/system/common/usr /tmp/kit/system/openwrt/usr /")

@@ -81,7 +81,7 @@ check_space() {
 # cannot load keeps trying, and would pass for one that runs.
 check_that_it_runs() {
 	trial=$(mktemp -d)
-	modules='blake3, nacl.secret, edgeconsole.process.server'
+	modules='blake3, nacl.secret, edgeconsole.process.server, edgeconsole.tasks.runs.exchange'
 	[ "$headless" = yes ] || modules="$modules, edgeconsole.web.server.connections"
 	report=$(
 		"$python" -I -S -c "import sys; sys.path.insert(0, sys.argv[1]); import $modules" "$1/lib" 2>&1 &&

@@ -20,6 +20,7 @@ export_option device_listen EDGECONSOLE_DEVICE_LISTEN
 export_option allow_host EDGECONSOLE_ALLOW_HOST
 export_option doze_after EDGECONSOLE_DOZE_AFTER
 export_option doze_shell EDGECONSOLE_DOZE_SHELL
+export_option metrics_file EDGECONSOLE_METRICS_FILE
 
 # UCI has more words for a boolean.
 case $EDGECONSOLE_CONSOLE in
