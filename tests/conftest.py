@@ -5,6 +5,7 @@ pytest.register_assert_rewrite("tests.support")
 from edgeconsole.backup import sealed  # noqa: E402
 from tests.support import sample  # noqa: E402
 from tests.support.box import Box  # noqa: E402
+from tests.support.rig import Rig  # noqa: E402
 
 
 @pytest.fixture
@@ -47,3 +48,11 @@ def quick_keys(monkeypatch):
     """A backup that this process makes states a cheap key derivation, which a restore then follows."""
     monkeypatch.setattr(sealed, "MEMORY_BYTES", 8192)
     monkeypatch.setattr(sealed, "PASSES", 1)
+
+
+@pytest.fixture
+def rig(tmp_path, monkeypatch):
+    """A store and a runner in the test's own process."""
+    made = Rig(tmp_path, monkeypatch)
+    yield made
+    made.close()

@@ -29,7 +29,7 @@ _PATIENCE_SECONDS = 5.0
 
 def prepare(data: str, settings: Settings) -> tuple[Store | None, Handover]:
     """Everything that can refuse. Afterwards, clients wait in the backlog until `launch`."""
-    sockets = _sockets(settings)
+    metrics_file, sockets = _metrics_path(settings.metrics_file), _sockets(settings)
     runtime, evidence = (path and os.path.realpath(path) for path in (settings.runtime, settings.evidence))
     saved = (settings.profile, runtime, evidence, settings.evidence_quota_mib)
     folder = Folder(data, SavedSettings(*saved))
@@ -43,7 +43,7 @@ def prepare(data: str, settings: Settings) -> tuple[Store | None, Handover]:
         own_names=[],
         proxy_names=[name.lower().removesuffix(".") for name in settings.allow_host],
         shells=[],
-        metrics_file=_metrics_path(settings.metrics_file),
+        metrics_file=metrics_file,
     )
     _lock(folder, state)
     store = _open_store(folder)

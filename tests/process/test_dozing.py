@@ -2,6 +2,8 @@ import http.client
 import random
 import shutil
 import signal
+import socket
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -16,6 +18,10 @@ from tests.support.api import PRESENCE, start_body
 from tests.support.waiting import wait_until
 
 SHELLS = pytest.mark.parametrize("shell", ["busybox", "bash"])
+_BRIEF_FIRST_LINGER = (
+    "import sys; del sys.argv[1:4]; from edgeconsole import settings; settings.DEFAULT_LINGER_SECONDS = 0;"
+    "import edgeconsole.__main__"
+)
 
 
 def dozing_server(box, shell="busybox", **options):
@@ -124,19 +130,59 @@ def test_a_missing_shell_leaves_the_server_resident_and_working(box):
     assert server.api().get("/tasks").status == 200 and server.stop() == 0
 
 
-def test_a_failing_wake_backs_off_says_why_and_loses_no_request(box):
+def test_while_the_database_cannot_be_opened_a_request_fails_and_the_server_goes_on(box):
+    box.cli("task", "add", "a", "--cron", "* * * * * *", "--shell", f"echo >>{box.root}/ledger")
+    box.cli("task", "pause", "a", "--for", "3")
     server = dozing_server(box)
     api = server.api()
     wait_until(lambda: api.get("/tasks") and wait_until(server.is_dozing))
     (box.data / "master.key").rename(box.root / "key")
 
-    with ThreadPoolExecutor(1) as pool:
-        waiting = pool.submit(api.get, "/tasks")
-        wait_until(lambda: "try again in 2 s" in server.log())
-        (box.root / "key").rename(box.data / "master.key")
+    refused = api.get("/tasks")
 
-        assert waiting.result().status == 200
+    assert (refused.status, refused["code"]) == (503, "request_unavailable")
+    wait_until((box.root / "ledger").exists)
     assert "master.key is damaged: it is missing" in server.log()
+    assert box.json("status")["concerns"][0]["kind"] == "database"
+    (box.root / "key").rename(box.data / "master.key")
+    assert api.get("/tasks").status == 200
+
+
+def test_beside_silent_runs_it_dozes_and_still_handles_output_exits_and_timeouts(box):
+    held = f"until [ -e {box.root}/%s ]; do sleep 0.2; done"
+    box.cli("task", "add", "exits", "--shell", f"{held % 'go'}; exit 7")
+    box.cli("task", "add", "talks", "--shell", f"{held % 'talk'}; echo hello; exec sleep 600")
+    box.cli("task", "add", "hangs", "--timeout", 20, "--", "/bin/sleep", "600")
+    server = dozing_server(box, console=False)
+    box.cli("task", "run", "exits", "talks", "hangs")
+
+    def latest(task_id):
+        return box.json("task", "runs", task_id)[0]
+
+    wait_until(lambda: latest("hangs")["status"] == "running" and server.is_dozing(), pause=0.3)
+    (box.root / "go").touch()
+    wait_until(lambda: latest("exits").get("exitCode") == 7, pause=0.3)
+    wait_until(lambda: latest("hangs")["status"] == "timed_out" and server.is_dozing(), pause=0.5)
+    (box.root / "talk").touch()
+    wait_until(lambda: box.cli("task", "log", "talks").stdout == "hello\n", pause=0.3)
+
+
+def test_connections_that_send_nothing_and_come_thick_keep_it_awake(box):
+    server = box.serve(
+        "--device-listen",
+        "127.0.0.1:0",
+        console=False,
+        doze_after=None,
+        prefix=[sys.executable, "-c", _BRIEF_FIRST_LINGER],
+    )
+    address = server.device_url.removeprefix("http://").split(":")
+    wait_until(server.is_dozing)
+
+    socket.create_connection((address[0], int(address[1]))).close()
+
+    wait_until(lambda: not server.is_dozing())
+    assert stays_awake(server)
+    wait_until(server.is_dozing)
 
 
 @SHELLS

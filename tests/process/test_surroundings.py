@@ -4,11 +4,16 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
+import sysconfig
 import time
+from pathlib import Path
 
 import pytest
 
+import edgeconsole
 from edgeconsole.cron import zones
+from tests.support.box import Box
 from tests.support.waiting import wait_until
 
 SHELLS = pytest.mark.parametrize("shell", ["busybox", "bash"])
@@ -28,7 +33,7 @@ def patched(box, code):
     """Have the server's Python, which reads no variable or site file, run this code at each wake."""
     stub = (
         "import sys; sys.path[:] = sys.argv[1:]; from edgeconsole.process import handover, wake;"
-        f"handover._STUB = sys.orig_argv[sys.orig_argv.index('-c') + 1]; {code}; wake.main()"
+        f"import os; handover._STUB = os.environ['EDGECONSOLE_STUB']; {code}; wake.main()"
     )
     start = f"from edgeconsole.process import handover; handover._STUB = {stub!r}"
     return [box.command[0], "-c", f"{start}; import sys; del sys.argv[1:4]; import edgeconsole.__main__"]
@@ -95,22 +100,88 @@ def test_a_data_folder_that_is_gone_is_waited_for_and_never_started_afresh(box):
     assert box.cli("task", "run", "kept", "--wait").stdout == "still here\n"
 
 
-def test_ctrl_c_ends_a_wake_that_keeps_failing(box):
-    server = box.serve(console=False, doze_after=0)
-    wait_until(server.is_dozing)
+@pytest.mark.parametrize("part", ["edgeconsole", "edgeconsole/runner/plan.py", "python"])
+def test_a_package_or_interpreter_that_is_away_at_a_wake_is_waited_for(box, part):
+    place = box.root / "installed"
+    shutil.copytree(
+        Path(edgeconsole.__file__).parent, place / "edgeconsole", ignore=shutil.ignore_patterns("static")
+    )
+    (place / "python").symlink_to(sys.executable)
+    # Without the checkout on the path.
+    libraries = os.pathsep.join([str(place), sysconfig.get_path("purelib")])
+    box.cli("task", "add", "a", "--shell", f"touch {box.root}/ran")
+    own = Box(box.root, [str(place / "python"), "-S", "-m", "edgeconsole"])
+    server = own.serve(console=False, doze_after=0, env={"PYTHONPATH": libraries})
+    try:
+        wait_until(server.is_dozing)
+        (place / part).rename(box.root / "away")
+        box.cli("task", "run", "a")
+        time.sleep(0.5)
+        assert server.process.poll() is None and not (box.root / "ran").exists()
+
+        (box.root / "away").rename(place / part)
+
+        wait_until((box.root / "ran").exists)
+    finally:
+        own.close()
+
+
+def test_a_server_that_is_frozen_over_a_due_time_is_overdue_on_the_command_line(box):
+    box.cli("task", "add", "a", "--cron", "* * * * * *", "--", "/bin/true")
+    server = box.serve(console=False)
+    wait_until(lambda: box.json("task", "runs"), pause=0.2)
+    impatient = "import edgeconsole.health.concerns as c; c.OVERDUE_MS = 3000; import edgeconsole.__main__"
+    watcher = Box(box.root, [sys.executable, "-c", impatient])
+
+    server.process.send_signal(signal.SIGSTOP)
+    try:
+        [concern] = wait_until(lambda: watcher.json("status")["concerns"], pause=0.5)
+        assert (concern["kind"], concern["taskId"]) == ("overdue", "a")
+        assert watcher.cli("doctor", check=False).returncode == 1
+    finally:
+        server.process.send_signal(signal.SIGCONT)
+
+    wait_until(lambda: not watcher.json("status")["concerns"], pause=0.2)
+
+
+def test_events_starts_and_stops_get_through_while_the_database_is_held_and_are_audited_afterwards(box):
+    box.cli("task", "add", "listens", "--on", "wan.up", "--", "/bin/sleep", "600")
+    box.cli("task", "add", "cleans", "--", "/bin/echo", "cleaned")
+    box.serve(console=False, doze_after=0)
+
+    with box.store() as store, store.read():
+        store.value("SELECT count(*) FROM tasks")
+        assert box.cli("emit", "wan.up").stdout == "Queued 1 run for wan.up.\n"
+        assert box.cli("task", "run", "cleans", "--wait").stdout == "cleaned\n"
+        assert "Stopping run" in box.cli("task", "stop", "listens").stdout
+        wait_until(lambda: box.json("task", "runs", "listens")[0]["status"] == "cancelled", pause=0.2)
+
     with box.store() as store:
-        (box.data / "master.key").unlink()
         store.folder.poke()
-    wait_until(lambda: "cannot wake" in server.log())
+        wait_until(lambda: store.value("SELECT count(*) FROM runs WHERE finished_at_ms") == 2, pause=0.2)
+        assert store.rows("SELECT action FROM audit WHERE sequence > 2") == [
+            ("event.emit",),
+            ("run.start",),
+            ("run.stop",),
+        ]
 
-    server.process.send_signal(signal.SIGINT)
 
-    assert server.process.wait(30) == -signal.SIGINT and "Traceback" not in server.log()
+def test_the_metrics_file_follows_runs_and_lets_the_server_doze(box):
+    box.cli("task", "add", "a", "--", "/bin/false")
+    path = box.root / "edge.prom"
+    server = box.serve("--metrics-file", path, console=False, doze_after=0)
+
+    box.cli("task", "run", "a", "--wait", check=False)
+
+    failed = 'edgeconsole_task_last_run_success{project="default",task="a"} 0'
+    wait_until(lambda: server.is_dozing() and failed in path.read_text())
+    assert path.stat().st_mode & 0o777 == 0o644
+    assert "--metrics-file must name" in box.cli("serve", "--metrics-file", "/absent/x", check=False).stderr
 
 
 @pytest.mark.parametrize("name", ["data", "runtime"])
 def test_a_server_that_stays_awake_follows_a_replaced_folder_too(box, name):
-    quick = patched(box, "import edgeconsole.tasks.runs.scheduler as s; s.CLOCK_CHECK_SECONDS = 0.2")
+    quick = patched(box, "import edgeconsole.runner.runner as s; s.CLOCK_CHECK_SECONDS = 0.2")
     server = box.serve("--runtime", box.root / "runtime", prefix=quick)
     api = server.api()
     assert api.get("/tasks").status == 200

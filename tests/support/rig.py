@@ -71,6 +71,8 @@ class Rig:
         self.path = path
         self.now_ms = at("2027-03-01T12:00:01")
         monkeypatch.setattr(clock, "now_ms", lambda: self.now_ms)
+        self.uptime_seconds = 86_400
+        monkeypatch.setattr(clock, "uptime_seconds", lambda: self.uptime_seconds)
         monkeypatch.setenv("TZ", "UTC")
         # Whether the runner is told of changes, as a server is by its pipe.
         self.pokes = True
@@ -136,6 +138,13 @@ class Rig:
     def runs(self, task_id):
         """Oldest first."""
         return history.latest_of_task(self.store, "default", task_id, -1)[::-1]
+
+    def started(self, task_id):
+        """Without the entries that stand for due times."""
+        return [run for run in self.runs(task_id) if run.due_times is None]
+
+    def concerns(self):
+        return sorted(concern.kind for concern in self.runner.raised.all.values())
 
     def statuses(self, task_id):
         return [run.status for run in self.runs(task_id)]

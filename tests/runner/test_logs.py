@@ -6,10 +6,10 @@ import shutil
 import tracemalloc
 from contextlib import contextmanager
 
-import msgspec
 import pytest
 
 from edgeconsole.profiles import MIB
+from edgeconsole.runner import log_files
 from edgeconsole.runner.log_writer import RESERVE_BYTES, TAIL_BYTES, Budget, LogWriter
 from edgeconsole.runner.masking import Masker
 from edgeconsole.store import files
@@ -24,7 +24,7 @@ def test_a_gigabyte_of_output_keeps_its_start_and_end_in_flat_memory(rig):
     rig.save("flood", "echo first; head -c 1000000000 /dev/zero; echo last")
     run = rig.start("flood")
     rig.turn()
-    [attempt] = rig.scheduler.live_attempts
+    [attempt] = rig.runner.children.live.values()
     os.set_blocking(attempt.output, True)
 
     tracemalloc.start()
@@ -80,17 +80,18 @@ def test_a_log_that_vanished_for_no_known_reason_is_not_called_retired(rig):
 
 
 def test_logs_lost_with_a_reboot_count_as_retired_and_their_folder_comes_back_private(tmp_path, monkeypatch):
+    (tmp_path / "tmpfs").mkdir()
     rig = Rig(tmp_path, monkeypatch, SavedSettings(runtime=str(tmp_path / "tmpfs")))
     rig.save("job", "echo hi")
     old = rig.run("job")
 
-    shutil.rmtree(tmp_path / "tmpfs")
+    shutil.rmtree(tmp_path / "tmpfs/logs")
     rig.restart()
     new = rig.run("job")
 
     assert isinstance(logs.read(rig.store.folder, old, old.attempt, 0, 1), logs.Retired)
     assert rig.log(new) == b"hi\n"
-    files.require_private_folder(str(tmp_path / "tmpfs"))
+    files.require_private_folder(str(tmp_path / "tmpfs/logs"))
 
 
 def test_a_run_goes_on_when_its_log_meets_a_full_disk_and_the_next_is_logged_again(rig):
@@ -102,9 +103,9 @@ def test_a_run_goes_on_when_its_log_meets_a_full_disk_and_the_next_is_logged_aga
     rig.settle()
 
     run = rig.reread(run)
-    assert (run.status, run.attempt.log_truncated) == ("succeeded", True)
+    assert (run.status, run.attempt.output_lost, rig.concerns()) == ("succeeded", True, ["output_lost"])
     assert (rig.path / "finished").exists()
-    assert rig.log(rig.run("job")).endswith(b"end\n")
+    assert rig.log(rig.run("job")).endswith(b"end\n") and rig.concerns() == []
 
 
 def test_logs_leave_room_for_the_database_on_a_small_disk_and_still_keep_their_ends(rig, monkeypatch):
@@ -135,8 +136,8 @@ def files_limited_to(size):
 
 
 def test_a_write_that_half_fitted_leaves_nothing_stale_after_the_end(rig):
-    path = rig.path / "1-a.log"
-    writer = LogWriter(str(path), Budget(rig.store.folder), Masker([]))
+    path = rig.path / "data/logs/1-a.log"
+    writer = LogWriter(path.name, Budget(rig.runner.places), Masker([]))
     writer.write(b"start\n")
     with files_limited_to(40_000):
         writer.write(b"x" * 60_000)
@@ -145,13 +146,12 @@ def test_a_write_that_half_fitted_leaves_nothing_stale_after_the_end(rig):
     writer.close()
 
     tail = b"end\n".rjust(TAIL_BYTES, b"x")
-    assert path.read_bytes() == b"start\n" + logs.gap_note(60_004 - TAIL_BYTES) + tail
+    assert path.read_bytes() == b"start\n" + log_files.gap_note(60_004 - TAIL_BYTES) + tail
     assert writer.size == path.stat().st_size
 
 
 def test_live_logs_are_never_dropped_for_room(rig):
-    folder = rig.store.folder
-    folder.profile = msgspec.structs.replace(folder.profile, all_logs_bytes=16384)
+    rig.runner.places.all_logs_bytes = 16384
     rig.save("slow", f"echo alive; {rig.held_until_release()}")
     rig.save("chatty", "echo hi")
     slow = rig.start("slow")
@@ -163,3 +163,34 @@ def test_live_logs_are_never_dropped_for_room(rig):
 
     assert rig.log(slow) == b"alive\n"
     assert len(rig.log_files()) <= 4
+
+
+def test_a_last_failures_log_outlives_every_success_and_a_chatty_task_pays_for_itself(rig):
+    rig.save("broken", "echo why; false")
+    rig.save("quiet", "echo fine")
+    rig.save("chatty", f"head -c {MIB} /dev/zero")
+    failure, quiet = rig.run("broken"), rig.run("quiet")
+
+    for _ in range(12):
+        rig.run("chatty")
+    assert (rig.log(failure), rig.log(quiet)) == (b"why\n", b"fine\n")
+
+    rig.runner.places.all_logs_bytes = 3 * 4096
+    for task_id in ("a", "b", "c", "d"):
+        rig.save(task_id, "echo fine")
+        rig.run(task_id)
+    assert rig.log(failure) == b"why\n" and len(rig.log_files()) <= 3
+
+
+def test_the_live_copies_of_one_task_do_not_push_out_other_logs(rig):
+    rig.save("quiet", "echo fine")
+    quiet = rig.run("quiet")
+    rig.save("chatty", f"head -c {MIB} /dev/zero; echo end; {rig.held_until_release()}", overlap="allow")
+    copies = [rig.start("chatty") for _ in range(10)]
+    rig.until(lambda: logs.used_bytes(rig.store.folder) >= 2 * MIB)
+
+    rig.release()
+    rig.settle()
+
+    assert rig.log(quiet) == b"fine\n"
+    assert all(rig.log(run).endswith(b"end\n") for run in copies)

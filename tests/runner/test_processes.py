@@ -6,7 +6,9 @@ import signal
 
 import pytest
 
-from edgeconsole.tasks.runs import control, launch, live_attempt, views
+from edgeconsole.runner import launch, live_attempt
+from edgeconsole.tasks.runs import control, views
+from edgeconsole.tasks.secrets import refs, vault
 from tests.support.rig import is_alive, wait_for
 
 
@@ -135,7 +137,7 @@ def test_whatever_ignores_term_is_killed_after_the_grace(rig, script):
     run = rig.start("stubborn")
     pid = int(rig.first_line(run))
 
-    rig.scheduler.stop_all(0.1)
+    rig.runner.stop_all(0.1)
     rig.settle()
 
     assert (rig.reread(run).status, rig.reread(run).cancel_reason) == ("cancelled", "shutdown")
@@ -210,3 +212,40 @@ def test_a_script_without_an_interpreter_line_is_named_as_such(rig):
     rig.save("job", command=argv(script))
 
     assert rig.run("job").attempt.error == "not_executable"
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "timeout 600 sh -c 'echo $$; exec sleep 777'; echo done",
+        "setsid -w sh -c 'echo $$; exec env -i sleep 777'",
+        "(setsid sh -c 'echo $$; exec sleep 777' &); sleep 777",
+    ],
+)
+def test_a_stop_ends_what_has_moved_to_another_group_or_session(rig, script):
+    rig.save("service", f"({rig.held_until_release()}; touch {rig.path}/alive) >/dev/null 2>&1 &")
+    rig.run("service")
+    rig.save("job", script)
+    run = rig.start("job")
+    pid = int(rig.first_line(run))
+
+    control.cancel(rig.store, rig.owner, run.id)
+    rig.settle()
+
+    assert rig.reread(run).status == "cancelled" and not is_alive(pid)
+    rig.release()
+    wait_for((rig.path / "alive").exists)
+
+
+def test_a_variable_that_no_program_can_be_given_fails_that_run_alone(rig):
+    vault.put(rig.store, rig.owner, "shop/A", "value")
+    rig.save("job", "false", retries=1, environmentBundleRef=refs.spell("default", "shop"))
+    rig.run("job")
+    rig.save("job")
+    vault.put(rig.store, rig.owner, "shop/A=B", "value")
+
+    rig.now_ms += 1000
+    rig.settle()
+
+    assert (rig.runs("job")[0].status, rig.runs("job")[0].attempt.error) == ("failed", "start_failed")
+    assert rig.run("job").status == "succeeded"

@@ -33,7 +33,7 @@ def test_a_time_missed_by_over_a_minute_follows_the_misfire_policy(rig, now, cat
 
     rig.go_to(f"2027-03-02T{now}")
 
-    assert len(rig.runs("job")) == count
+    assert len(rig.started("job")) == count
     assert rig.next_due("job") == at("2027-03-03T04:30:00")
 
 
@@ -45,7 +45,7 @@ def test_a_reboot_task_does_not_fire_again_when_the_clock_comes_back_a_little_ea
     for now in ("04:29:30", "04:30:00", "04:30:30"):
         rig.go_to(f"2027-03-02T{now}")
 
-    assert len(rig.runs("nightly")) == 1
+    assert len(rig.started("nightly")) == 1
 
 
 @pytest.mark.parametrize("catch_up", [False, True])
@@ -61,7 +61,7 @@ def test_a_reboot_task_does_not_fire_again_when_a_far_wrong_clock_is_set_right(
     rig.go_to(boot_clock)
     rig.go_to(f"2027-03-02T{true_time}")
 
-    assert len(rig.runs("nightly")) == 1
+    assert len(rig.started("nightly")) == 1
     assert rig.next_due("nightly") == at("2027-03-03T04:30:00")
 
 
@@ -70,13 +70,13 @@ def test_a_clock_that_was_once_years_ahead_does_not_bring_the_reboot_loop_back(r
     rig.save("nightly", cron="30 4 * * *", catch_up=True)
     for now in ("2036-02-07T06:28:16", "2027-03-01T13:00:00", "2027-03-02T04:30:00"):
         rig.go_to(now)
-    assert len(rig.runs("nightly")) == 2
+    assert len(rig.started("nightly")) == 2
 
     rig.restart()
     rig.go_to("2027-03-01T20:00:00")
     rig.go_to(f"2027-03-02T{true_time}")
 
-    assert len(rig.runs("nightly")) == 2
+    assert len(rig.started("nightly")) == 2
 
 
 def test_editing_or_re_enabling_a_task_while_the_clock_is_early_does_not_repeat_a_time(rig):
@@ -88,7 +88,7 @@ def test_editing_or_re_enabling_a_task_while_the_clock_is_early_does_not_repeat_
     rig.save("nightly", cron="30 4 * * 0-6")
     rig.go_to("2027-03-02T04:30:00")
 
-    assert len(rig.runs("nightly")) == 1
+    assert len(rig.started("nightly")) == 1
 
 
 def test_a_step_of_21_months_forward_makes_no_burst(rig):
@@ -99,7 +99,7 @@ def test_a_step_of_21_months_forward_makes_no_burst(rig):
 
     rig.go_to("2027-03-01T12:42:00")
 
-    assert (len(rig.runs("skips")), len(rig.runs("catches-up"))) == (0, 1)
+    assert (len(rig.started("skips")), len(rig.started("catches-up"))) == (0, 1)
     assert rig.next_due("skips") == rig.next_due("catches-up") == at("2027-03-01T12:45:00")
 
 
@@ -111,7 +111,7 @@ def test_a_small_step_back_repeats_nothing(rig):
     for now in ("12:30", "13:00", "14:00", "15:00"):
         rig.go_to(f"2027-03-01T{now}:00")
 
-    assert len(rig.runs("hourly")) == 3
+    assert len(rig.started("hourly")) == 3
     assert rig.next_due("hourly") == at("2027-03-01T16:00:00")
 
 
@@ -123,7 +123,7 @@ def test_after_a_correction_of_over_three_hours_every_time_runs_as_it_comes(rig)
     for hour in range(13, 22):
         rig.go_to(f"2027-03-01T{hour}:00:00.020")
 
-    assert len(rig.runs("hourly")) == 1 + 9
+    assert len(rig.started("hourly")) == 1 + 9
 
 
 @pytest.mark.parametrize("now", ["2027-03-01T10:00:00", "1970-01-01T00:00:00"])
@@ -133,7 +133,7 @@ def test_a_clock_that_is_behind_neither_spins_nor_keeps_writing(rig, now):
     before = contents(rig.store)
 
     assert rig.turn() > 30
-    assert rig.scheduler.is_idle
+    assert not rig.runner.has_news
     assert contents(rig.store) == before
 
 
@@ -165,7 +165,7 @@ def test_an_edit_keeps_the_due_time_and_the_schedule_runs_the_new_command(rig):
     rig.save("job", "echo new", cron="0 13 * * *")
     rig.settle()
 
-    assert [rig.log(run) for run in rig.runs("job")] == [b"new\n"]
+    assert [rig.log(run) for run in rig.started("job")] == [b"new\n"]
 
 
 def test_a_disabled_task_has_no_due_time_and_does_not_catch_up_when_enabled(rig):
@@ -177,11 +177,11 @@ def test_a_disabled_task_has_no_due_time_and_does_not_catch_up_when_enabled(rig)
     editing.set_enabled(rig.store, rig.owner, "job", True)
     rig.settle()
 
-    assert rig.runs("job") == []
+    assert rig.started("job") == []
     assert rig.next_due("job") == at("2027-03-01T16:00:00")
 
 
-def test_more_schedules_than_one_batch_all_run_once(rig):
+def test_many_schedules_that_are_due_together_all_run_once(rig):
     with rig.store.write():
         for number in range(70):
             rig.save(f"job{number}", cron="0 13 * * *")

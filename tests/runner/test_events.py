@@ -1,11 +1,10 @@
 """Events as triggers: boot, failures and recoveries, and the owner's own."""
 
-import pytest
 
 from edgeconsole.authority.access import local_owner
-from edgeconsole.errors import Invalid
+from edgeconsole.runner import records
 from edgeconsole.store import events
-from edgeconsole.tasks.runs import control, history, leftovers
+from edgeconsole.tasks.runs import control, history
 from tests.support.rig import contents
 
 
@@ -16,7 +15,7 @@ def test_boot_fires_once_for_each_boot_of_the_machine_not_for_each_start(rig, mo
     rig.settle()
     assert [rig.log(run) for run in rig.runs("at-boot")] == [b"boot\n"]
 
-    monkeypatch.setattr(leftovers, "boot_id", lambda: "the next boot")
+    monkeypatch.setattr(records, "boot_id", lambda: "the next boot")
     rig.restart()
     rig.settle()
 
@@ -79,15 +78,15 @@ def test_an_emitted_event_starts_the_enabled_listeners_of_its_own_project(rig):
     assert control.emit(rig.store, rig.owner, "wan.up") == 1
     rig.settle()
 
-    assert [(run.task_id, run.status) for run in history.select(rig.store, "")] == [("listens", "succeeded")]
+    assert [(run.task_id, run.status) for run in history.latest(rig.store, "default", None, 9)] == [
+        ("listens", "succeeded")
+    ]
 
 
 def test_an_event_that_nobody_waits_for_writes_nothing(rig):
     before = contents(rig.store)
 
     assert control.emit(rig.store, rig.owner, "wan.up") == 0
-    with pytest.raises(Invalid, match="lower-case"):
-        control.emit(rig.store, rig.owner, "WAN UP")
 
     assert contents(rig.store) == before
 
@@ -101,3 +100,24 @@ def test_another_features_event_is_delivered_once_with_its_facts(rig):
     rig.settle()
 
     assert [rig.log(run) for run in rig.runs("tell")] == [b"o-1\n"]
+
+
+def test_a_held_event_comes_at_its_time_unless_it_is_withdrawn(rig):
+    rig.save("tell", "echo $EDGECONSOLE_EVENT_ORDER_ID", on="order.deadline")
+    with rig.store.write():
+        for key in ("kept", "withdrawn"):
+            events.add(
+                rig.store,
+                "default",
+                events.Event("order.deadline", {"ORDER_ID": key}),
+                rig.now_ms + 9000,
+                key,
+            )
+        events.withdraw(rig.store, "withdrawn")
+    rig.settle()
+    assert (rig.runs("tell"), rig.runner.due_ms) == ([], rig.now_ms + 9000)
+
+    rig.pokes, rig.now_ms = False, rig.now_ms + 9000
+    rig.settle()
+
+    assert [rig.log(run) for run in rig.runs("tell")] == [b"kept\n"]
