@@ -1,3 +1,3 @@
 """A console for routers: scheduled commands and one-time order authorizations."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -4,6 +4,7 @@ CREATE TEMP TABLE guard (
 );
 INSERT INTO guard SELECT count(*) FROM run_groups;
 INSERT INTO guard SELECT count(*) FROM tasks WHERE paused_until_ms IS NOT NULL;
+INSERT INTO guard SELECT count(paused_until_ms) FROM scheduler;
 INSERT INTO guard SELECT count(*) FROM events WHERE due_ms IS NOT NULL;
 DROP TABLE guard;
 
@@ -20,16 +21,19 @@ ALTER TABLE events DROP COLUMN due_ms;
 
 DROP INDEX tasks_by_pause;
 ALTER TABLE tasks DROP COLUMN paused_until_ms;
-ALTER TABLE tasks DROP COLUMN own_pause_until_ms;
+ALTER TABLE tasks DROP COLUMN ignores_box_pause;
 
 ALTER TABLE triggers ADD COLUMN last_due_ms INTEGER;
 UPDATE triggers SET last_due_ms = (SELECT nullif(claim ->> 1, 0) FROM scheduler) WHERE event IS NULL;
 ALTER TABLE triggers DROP COLUMN jitter_ms;
 ALTER TABLE triggers DROP COLUMN since_ms;
 
-ALTER TABLE scheduler ADD COLUMN boot_id TEXT;
-UPDATE scheduler SET boot_id = claim ->> 3;
-ALTER TABLE scheduler DROP COLUMN paused_until_ms;
-ALTER TABLE scheduler DROP COLUMN concerns;
-ALTER TABLE scheduler DROP COLUMN claim;
-ALTER TABLE scheduler DROP COLUMN plan_generation;
+CREATE TEMP TABLE kept AS SELECT planned_at_ms, claim ->> 3, local_zone FROM scheduler;
+DROP TABLE scheduler;
+CREATE TABLE scheduler (
+    planned_at_ms INTEGER NOT NULL,
+    boot_id TEXT,
+    local_zone TEXT
+) STRICT;
+INSERT INTO scheduler SELECT * FROM kept;
+DROP TABLE kept;

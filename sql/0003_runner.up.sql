@@ -1,8 +1,11 @@
--- plan_generation is that of the plan file's last record. claim and concerns are the runner's, as JSON.
+-- plan_generation is that of the plan file's last record, and plan_bytes its size when it was last written
+-- whole. claim and concerns are the runner's, as JSON.
 ALTER TABLE scheduler ADD COLUMN plan_generation BLOB;
+ALTER TABLE scheduler ADD COLUMN plan_bytes INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE scheduler ADD COLUMN claim TEXT;
 ALTER TABLE scheduler ADD COLUMN concerns TEXT;
 ALTER TABLE scheduler ADD COLUMN paused_until_ms INTEGER;
+ALTER TABLE scheduler ADD COLUMN resumed_at_ms INTEGER NOT NULL DEFAULT 0;
 UPDATE scheduler SET plan_generation = randomblob(8), concerns = '[]',
     claim = json_array(0, coalesce((SELECT max(last_due_ms) FROM triggers), 0), json_array(), boot_id);
 ALTER TABLE scheduler DROP COLUMN boot_id;
@@ -14,8 +17,14 @@ ALTER TABLE triggers ADD COLUMN jitter_ms INTEGER NOT NULL DEFAULT 0;
 UPDATE triggers SET since_ms = next_due_ms;
 ALTER TABLE triggers DROP COLUMN last_due_ms;
 
--- The task's own pause, and the longer of that and the box's.
-ALTER TABLE tasks ADD COLUMN own_pause_until_ms INTEGER;
+-- Alerts and heartbeats go on in the box's pause.
+ALTER TABLE tasks ADD COLUMN ignores_box_pause INTEGER NOT NULL DEFAULT 0;
+UPDATE tasks SET ignores_box_pause = 1 WHERE EXISTS (
+    SELECT 1 FROM (SELECT CAST(definition AS TEXT) -> '$.spec.config.command' AS command FROM revisions r
+        WHERE r.project = tasks.project AND r.task_id = tasks.id AND r.revision = tasks.revision)
+    WHERE command ->> 'file' = '/usr/bin/edgeconsole'
+        AND command ->> '$.args[0]' = 'notify' AND command ->> '$.args[1]' = 'send'
+);
 ALTER TABLE tasks ADD COLUMN paused_until_ms INTEGER;
 CREATE INDEX tasks_by_pause ON tasks (paused_until_ms) WHERE paused_until_ms IS NOT NULL;
 

@@ -1,5 +1,7 @@
 """`edgeconsole pause` and `resume`, for the box and for tasks."""
 
+from contextlib import suppress
+
 from edgeconsole import clock
 from edgeconsole.cli import options, output, phrases
 from edgeconsole.cli.options import Args, Parser
@@ -15,11 +17,13 @@ so do runs that have begun. A pause outlasts a reboot."""
 
 def register_pause(parser: Parser) -> None:
     parser.epilog = f"{_HELP} It covers all projects, but not alerts and heartbeats."
+    selection.add_label_filter(parser)
     _add_length(parser)
     options.runs(parser, _pause)
 
 
 def register_resume(parser: Parser) -> None:
+    selection.add_label_filter(parser)
     options.runs(parser, _resume)
 
 
@@ -83,7 +87,10 @@ def _resume(args: Args) -> None:
 
 
 def _chosen(store: Store, project: str, args: Args) -> list[str | None]:
-    return [*selection.task_ids(store, project, args)] if "ids" in args else [None]
+    if "ids" not in args and not args.label:
+        return [None]
+    args.ids = getattr(args, "ids", [])
+    return [*selection.task_ids(store, project, args)]
 
 
 def _end_of(store: Store, args: Args) -> int | None:
@@ -93,10 +100,11 @@ def _end_of(store: Store, args: Args) -> int | None:
     from edgeconsole.tasks.schedules import timetable
 
     if args.length is not None:
-        try:
-            return clock.now_ms() + phrases.parse_duration(args.length)
-        except ValueError:
-            raise Invalid("--for", "must be a length of time, such as 30m, 2h or 7d") from None
+        # A bare 2 could be meant as hours, minutes or seconds.
+        with suppress(ValueError):
+            if args.length.strip()[-1:].isalpha():
+                return clock.now_ms() + phrases.parse_duration(args.length)
+        raise Invalid("--for", "must be a length of time with its unit, such as 30m, 2h or 7d")
     if args.until is None:
         return None
     text, zone = args.until.strip(), zones.load_zone(timetable.local_zone(store))

@@ -10,14 +10,6 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def duration(milliseconds: float) -> str:
-    seconds = milliseconds / 1000
-    for unit, length in (("days", 86400), ("h", 3600), ("min", 60)):
-        if seconds >= 2 * length:
-            return f"{seconds / length:.0f} {unit}"
-    return f"{seconds:.3g} s" if seconds >= 1 else f"{milliseconds:.0f} ms"
-
-
 def parse_duration(text: str) -> int:
     """The milliseconds in 90, 1.5s, 30m, 2h or 7d. Raises ValueError."""
     text = text.strip().lower()

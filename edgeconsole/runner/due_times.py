@@ -30,8 +30,13 @@ class Passed(Plain):
     times_ms: list[int]
     # If not, there were more than could be counted.
     is_whole: bool
-    # The latest that is recent enough to start.
-    current_ms: int | None = None
+    until_ms: int
+    # Whether one of those that were not counted is recent enough to start.
+    has_recent: bool = False
+
+    @property
+    def may_start(self) -> bool:
+        return self.has_recent or self.times_ms[-1] >= self.until_ms - MISFIRE_MS
 
 
 def next_time(schedule: Schedule, local_zone: str, after_ms: int) -> int | None:
@@ -101,11 +106,9 @@ class DueTimes:
         found, moved = [], {}
         for schedule, times in due.items():
             moved[schedule] = [at for at in times if at > now_ms] or self._times_after(schedule, now_ms)
-            passed = Passed(schedule, [at for at in times if at <= now_ms], True)
+            passed = Passed(schedule, [at for at in times if at <= now_ms], True, now_ms)
             if times[-1] < now_ms:
-                self._count_on(passed, now_ms, max(10, _MAX_COUNTED // len(due)))
-            if passed.is_whole and passed.times_ms[-1] >= now_ms - MISFIRE_MS:
-                passed.current_ms = passed.times_ms[-1]
+                self._count_on(passed, max(10, _MAX_COUNTED // len(due)))
             found.append(passed)
         # Only now, so that a failure above loses no time.
         self._ahead |= moved
@@ -115,26 +118,29 @@ class DueTimes:
     def next_of(self, schedule: Schedule) -> int | None:
         return next(iter(self._ahead.get(schedule, ())), None)
 
-    def between(self, after_ms: int, until_ms: int) -> list[Passed]:
-        """Each schedule's times in a stretch that is over."""
-        found = []
-        for schedule in self._plan.schedules:
-            passed = Passed(schedule, [max(after_ms, self._since_ms(schedule) - 1)], True)
-            self._count_on(passed, until_ms, max(10, _MAX_COUNTED // len(self._plan.schedules)))
-            del passed.times_ms[0]
-            found.append(passed)
-        return found
+    def between(self, schedule: Schedule, after_ms: int, until_ms: int) -> Passed:
+        """A schedule's times in a stretch that is over."""
+        passed = Passed(schedule, [after_ms], True, until_ms)
+        self._count_on(passed, max(10, _MAX_COUNTED // len(self._plan.tasks)))
+        del passed.times_ms[0]
+        return passed
+
+    def narrowed(self, passed: Passed, earliest_ms: int) -> Passed:
+        """Without the times before `earliest_ms`."""
+        times = [at_ms for at_ms in passed.times_ms if at_ms >= earliest_ms]
+        if not (times or passed.is_whole):
+            return self.between(passed.schedule, min(earliest_ms - 1, passed.until_ms), passed.until_ms)
+        return Passed(passed.schedule, times, passed.is_whole, passed.until_ms, passed.has_recent)
 
     def _since_ms(self, schedule: Schedule) -> int:
         return min(since_ms for _, since_ms, _ in self._plan.schedules[schedule].values()) + schedule[2]
 
-    def _count_on(self, passed: Passed, until_ms: int, limit: int) -> None:
-        times = passed.times_ms
+    def _count_on(self, passed: Passed, limit: int) -> None:
+        times, until_ms = passed.times_ms, passed.until_ms
         while (found := self._next(passed.schedule, times[-1])) is not None and found <= until_ms:
             if len(times) >= limit:
                 recent_ms = self._next(passed.schedule, until_ms - MISFIRE_MS - 1)
-                passed.is_whole = False
-                passed.current_ms = recent_ms if recent_ms is not None and recent_ms <= until_ms else None
+                passed.is_whole, passed.has_recent = False, recent_ms is not None and recent_ms <= until_ms
                 return
             times.append(found)
 

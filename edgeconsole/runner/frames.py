@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 # A length and a checksum.
-HEADER_BYTES = 8
+_HEADER_BYTES = 8
 # Every supported Python reads this one.
 _MARSHAL_VERSION = 4
 
@@ -24,16 +24,12 @@ def pack(value: Any) -> bytes:
     return len(body).to_bytes(4) + crc32(body).to_bytes(4) + body
 
 
-def size_of_first(content: bytes) -> int:
-    return HEADER_BYTES + int.from_bytes(content[:4])
-
-
 def unpack(content: bytes) -> tuple[list[Any], int]:
     """The records up to the first damaged one, and how many bytes they take."""
     values, start = [], 0
-    while (end := start + size_of_first(content[start : start + 4])) <= len(content):
-        body = content[start + HEADER_BYTES : end]
-        if not body or crc32(body).to_bytes(4) != content[start + 4 : start + HEADER_BYTES]:
+    while (end := start + _HEADER_BYTES + int.from_bytes(content[start : start + 4])) <= len(content):
+        body = content[start + _HEADER_BYTES : end]
+        if not body or crc32(body).to_bytes(4) != content[start + 4 : start + _HEADER_BYTES]:
             break
         values.append(marshal.loads(body))
         start = end

@@ -7,6 +7,7 @@ import os
 import pwd
 import signal
 import sys
+from contextlib import suppress
 
 from edgeconsole import resources
 from edgeconsole.runner.plan import Plan
@@ -78,6 +79,23 @@ def start(job: Job, variables: dict[str, str], output: int, report: int) -> int:
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
     return pid
+
+
+def discard_from_now_on(pipe: int) -> None:
+    """A service that a command left may hold its pipe. A closed one would kill it, a full one block it."""
+    os.set_blocking(pipe, True)
+    with suppress(OSError):
+        if os.fork() == 0:
+            try:
+                os.setsid()
+                os.dup2(pipe, 0)
+                os.dup2(os.dup2(os.open(os.devnull, os.O_WRONLY), 1), 2)
+                os.closerange(3, os.sysconf("SC_OPEN_MAX"))
+                os.chdir("/")
+                os.execve("/bin/cat", ["/bin/cat"], {})
+            finally:
+                os._exit(127)
+    os.close(pipe)
 
 
 def _be_child(job: Job, variables: dict[str, str], output: int, report: int) -> None:

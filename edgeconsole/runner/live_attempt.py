@@ -6,10 +6,9 @@ import fcntl
 import os
 import signal
 import time
-from contextlib import suppress
 
 from edgeconsole import clock
-from edgeconsole.runner import processes
+from edgeconsole.runner import launch, processes
 from edgeconsole.runner.log_writer import LogWriter
 from edgeconsole.runner.records import Job, Run
 from edgeconsole.runner.steps import Outcome
@@ -104,7 +103,7 @@ class LiveAttempt:
         while unread >= 0 and (size := self.read_output()):
             unread -= size
         if self.output is not None:
-            _discard_from_now_on(self.output)
+            launch.discard_from_now_on(self.output)
             self.output = None
         self._log.close()
         status = None if self.error else self.status
@@ -126,19 +125,6 @@ class LiveAttempt:
     @property
     def is_losing_output(self) -> bool:
         return self._log.has_lost_output
-
-
-def _discard_from_now_on(pipe: int) -> None:
-    """A service that the command left may hold the pipe. A closed one would kill it, a full one block it."""
-    os.set_blocking(pipe, True)
-    streams = [
-        (os.POSIX_SPAWN_DUP2, pipe, 0),
-        (os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0),
-        (os.POSIX_SPAWN_DUP2, 1, 2),
-    ]
-    with suppress(OSError):
-        os.posix_spawn("/bin/cat", ["/bin/cat"], {}, file_actions=streams, setpgroup=0)
-    os.close(pipe)
 
 
 def _signal_name(number: int) -> str:

@@ -1,7 +1,7 @@
 """The plan: a file with all that is needed to start any task, kept in step with the database.
 
-Each change appends one record before it commits, so the plan is never behind what was acknowledged. A record
-is a dict of entries, and a random generation that the database stores in the same transaction.
+Each change appends to it before it commits, so the plan is never behind what was acknowledged. A record is a
+dict of entries and a random generation. The database stores the last of those in the same transaction.
 """
 
 from __future__ import annotations
@@ -16,13 +16,19 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-# "task", "secret" or "group"; a project; and a name. An entry of None deletes.
+# "task", "secret", "group" or "box"; a project; and a name. An entry of None deletes.
 EntryKey = tuple[str, str, str]
 Entries = dict[EntryKey, bytes | None]
 # An expression, a zone, and the jitter in ms.
 Schedule = tuple[str, str, int]
+# Stands for the box's pause among the entries, and among the tasks that have changed.
+BOX = ("", "")
 # Every alert task gets the events whose names start so, whatever its triggers.
 _FOR_ALL_ALERTS = ("concern.", "order.")
+
+
+def merged(records: list[tuple[Entries, bytes]]) -> Entries:
+    return {key: entry for entries, _ in records for key, entry in entries.items()}
 
 
 class Plan:
@@ -40,10 +46,16 @@ class Plan:
         self._bytes_read = 0
 
     def job(self, key: TaskKey) -> Job | None:
-        return Job(*marshal.loads(self.tasks[key])) if key in self.tasks else None
+        if key not in self.tasks:
+            return None
+        job = Job(*marshal.loads(self.tasks[key]))
+        if not job.role:
+            box_pause_ms, job.resumed_at_ms = self.entry("box", *BOX) or (0, 0)
+            job.paused_until_ms = max(job.paused_until_ms, box_pause_ms)
+        return job
 
     def entry(self, kind: str, project: str, name: str) -> Any:
-        """A group's limit, or a secret's sealed versions. None if there is no such thing."""
+        """A group's limit, a secret's sealed versions or the box's pause. None if there is no such thing."""
         found = self._others.get((kind, project, name))
         return None if found is None else marshal.loads(found)
 
@@ -74,8 +86,8 @@ class Plan:
         except OSError:
             return None
         changed: set[TaskKey] = set()
-        for index, (entries, generation) in enumerate(records):
-            changed |= (self._apply if start or index else self.replace)(entries, generation)
+        if records:
+            changed = (self._apply if start else self.replace)(merged(records), records[-1][1])
         self._stamp, self._bytes_read = stamp, start + size
         return changed
 
@@ -94,6 +106,8 @@ class Plan:
     def _apply(self, entries: Entries, generation: bytes) -> set[TaskKey]:
         changed = set()
         for (kind, project, name), entry in entries.items():
+            if kind == "box":
+                changed.add(BOX)
             if kind != "task":
                 self._others.pop((kind, project, name), None)
                 self._others |= {} if entry is None else {(kind, project, name): entry}

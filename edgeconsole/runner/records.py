@@ -92,6 +92,8 @@ class Job(Plain):
     schedules: Sequence[tuple[tuple[str, str, int], str, int, bool]] = ()
     # An event's name, and the id of the trigger that waits for it.
     events: Sequence[tuple[str, str]] = ()
+    # When the box's last pause ended.
+    resumed_at_ms: int = 0
 
     @property
     def key(self) -> TaskKey:

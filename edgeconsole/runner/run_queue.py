@@ -7,7 +7,7 @@ import os
 from edgeconsole.runner import log_files, steps
 from edgeconsole.runner.due_times import MISFIRE_MS
 from edgeconsole.runner.notes import Notes
-from edgeconsole.runner.plan import Plan
+from edgeconsole.runner.plan import BOX, Plan
 from edgeconsole.runner.records import FAILURES, Event, Job, Places, Results, Run, TaskKey
 
 # Far above real use. They keep runs that hang from using up the box's memory and our 1,024 descriptors.
@@ -102,7 +102,7 @@ class RunQueue:
             self.save(run, at_once=True)
 
     def follow_plan(self, changed: set[TaskKey], now_ms: int) -> None:
-        for key in changed:
+        for key in changed | self._of_task.keys() if BOX in changed else changed:
             job = self._plan.job(key)
             if key in self.results and (job is None or job.created_at_ms != self.results[key].created_at_ms):
                 del self.results[key]

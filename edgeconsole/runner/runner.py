@@ -180,6 +180,8 @@ class Runner:
             self._start_ready()
         self._review(clock.now_ms())
         self._store(database)
+        # They were not live yet when the concerns were reviewed.
+        self.has_news |= bool(self._begun)
         self._launch(self._begun)
         self.notes.flush()
         self._set_deadlines()

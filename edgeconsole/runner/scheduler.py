@@ -40,7 +40,7 @@ class Scheduler:
             self._notes.add("zone", None, times.zone)
             self._queue.must_store = True
         passed = times.take(now_ms)
-        due = [(each, job) for each in passed for job in self._jobs_of(each, now_ms)]
+        due = [awaited for each in passed for awaited in self._awaited(each, now_ms)]
         if due:
             times.claim.mark_ms = max(times.claim.mark_ms, now_ms)
         raises_boot = self._is_first_look and self._is_new_boot
@@ -58,9 +58,9 @@ class Scheduler:
 
     def record_lost(self, after_ms: int, until_ms: int, now_ms: int) -> None:
         """For times that were claimed, and of whose runs no note is left."""
-        for passed in self.times.between(after_ms, until_ms):
-            for job in self._jobs_of(passed, now_ms):
-                self._record(passed, job, self._times_of(passed, job, now_ms), "power_cut", now_ms)
+        for schedule in self._plan.schedules:
+            for passed, job in self._awaited(self.times.between(schedule, after_ms, until_ms), now_ms):
+                self._record(passed, job, passed.times_ms, "power_cut", now_ms)
 
     def report_missed(self, keys: list[TaskKey], cause: str, first_ms: int, now_ms: int) -> None:
         is_booting = clock.uptime_seconds() < BOOT_SECONDS
@@ -94,17 +94,20 @@ class Scheduler:
             self._raised.hold(Concern("clock_step", now_ms, detail=detail, until_ms=now_ms + _SHOWN_FOR_MS))
         return "clock_step"
 
-    def _jobs_of(self, passed: Passed, now_ms: int) -> list[Job]:
-        jobs = filter(None, map(self._plan.job, self._plan.schedules[passed.schedule]))
-        return [job for job in jobs if self._times_of(passed, job, now_ms)]
-
-    def _times_of(self, passed: Passed, job: Job, now_ms: int) -> list[int]:
-        """Those that the task was waiting for: it was neither paused, nor given the schedule later."""
-        since_ms = self._plan.schedules[passed.schedule][job.key][1]
-        # A later time than now was read from a wrong clock.
-        earliest_ms = max(job.paused_until_ms, since_ms + passed.schedule[2] if since_ms <= now_ms else 0)
-        latest = [] if passed.is_whole or passed.current_ms is None else [passed.current_ms]
-        return [at_ms for at_ms in passed.times_ms + latest if at_ms >= earliest_ms]
+    def _awaited(self, passed: Passed, now_ms: int) -> list[tuple[Passed, Job]]:
+        """Each task with the times that it was waiting for: it was neither paused, nor scheduled later."""
+        found = []
+        for key, (_, since_ms, _) in self._plan.schedules[passed.schedule].items():
+            job = self._plan.job(key)
+            assert job is not None
+            # A later time than now was read from a wrong clock.
+            starts = [
+                at_ms + passed.schedule[2] for at_ms in (since_ms, job.resumed_at_ms) if at_ms <= now_ms
+            ]
+            own = self.times.narrowed(passed, max([job.paused_until_ms, *starts]))
+            if own.times_ms:
+                found.append((own, job))
+        return found
 
     def _fire(self, due: list[tuple[Passed, Job]], cause: str, now_ms: int) -> list[Run]:
         if not due:
@@ -115,11 +118,11 @@ class Scheduler:
         starting: dict[TaskKey, tuple[Job, str]] = {}
         for passed, job in due:
             trigger_id, _, catches_up = self._plan.schedules[passed.schedule][job.key]
-            times, reason = self._times_of(passed, job, now_ms), cause
+            times, reason = passed.times_ms, cause
             copies = sum(run.status == "running" for run in self._queue.of_task(job.key))
             if not may_start or copies >= MAX_COPIES:
                 reason = "ceiling" if may_start else "no_claim"
-            elif catches_up or passed.current_ms in times:
+            elif catches_up or passed.may_start:
                 starting.setdefault(job.key, (job, trigger_id))
                 times = [] if catches_up else [at_ms for at_ms in times if at_ms < now_ms - MISFIRE_MS]
             if times:

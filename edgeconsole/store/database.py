@@ -57,9 +57,10 @@ class Store:
         self.on_rollback: list[Callable[[], None]] = []
         # For what is costly to work out, and cheap to check.
         self.cache: dict[str, Any] = {}
+        # For what holds until the open read ends. None outside one.
+        self.read_cache: dict[str, Any] | None = None
         self._patience = _Patience(patience_seconds)
         self._keys: dict[str, bytes] = {}
-        self._is_reading = False
         if os.path.exists(os.path.join(folder.data, SWAP_NAME)):
             from edgeconsole.store import swap
 
@@ -118,7 +119,7 @@ class Store:
 
         An `exclusive` one keeps readers out from its start, so it fails before it has written anything.
         """
-        if self._is_reading:
+        if self.read_cache is not None:
             raise RuntimeError("a write inside a read would be rolled back with it")
         if self.db.in_transaction:
             with self._savepoint():
@@ -169,11 +170,11 @@ class Store:
             yield
             return
         self.db.execute("BEGIN")
-        self._is_reading = True
+        self.read_cache = {}
         try:
             yield
         finally:
-            self._is_reading = False
+            self.read_cache = None
             if self.db.in_transaction:
                 self.db.execute("ROLLBACK")
 
@@ -192,7 +193,7 @@ class Store:
 
     def execute(self, sql: str, *values: Any) -> int:
         """Run a statement inside `write`, and count the rows that it changed."""
-        if self._is_reading or not self.db.in_transaction:
+        if self.read_cache is not None or not self.db.in_transaction:
             raise RuntimeError("a write needs a transaction")
         self.db.execute(sql, values)
         return self.db.changes()

@@ -2,6 +2,7 @@
 
 import os
 import stat
+from collections.abc import Iterable
 from contextlib import suppress
 
 from edgeconsole.errors import Unavailable
@@ -70,7 +71,9 @@ def make_folder(path: str, mode: int = 0o700) -> None:
         sync_folder(parent)
 
 
-def replace_file(path: str, content: bytes, *, durable: bool = True, mode: int = 0o600) -> None:
+def replace_file(
+    path: str, content: bytes | Iterable[bytes], *, durable: bool = True, mode: int = 0o600
+) -> None:
     """Give `path` this content in one step: readers see the old file or the new one."""
     folder, name = os.path.split(os.path.abspath(path))
     draft = os.path.join(folder, f".{name}.new")
@@ -80,7 +83,7 @@ def replace_file(path: str, content: bytes, *, durable: bool = True, mode: int =
             give_to_owner(file.fileno(), folder)
             if mode != 0o600:
                 os.fchmod(file.fileno(), mode)
-            file.write(content)
+            file.writelines([content] if isinstance(content, bytes) else content)
             file.flush()
             if durable:
                 os.fsync(file.fileno())

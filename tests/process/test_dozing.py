@@ -131,8 +131,7 @@ def test_a_missing_shell_leaves_the_server_resident_and_working(box):
 
 
 def test_while_the_database_cannot_be_opened_a_request_fails_and_the_server_goes_on(box):
-    box.cli("task", "add", "a", "--cron", "* * * * * *", "--shell", f"echo >>{box.root}/ledger")
-    box.cli("task", "pause", "a", "--for", "3")
+    box.cli("task", "add", "a", "--cron", "*/8 * * * * *", "--shell", f"echo >>{box.root}/ledger")
     server = dozing_server(box)
     api = server.api()
     wait_until(lambda: api.get("/tasks") and wait_until(server.is_dozing))
@@ -141,6 +140,7 @@ def test_while_the_database_cannot_be_opened_a_request_fails_and_the_server_goes
     refused = api.get("/tasks")
 
     assert (refused.status, refused["code"]) == (503, "request_unavailable")
+    (box.root / "ledger").unlink(missing_ok=True)
     wait_until((box.root / "ledger").exists)
     assert "master.key is damaged: it is missing" in server.log()
     assert box.json("status")["concerns"][0]["kind"] == "database"

@@ -34,7 +34,7 @@ def test_times_that_the_server_was_off_for_are_one_entry_and_one_alert_until_the
 
     [entry] = rig.runs("job")
     assert (entry.status, entry.attempt.error) == ("missed", "server_off")
-    assert entry.due_times == (3, at("2027-03-01T14:00:00"), at("2027-03-01T18:00:00"))
+    assert tuple(entry.due_times) == (3, at("2027-03-01T14:00:00"), at("2027-03-01T18:00:00"))
     assert told() == (["missed job"], [])
     [shown] = [concerns.view(each) for each in concerns.current(rig.store) if each.kind == "missed"]
     assert (shown.since_ms, shown.what) == (

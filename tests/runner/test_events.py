@@ -1,6 +1,5 @@
 """Events as triggers: boot, failures and recoveries, and the owner's own."""
 
-
 from edgeconsole.authority.access import local_owner
 from edgeconsole.runner import records
 from edgeconsole.store import events

@@ -98,7 +98,7 @@ def test_at_the_boxs_ceiling_a_run_waits_and_says_so_but_an_alert_does_not(rig, 
     rig.save("slow", rig.held_until_release(), overlap="allow")
     rig.save("alert", command={"kind": "argv", "file": LAUNCHER, "args": ["notify", "send", "webhook"]})
     waiting = [rig.start("slow") for _ in range(3)][-1]
-    rig.turn()
+    rig.until(rig.concerns)
 
     assert (views.item(rig.reread(waiting)).waiting_for, rig.concerns()) == ("ceiling", ["ceiling"])
     rig.now_ms += run_queue.BURST_PAUSE_MS

@@ -209,7 +209,7 @@ def test_after_a_power_cut_the_runs_whose_notes_are_lost_are_one_entry_and_are_n
     rig.go_to("2027-03-01T12:03:20")
 
     [entry] = rig.runs("job")
-    assert (entry.status, entry.due_times) == (
+    assert (entry.status, tuple(entry.due_times)) == (
         "unknown",
         (3, at("2027-03-01T12:01:00"), at("2027-03-01T12:03:00")),
     )

@@ -56,7 +56,7 @@ def test_a_write_that_would_be_lost_is_a_fault_and_not_a_silent_one(store):
 
 def test_a_server_is_told_of_a_change_but_not_of_a_question_or_an_empty_write(folder, store):
     assert not folder.is_served()
-    pipe = folder.open_poke_pipe()
+    _, pipe = folder.open_poke_pipe()
 
     with store.write():
         assert folder.is_served()

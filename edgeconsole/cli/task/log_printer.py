@@ -132,7 +132,11 @@ class LogPrinter:
         self._position = max(self._position, head_bytes + left_out + len(tail))
 
     def _read(self, attempt: Attempt, offset: int, length: int) -> bytes:
-        found = logs.read(self._store.folder, self.run, attempt, offset, length)
+        try:
+            found = logs.read(self._store.folder, self.run, attempt, offset, length)
+        except FileNotFoundError:
+            output.hint("[this log is gone: its file was deleted]")
+            return b""
         if isinstance(found, logs.Retired):
             output.hint("[this log is gone: it was dropped to make room, or lost with a reboot]")
             return b""

@@ -7,11 +7,12 @@ from contextlib import suppress
 from functools import partial
 
 from edgeconsole.authority.access import Caller
-from edgeconsole.cli import options, output, phrases
+from edgeconsole.cli import options, output
 from edgeconsole.cli.options import Args, Parser
 from edgeconsole.cli.task import selection
 from edgeconsole.cli.task.log_printer import LogPrinter, describe_result
 from edgeconsole.errors import Invalid, NotFound, Unavailable
+from edgeconsole.runner.concerns import span
 from edgeconsole.store.database import Store
 from edgeconsole.store.folder import Folder
 from edgeconsole.tasks.definitions import catalog, revisions
@@ -173,7 +174,7 @@ def _row(run: Run) -> tuple[str, ...]:
     started_at_ms = run.attempts[0].started_at_ms
     took = "-"
     if started_at_ms is not None and run.finished_at_ms is not None:
-        took = phrases.duration(max(0, run.finished_at_ms - started_at_ms))
+        took = span(max(0, run.finished_at_ms - started_at_ms))
     cause = run.event[0] if run.event else "manual" if run.trigger_id is None else "schedule"
     return run.id[:8], run.task_id, output.local_time(started_at_ms), took, cause, describe_result(run)
 

@@ -78,14 +78,15 @@ def page(
 ) -> list[Item]:
     """`search` is part of an id or a name, in any letter case. A disabled task is not `failing`."""
     with store.read():
-        now_ms, notes, moved = clock.now_ms(), noted.current(store), timetable.moved_on(store)
+        now, notes = timetable.moment(store), noted.current(store)
         only_ids = other_ids = None
         if failing is not None or state in ("failing", "running"):
             only_ids, other_ids = _ids_in_state(store, project, failing, state)
         rows = store.rows(
             "SELECT t.id, t.revision, t.name, t.kind, t.spec_schema, t.enabled, t.updated_at_ms,"
             " (SELECT min(next_due_ms) FROM triggers WHERE project = t.project AND task_id = t.id),"
-            " t.paused_until_ms, r.id, r.status, r.exit_code, r.finished_at_ms"
+            " CASE WHEN ?10 > coalesce(t.paused_until_ms, 0) AND NOT ignores_box_pause THEN ?10"
+            " ELSE t.paused_until_ms END AS pause_ms, r.id, r.status, r.exit_code, r.finished_at_ms"
             " FROM tasks t LEFT JOIN runs r"
             " ON r.sequence = (SELECT max(sequence) FROM runs WHERE project = t.project AND task_id = t.id)"
             " WHERE t.project = ?1 AND t.id > ?2 AND t.id BETWEEN coalesce(?3, '') AND coalesce(?3, '~')"
@@ -93,7 +94,7 @@ def page(
             " AND (?5 IS NULL OR t.id IN (SELECT value FROM json_each(?5)))"
             " AND (?6 IS NULL OR t.id NOT IN (SELECT value FROM json_each(?6)))"
             " AND CASE ?7 WHEN 'disabled' THEN NOT t.enabled"
-            " WHEN 'paused' THEN t.paused_until_ms > ?8 ELSE 1 END"
+            " WHEN 'paused' THEN pause_ms > ?8 ELSE 1 END"
             " ORDER BY t.id LIMIT ?9",
             project,
             max(after, only_id[:-1]) if only_id else after,
@@ -102,8 +103,9 @@ def page(
             only_ids,
             other_ids,
             state,
-            now_ms,
+            now.now_ms,
             limit,
+            now.box_pause_ms,
         )
         items = [
             Item(
@@ -116,12 +118,18 @@ def page(
                 at,
                 due,
                 run and LastRun(run, status, code, end),
-                rest and pause_end(rest, now_ms),
+                rest,
             )
             for task_id, revision, name, kind, schema, on, at, due, rest, run, status, code, end in rows
         ]
-        for item in items if notes.runs or moved else ():
-            _bring_up_to_date(store, project, item, notes, moved.get((project, item.task_id)))
+        passed_ms = now.passed_ms()
+        for item in items:
+            if item.next_run_at_ms and item.next_run_at_ms <= passed_ms:
+                item.next_run_at_ms = timetable.next_due_of_task(store, project, item.task_id, now)
+            if item.paused_until_ms:
+                item.paused_until_ms = pause_end(item.paused_until_ms, now.now_ms)
+            if notes.runs:
+                _follow_notes(project, item, notes)
     return items
 
 
@@ -140,16 +148,10 @@ def box_pause_end(store: Store) -> int | None:
     return pause_end(store.value("SELECT paused_until_ms FROM scheduler"), clock.now_ms())
 
 
-def _bring_up_to_date(
-    store: Store, project: str, item: Item, notes: noted.Noted, moved: dict[str, int | None] | None
-) -> None:
+def _follow_notes(project: str, item: Item, notes: noted.Noted) -> None:
     fresh = notes.fresh.get((project, item.task_id))
     if run := fresh[-1] if fresh else notes.runs.get(item.last_run.id) if item.last_run else None:
         item.last_run = LastRun(run.id, run.status, run.attempt.exit_code, run.finished_at_ms)
-    if moved:
-        sql = "SELECT id, next_due_ms FROM triggers WHERE project = ? AND task_id = ?"
-        times = dict(store.rows(sql, project, item.task_id)) | moved
-        item.next_run_at_ms = min(filter(None, times.values()), default=None)
 
 
 def _ids_in_state(store: Store, project: str, failing: int | None, state: State | None) -> list[str | None]:

@@ -67,8 +67,10 @@ def emit(store: Store, caller: Caller, name: str) -> int:
     with access.change(store, caller, "run.start", START_CONFLICT):
         for task_id, trigger_id in store.rows(
             "SELECT task_id, min(g.id) FROM triggers g INDEXED BY triggers_by_event"
-            " JOIN tasks t ON t.project = g.project AND t.id = task_id WHERE event = ? AND g.project = ?"
-            " AND g.enabled AND t.enabled AND coalesce(paused_until_ms, 0) <= ? GROUP BY task_id",
+            " JOIN tasks t ON t.project = g.project AND t.id = task_id, scheduler s"
+            " WHERE event = ?1 AND g.project = ?2 AND g.enabled AND t.enabled"
+            " AND coalesce(t.paused_until_ms, 0) <= ?3"
+            " AND (ignores_box_pause OR coalesce(s.paused_until_ms, 0) <= ?3) GROUP BY task_id",
             name,
             caller.project,
             clock.now_ms(),
@@ -145,5 +147,5 @@ def _request_cancel(store: Store, run_id: str, reason: str, now_ms: int) -> Run:
         status = run.status
         steps.request_cancel(run, reason, now_ms)
         history.update(store, run, status)
-        history.prune(store, *run.key, store.profile.runs_kept_per_task)
+        history.prune(store, *run.key, store.profile.runs_kept_per_task, run.id)
     return run

@@ -13,6 +13,7 @@ from edgeconsole.runner.runner import Runner
 from edgeconsole.store import events
 from edgeconsole.store.database import Store
 from edgeconsole.tasks.runs import history, noted, results
+from edgeconsole.tasks.schedules import timetable
 
 
 def read(store: Store, runner: Runner) -> None:
@@ -24,9 +25,9 @@ def read(store: Store, runner: Runner) -> None:
         runner.follow_plan()
         if runner.plan.generation != generation:
             # A change was cut short, or the file is lost, or this is the first start after an upgrade.
-            from edgeconsole.tasks.schedules import planning
+            from edgeconsole.tasks.schedules import plan_file
 
-            runner.use_plan(planning.all_entries(store), generation)
+            runner.use_plan(plan_file.all_entries(store), generation)
             runner.queue.must_store = True
         if not runner.has_read_database:
             decode = msgspec.json.decode
@@ -38,7 +39,7 @@ def read(store: Store, runner: Runner) -> None:
 def write(store: Store, runner: Runner) -> None:
     """Take the runner's notes in."""
     from edgeconsole.tasks.runs import intake
-    from edgeconsole.tasks.schedules import pauses, planning, timetable
+    from edgeconsole.tasks.schedules import pauses, plan_file, planning
 
     with store.write(exclusive=True):
         now_ms = clock.now_ms()
@@ -50,7 +51,7 @@ def write(store: Store, runner: Runner) -> None:
         pauses.expire(store, now_ms)
         if "plan" not in store.before_commit:
             with suppress(OSError):
-                planning.repair_file(store)
+                plan_file.repair(store)
     with store.read():
         runner.notes.drop_taken(noted.taken(store))
         runner.follow_plan()
@@ -66,7 +67,7 @@ def _follow_runs(store: Store, runner: Runner) -> None:
     for sequence, project, encoded in events.due(store, now_ms):
         event = msgspec.json.decode(encoded, type=events.Event)
         runner.take_event(sequence, encoded, project, (event.name, event.facts))
-    pause_ends_ms = store.value("SELECT min(paused_until_ms) FROM tasks WHERE paused_until_ms > ?", now_ms)
+    pause_ends_ms = timetable.next_pause_end_ms(store, now_ms)
     runner.books.recheck_ms = min(
         filter(None, (events.next_due_ms(store, now_ms), pause_ends_ms)), default=None
     )
@@ -76,9 +77,9 @@ def _job_of(store: Store, runner: Runner, run: Run) -> Job | None:
     current = runner.plan.job(run.key)
     if current is None or current.revision == run.revision:
         return current
-    from edgeconsole.tasks.schedules import planning
+    from edgeconsole.tasks.schedules import jobs
 
-    return planning.earlier_job(store, current, run.revision, run.content_digest)
+    return jobs.of_revision(store, current, run.revision, run.content_digest)
 
 
 def _prepare_logs(store: Store) -> None:

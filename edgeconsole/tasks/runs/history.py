@@ -146,18 +146,19 @@ def update(store: Store, run: Run, expected_status: str) -> None:
         raise RuntimeError("a run changed while the database was ours")
 
 
-def prune(store: Store, project: str, task_id: str, kept: int) -> None:
-    """Delete a task's oldest finished runs, but not its last failure."""
+def prune(store: Store, project: str, task_id: str, kept: int, ended_id: str) -> None:
+    """Delete a task's oldest finished runs, but not its last failure, or the one that has just ended."""
     surplus = _stored(
         store,
         "SELECT state FROM runs WHERE sequence IN ("
         " SELECT sequence FROM runs INDEXED BY runs_by_task WHERE project = ?1 AND task_id = ?2"
-        " AND finished_at_ms IS NOT NULL ORDER BY sequence DESC LIMIT -1 OFFSET ?3"
+        " AND finished_at_ms IS NOT NULL AND id != ?4 ORDER BY sequence DESC LIMIT -1 OFFSET ?3 - 1"
         ") AND sequence IS NOT (SELECT max(sequence) FROM runs INDEXED BY runs_by_task"
         " WHERE project = ?1 AND task_id = ?2 AND status IN ('failed', 'timed_out'))",
         project,
         task_id,
         kept,
+        ended_id,
     )
     _delete(store, surplus)
 

@@ -10,7 +10,7 @@ import msgspec
 from edgeconsole.authority import audit
 from edgeconsole.authority.access import Caller
 from edgeconsole.runner import log_files, notes, steps
-from edgeconsole.runner.records import Results, Run, run_from
+from edgeconsole.runner.records import Results, Run, TaskKey, run_from
 from edgeconsole.store import events
 from edgeconsole.store.database import Store
 from edgeconsole.store.folder import NOTES_NAME
@@ -27,7 +27,8 @@ def take_in(store: Store, pending: notes.Pending | None = None) -> None:
     stored_ids = noted.stored_among(store, [subject for kind, subject in pending if kind == "run"])
     surplus = {run.id: run for run in notes.surplus_runs(pending, kept, stored_ids)}
     store.on_commit += [partial(log_files.remove, store.folder.logs, run) for run in surplus.values()]
-    ended, last_numbers = set(), dict[bytes, int]()
+    ended: dict[TaskKey, str] = {}
+    last_numbers: dict[bytes, int] = {}
     for (kind, subject), (writer, number, content) in pending.items():
         last_numbers[writer] = max(number, last_numbers.get(writer, 0))
         if kind != "run":
@@ -35,9 +36,9 @@ def take_in(store: Store, pending: notes.Pending | None = None) -> None:
         elif subject not in surplus:
             _take_run(store, run := run_from(content))
             if run.finished_at_ms is not None:
-                ended.add(run.key)
-    for project, task_id in ended:
-        history.prune(store, project, task_id, kept)
+                ended[run.key] = run.id
+    for (project, task_id), run_id in ended.items():
+        history.prune(store, project, task_id, kept, run_id)
     for writer, number in last_numbers.items():
         store.execute("DELETE FROM notes_taken WHERE writer = ?", writer)
         store.execute("INSERT INTO notes_taken (writer, number) VALUES (?, ?)", writer, number)

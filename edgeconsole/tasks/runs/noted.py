@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import os
 from contextlib import suppress
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 
 from edgeconsole.runner import frames, notes
-from edgeconsole.runner.claims import Claim
 from edgeconsole.runner.records import Places, Results, Run, TaskKey, run_from
 from edgeconsole.store.database import Store
 from edgeconsole.store.folder import CLAIMS_NAME, NOTES_NAME, Folder
@@ -48,6 +47,8 @@ def taken(store: Store) -> dict[bytes, int]:
 
 def current(store: Store) -> Noted:
     """Call it inside the read whose rows it is laid over. The runs are shared, so change none."""
+    if store.read_cache and "notes" in store.read_cache:
+        return cast(Noted, store.read_cache["notes"])
     # First, since the lock that this takes keeps the notes from being taken in and emptied meanwhile.
     stamps: list[object] = [already_taken := taken(store)]
     paths = store.folder.runtime_paths(NOTES_NAME)
@@ -58,13 +59,9 @@ def current(store: Store) -> Noted:
     if store.cache.get("notes", (None,))[0] != stamps:
         store.cache["notes"] = (stamps, _sorted(store, notes.untaken(notes.read(paths), already_taken)))
     result: Noted = store.cache["notes"][1]
+    if store.read_cache is not None:
+        store.read_cache["notes"] = result
     return result
-
-
-def claim(store: Store) -> Claim:
-    return Claim(
-        *current(store).state.get("claim") or msgspec.json.decode(store.value("SELECT claim FROM scheduler"))
-    )
 
 
 def concerns(store: Store) -> list[list[Any]]:

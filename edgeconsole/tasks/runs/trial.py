@@ -7,7 +7,7 @@ from edgeconsole.runner import launch, steps
 from edgeconsole.runner.plan import Plan
 from edgeconsole.store.database import Store
 from edgeconsole.tasks.definitions import catalog
-from edgeconsole.tasks.schedules import planning
+from edgeconsole.tasks.schedules import plan_file
 
 
 def run(store: Store, project: str, task_id: str, concern_kinds: list[str]) -> tuple[bool, str]:
@@ -15,7 +15,7 @@ def run(store: Store, project: str, task_id: str, concern_kinds: list[str]) -> t
     plan = Plan(store.folder.plan)
     with store.read():
         catalog.get(store, project, task_id)
-        plan.replace(planning.all_entries(store), b"")
+        plan.replace(plan_file.all_entries(store), b"")
     job = plan.job((project, task_id))
     assert job is not None
     unrecorded = steps.new_run(job, clock.now_ms())

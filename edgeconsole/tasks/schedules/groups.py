@@ -4,7 +4,7 @@ from edgeconsole import validation
 from edgeconsole.authority import access, audit
 from edgeconsole.authority.access import Caller
 from edgeconsole.store.database import Store
-from edgeconsole.tasks.schedules import planning
+from edgeconsole.tasks.schedules import jobs, plan_file
 
 
 class Group(validation.Record):
@@ -20,7 +20,7 @@ def set_limit(store: Store, caller: Caller, name: str, limit: int | None) -> Non
         if limit is not None:
             sql = "INSERT INTO run_groups (project, name, run_limit) VALUES (?, ?, ?)"
             store.execute(sql, caller.project, name, limit)
-        planning.touch(store, "group", caller.project, name)
+        plan_file.touch(store, "group", caller.project, name)
         audit.record(store, caller, "group.set", name, "no limit" if limit is None else f"limit {limit}")
 
 
@@ -32,6 +32,6 @@ def listing(store: Store, project: str) -> list[Group]:
     with store.read():
         groups = {name: Group(name, [], limit) for name, limit in limits(store, project).items()}
         for (task_id,) in store.rows("SELECT id FROM tasks WHERE project = ? ORDER BY id", project):
-            if (job := planning.job_of(store, project, task_id)) is not None and job.group:
+            if (job := jobs.of_task(store, project, task_id)) is not None and job.group:
                 groups.setdefault(job.group, Group(job.group, [])).tasks.append(task_id)
     return [groups[name] for name in sorted(groups)]

@@ -49,7 +49,7 @@ def find(store: Store, project: str, trigger_id: str) -> Trigger | None:
         content_digest=store.digest("trigger", content),
         created_at_ms=created_at_ms,
         updated_at_ms=updated_at_ms,
-        next_run_at_ms=timetable.moved_on(store).get((project, task_id), {}).get(trigger_id, due_ms),
+        next_run_at_ms=due_ms and timetable.next_due_of_triggers(store, project, task_id).get(trigger_id),
     )
 
 

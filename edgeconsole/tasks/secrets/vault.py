@@ -8,7 +8,7 @@ from edgeconsole.authority.access import Caller
 from edgeconsole.errors import Conflict, Invalid, NotFound
 from edgeconsole.store.database import Store
 from edgeconsole.tasks.definitions import commands
-from edgeconsole.tasks.schedules import planning
+from edgeconsole.tasks.schedules import plan_file
 from edgeconsole.tasks.secrets import refs
 
 if TYPE_CHECKING:
@@ -139,7 +139,7 @@ def put(store: Store, caller: Caller, name: str, value: str, expected_version: i
             name,
             version - VERSIONS_KEPT,
         )
-        planning.touch(store, "secret", project, name)
+        plan_file.touch(store, "secret", project, name)
         audit.record(store, caller, "secret.put", name, f"version {version}")
     return _record(project, name, version)
 
@@ -168,7 +168,7 @@ def delete(store: Store, caller: Caller, name: str, expected_version: int | None
     with access.change(store, caller, "secret.manage", CONFLICT):
         check_delete(store, caller, name, expected_version)
         store.execute("DELETE FROM secrets WHERE project = ? AND name = ?", caller.project, name)
-        planning.touch(store, "secret", caller.project, name)
+        plan_file.touch(store, "secret", caller.project, name)
         audit.record(store, caller, "secret.delete", name)
 
 

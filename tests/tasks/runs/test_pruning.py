@@ -77,9 +77,9 @@ def test_only_the_latest_deleted_tasks_keep_their_history_but_any_can_be_brought
     rig.release()
     rig.settle()
 
-    assert [len(rig.runs(name)) for name in names] == [1, 0, 1, 1, 1]
+    assert [len(rig.runs(name)) for name in names] == [0, 0, 1, 1, 1]
     assert [len(revisions.of_task(rig.store, "default", name)) for name in names] == [4, 1, 2, 3, 3]
-    assert len(rig.log_files()) == 3
+    assert len(rig.log_files()) == 2
     assert editing.roll_back(rig.store, rig.owner, "old", 3).revision == 4
 
 
