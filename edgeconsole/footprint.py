@@ -4,7 +4,7 @@ import sys
 from types import ModuleType
 
 # Without OpenSSL (4 MiB), hashlib falls back on Python's own SHA-256, as it does on OpenWrt.
-_OPTIONAL = ("_hashlib", "ssl", "typing_extensions", "_bz2", "_lzma", "ujson", "_uuid")
+_OPTIONAL = ("_hashlib", "ssl", "typing_extensions", "_uuid")
 _UNUSED_BY_MSGSPEC = ("msgspec.inspect", "msgspec._json_schema", "platform")
 # For cookies, config files, uploads to disk, static files, JSON, old date formats and command lines.
 _UNUSED_BY_WEB = (

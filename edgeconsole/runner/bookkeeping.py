@@ -54,15 +54,15 @@ class Books:
     def store_soon(self) -> None:
         self.store_at = min(self.store_at, self.stored_at + STORE_EVERY_SECONDS)
 
-    def next_deadline(self) -> float:
-        return max(self._retry_at, 0.0 if self.must_read else self.store_at)
+    def next_deadline(self, store_at: float) -> float:
+        return max(self._retry_at, 0.0 if self.must_read else store_at)
 
     def read(self, action: Callable[[], None]) -> None:
         if self.must_read and self._attempt("read", action):
             self.must_read = False
 
     def write(self, action: Callable[[], None]) -> bool:
-        if time.monotonic() < self.store_at or not self._attempt("write", action):
+        if not self._attempt("write", action):
             return False
         self.stored_at, self.store_at = time.monotonic(), float("inf")
         return True

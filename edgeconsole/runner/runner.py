@@ -297,14 +297,20 @@ class Runner:
                 self.queue.raise_event(concern.project, concern.event(name), now_ms)
                 self.has_news = self.queue.must_store = self.queue.has_new_results = True
 
+    def _store_at(self) -> float:
+        """The monotonic time at which the database should take the notes in."""
+        unstored = [live for live in self.children.live.values() if live.run.id not in self.notes.stored_ids]
+        starts = [live.started_at for live in unstored]
+        if self.books.store_at == 0 or not starts:
+            return self.books.store_at
+        # It waits for the runs under way, which would otherwise be stored twice, unless they prove long.
+        return min(self.books.store_at, *starts) + bookkeeping.LONG_RUN_SECONDS
+
     def _store(self, database: Database) -> None:
         queue, books = self.queue, self.books
-        if queue.must_store or len(self.notes.pending) >= bookkeeping.MAX_NOTES:
+        is_urgent = queue.must_store or len(self.notes.pending) >= bookkeeping.MAX_NOTES
+        if is_urgent or time.monotonic() >= self._store_at():
             books.store_at, queue.must_store = 0.0, False
-        for live in self.children.live.values():
-            if live.run.id not in self.notes.stored_ids:
-                books.store_at = min(books.store_at, live.started_at + bookkeeping.LONG_RUN_SECONDS)
-        if time.monotonic() >= books.store_at:
             # The database may keep us waiting, and readers should not have to.
             self.notes.flush()
             had_trouble = books.trouble is not None
@@ -316,7 +322,7 @@ class Runner:
         times = [self.books.recheck_ms]
         if not self.is_halted:
             times += [self.queue.next_ms(now_ms), self.scheduler.times.next_ms if self.scheduler else None]
-        deadlines = [self.books.next_deadline(), *(live.next_deadline() for live in lives)]
+        deadlines = [self.books.next_deadline(self._store_at()), *(live.next_deadline() for live in lives)]
         if self.scheduler is not None and not self.is_halted:
             times += [concern.until_ms for concern in self.raised.all.values()]
             deadlines += [self._watch.look_at, self._disks_at]

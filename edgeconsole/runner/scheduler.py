@@ -36,6 +36,7 @@ class Scheduler:
     def advance(self, now_ms: int) -> tuple[bool, list[Run]]:
         """Queue what is due. Says whether anything was, and which runs made their own schedule skip."""
         times, cause = self.times, self._notice_step(now_ms)
+        mark_ms = times.claim.mark_ms
         if times.follow(now_ms):
             self._notes.add("zone", None, times.zone)
             self._queue.must_store = True
@@ -44,7 +45,7 @@ class Scheduler:
         if due:
             times.claim.mark_ms = max(times.claim.mark_ms, now_ms)
         raises_boot = self._is_first_look and self._is_new_boot
-        if due or self._is_first_look:
+        if due or self._is_first_look or times.claim.mark_ms != mark_ms:
             times.claim.boot_id = records.boot_id()
             self.claim()
         self._is_first_look = False

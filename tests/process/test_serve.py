@@ -133,7 +133,7 @@ def test_a_headless_server_has_no_socket_and_loads_no_web_presence_or_lease_code
     server.stop()
 
     calls = trace.read_text()
-    assert "/tasks/__pycache__/live_attempt" in calls or "/tasks/live_attempt.py" in calls
+    assert "/runner/__pycache__/live_attempt" in calls or "/runner/live_attempt.py" in calls
     assert not re.findall(r"bottle|waitress|/web/|/presence\.|/leases\.|socket\(AF_INET", calls)
 
 

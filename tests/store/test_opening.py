@@ -124,7 +124,7 @@ def test_the_servers_settings_reach_a_later_command(folder, store):
 
     later = Folder(folder.data)
 
-    assert (later.profile.parallel_runs, later.logs) == (16, "/run/elsewhere/logs")
+    assert (later.profile.connections, later.logs) == (128, "/run/elsewhere/logs")
 
 
 def test_only_one_holder_has_the_lock_until_it_lets_go(folder, store):

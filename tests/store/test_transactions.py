@@ -156,7 +156,5 @@ def test_events_that_no_scheduler_takes_are_bounded_and_the_newest_stay(store):
     with store.write():
         for number in range(events.MAX_WAITING + 5):
             add(store, str(number))
-        taken = events.take_all(store)
 
-    assert [event.name for _, event in taken] == [str(number + 5) for number in range(events.MAX_WAITING)]
-    assert names(store) == []
+    assert names(store) == [str(number + 5) for number in range(events.MAX_WAITING)]

@@ -13,7 +13,7 @@ from edgeconsole.tasks.definitions import editing
 from edgeconsole.tasks.definitions.revisions import Definition
 from edgeconsole.tasks.definitions.specs import Spec
 from edgeconsole.tasks.runs import control, history, results
-from edgeconsole.tasks.schedules import planning, trigger_specs
+from edgeconsole.tasks.schedules import jobs, trigger_specs
 from edgeconsole.tasks.secrets import refs, vault
 
 OWNER = local_owner()
@@ -40,7 +40,7 @@ def record_run(store, task_id, exit_code, milliseconds=1500, project="default"):
     """A run as the runner would record it. Without an exit code, it is left running."""
     with store.write():
         run, now_ms = control.start(store, local_owner(project), task_id), clock.now_ms()
-        job = planning.job_of(store, project, task_id)
+        job = jobs.of_task(store, project, task_id)
         steps.begin(run, now_ms - milliseconds)
         if exit_code is not None:
             steps.finish(run, job, steps.Outcome(exit_code=exit_code, finished_at_ms=now_ms))

@@ -6,7 +6,7 @@ from edgeconsole.authority import credentials
 from edgeconsole.authority.access import local_owner
 from edgeconsole.errors import Invalid, Refusal
 from edgeconsole.tasks.definitions import editing
-from edgeconsole.tasks.schedules import planning
+from edgeconsole.tasks.schedules import plan_file
 from edgeconsole.tasks.secrets import refs, vault
 from tests.support.rig import contents, secret_variable
 
@@ -159,7 +159,7 @@ def test_a_sealed_value_moved_to_another_name_is_not_given_out(rig):
     put(rig, bank="precious", harmless="value")
     with rig.store.write():
         rig.store.execute("UPDATE secrets SET sealed = (SELECT sealed FROM secrets WHERE name = 'bank')")
-        planning.touch(rig.store, "secret", "default", "harmless")
+        plan_file.touch(rig.store, "secret", "default", "harmless")
     rig.save("job", environment=[secret_variable("A", "harmless")])
 
     assert rig.run("job").attempt.error == "secret_unavailable"
