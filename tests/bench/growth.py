@@ -23,8 +23,9 @@ def measure(scratch):
         for box, size in zip(boxes, SIZES, strict=True):
             _fill(box, size)
         servers = [box.serve() for box in boxes]
-        routes = _take_turns([tours.RouteTour(server) for server in servers], 21)
-        stalls.measure(servers[-1])
+        route_tours = [tours.RouteTour(server) for server in servers]
+        routes = _take_turns(route_tours, 11)
+        stalls.measure(route_tours[-1])
         commands = _take_turns([_CommandTour(server) for server in servers], 3)
     header = [
         "Milliseconds",
