@@ -18,7 +18,7 @@ from edgeconsole.runner.records import Results
 from edgeconsole.tasks.definitions import catalog, editing, specs
 from edgeconsole.tasks.definitions.revisions import Definition
 from edgeconsole.tasks.runs import history, results
-from edgeconsole.tasks.schedules import planning, trigger_specs
+from edgeconsole.tasks.schedules import jobs, trigger_specs
 from tests.support.server import memory_of
 from tests.support.waiting import wait_until
 
@@ -51,7 +51,7 @@ def add_runs(box, per_task):
     at_ms = int(time.time() * 1000) - 86_400_000
     with box.store() as store, store.write():
         for item in catalog.page(store, "default"):
-            job = planning.job_of(store, "default", item.task_id)
+            job = jobs.of_task(store, "default", item.task_id)
             for _ in range(per_task):
                 at_ms += 100
                 run = steps.new_run(job, at_ms, "earlier")
