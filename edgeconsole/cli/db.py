@@ -4,8 +4,11 @@ import os
 
 from edgeconsole.cli import options, output
 from edgeconsole.cli.options import Args, Parser
-from edgeconsole.store import migrations
+from edgeconsole.store import files, migrations
 from edgeconsole.store.database import Store
+from edgeconsole.tasks.runs import intake, noted
+
+_FIRST_WITH_RUNNER = 3
 
 
 def register(parser: Parser) -> None:
@@ -29,7 +32,15 @@ def _migrate(args: Args) -> None:
         return
     lock = store.folder.lock()
     try:
+        if current == migrations.latest_version():
+            with store.write():
+                intake.take_in(store)
         migrations.migrate(store.db, target)
+        if target < _FIRST_WITH_RUNNER:
+            # After a later upgrade, old claims would make all that has run since seem missed.
+            places = noted.places_of(store.folder)
+            for path in (places.plan, places.claims, *places.notes):
+                files.remove(path)
     finally:
         os.close(lock)
     output.say(f"The database went from format {current} to {target}.")

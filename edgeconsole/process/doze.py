@@ -5,15 +5,17 @@ from __future__ import annotations
 import encodings
 import os
 import select
-import signal
 from contextlib import suppress
 
 from edgeconsole.process import handover
 from edgeconsole.process.handover import Handover
 from edgeconsole.runner.runner import CLOCK_CHECK_SECONDS, Runner
+from edgeconsole.runner.signal_calls import signal
 
 # Set for the wake if the shell turned out to be unable to wait.
 SPUN_VARIABLE = "EDGECONSOLE_SHELL_SPUN"
+# Set for the wake if the shell was told to stop.
+STOP_VARIABLE = "EDGECONSOLE_STOP"
 # The descriptors that told the shell of a run's end.
 _EXITS_VARIABLE = "EDGECONSOLE_EXITS"
 
@@ -21,11 +23,12 @@ _EXITS_VARIABLE = "EDGECONSOLE_EXITS"
 # `due` is on the wall clock, and `budget` counts down seconds whatever the clock does.
 # A change of the system's zone moves the due times, so it wakes too; so does losing a folder or the pipe.
 # Beside a live run it starts no program, as waiting for that would collect the run's exit status too.
-# There are no traps, so TERM ends it. In POSIX mode, the `read` of bash does not wait.
+# TERM ends it at once, unless there are runs to stop or notes to store. In POSIX mode, bash's `read` won't wait.
 _SCRIPT = """
 due=$1 earliest=$2 longest=$3 zone_file=$4 zone=$5 zone_link=$6 zone_target=$7 spins=0 before=0
-data=$8 data_lock=$9 poke=${10} poke_end=${11} budget=${12} library=${13}
-shift 13
+data=$8 data_lock=$9 poke=${10} poke_end=${11} budget=${12} library=${13} has_work=${14}
+shift 14
+[ $has_work = 0 ] || trap 'export EDGECONSOLE_STOP=1; exec "$@"' TERM INT HUP
 [ -z "$BASH_VERSION" ] || set +o posix
 until read -t 0 _; do
     if [ -n "$EDGECONSOLE_EXITS" ] && [ -z "$EPOCHSECONDS" ]; then
@@ -126,5 +129,6 @@ def _arguments(state: Handover, runner: Runner, wake_at_ms: int | None, longest_
         int(min(longest_seconds, _NEVER_SECONDS)),
         # Python cannot start without this part of its library.
         encodings.__file__,
+        int(bool(runner.children.live or runner.notes.pending)),
     )
     return [*map(str, values), *handover.python_command()]

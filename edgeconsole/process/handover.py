@@ -22,6 +22,7 @@ sys.path[:]=sys.argv[1:]
 try:from edgeconsole.process.wake import main
 except Exception as error:
  import os,time
+ "EDGECONSOLE_STOP" in os.environ and sys.exit(1)
  os.environ.get("EDGECONSOLE_FAILED_WAKES") or print("edgeconsole: cannot wake yet:",error,file=sys.stderr)
  while 1:
   time.sleep(1)

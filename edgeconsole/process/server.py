@@ -74,6 +74,7 @@ class Server:
         if self._runner.children.notice_lost():
             self._state.may_doze_beside_runs = False
         self._runner.notice_children()
+        self._signals.stop_requested |= doze.STOP_VARIABLE in os.environ
         if doze.SPUN_VARIABLE in os.environ:
             with suppress(Exception):
                 self._give_up_shell("its `read -t` does not wait")
@@ -166,6 +167,8 @@ class Server:
             if not state.may_doze_beside_runs or not doze.leaves_children_alone(state.shells[0]):
                 return float("inf")
             until = max(live.heard_at for live in lives) + max(SILENCE_SECONDS, state.run_linger_seconds)
+        # A doze would forget how long clients have waited.
+        until = max(until, self._web.retry_at + 0.1)
         if web is not None:
             until = max(until, web.needed_until(state.request_linger_seconds))
         if (seconds := until - time.monotonic()) > 0:

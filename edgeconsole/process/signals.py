@@ -1,10 +1,11 @@
 """Signals, turned into a readable descriptor for the loop."""
 
 import os
-import signal
 from contextlib import suppress
 
-_STOPPING = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+from edgeconsole.runner.signal_calls import signal
+
+STOPPING = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
 
 class Signals:
@@ -19,7 +20,7 @@ class Signals:
             if signal.getsignal(number) == signal.SIG_IGN
             and number not in (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGCHLD, signal.SIGTERM)
         }
-        self._handled = {*_STOPPING, signal.SIGCHLD, *self._ignored}
+        self._handled = {*STOPPING, signal.SIGCHLD, *self._ignored}
         self.take()
 
     def take(self) -> None:
@@ -29,7 +30,7 @@ class Signals:
         signal.pthread_sigmask(signal.SIG_SETMASK, ())
 
     def _note(self, number: int, _frame: object) -> None:
-        if number in _STOPPING and number not in self._ignored:
+        if number in STOPPING and number not in self._ignored:
             self.stop_requested = True
 
     def hand_back(self) -> None:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import gc
 import os
-import signal
 import sys
 import time
 from contextlib import suppress
 
 from edgeconsole import footprint
+from edgeconsole.process.signals import STOPPING
+from edgeconsole.runner.signal_calls import signal
 from edgeconsole.text import warn
 
 FAILURES_VARIABLE = "EDGECONSOLE_FAILED_WAKES"
@@ -24,6 +25,8 @@ def main() -> None:
     footprint.refuse_optional_modules()
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
+    # Held until the server can act on them, as it may have runs to stop.
+    signal.pthread_sigmask(signal.SIG_BLOCK, STOPPING)
     try:
         # The shell waited on this descriptor.
         null = os.open(os.devnull, os.O_RDONLY)
@@ -40,6 +43,9 @@ def main() -> None:
 
 
 def _try_again_later(error: Exception) -> None:
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, STOPPING)
+    if "EDGECONSOLE_STOP" in os.environ:
+        sys.exit(f"edgeconsole: stopping without a wake: {error}")
     failures = int(os.environ.get(FAILURES_VARIABLE, 0))
     seconds = min(2 ** min(failures, 10), LONGEST_BACKOFF_SECONDS)
     if failures < 4 or failures % 64 == 0:

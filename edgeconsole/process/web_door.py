@@ -31,14 +31,15 @@ class WebDoor:
         self.connections: Connections | None = None
         self._state, self._database = state, database
         self._failed_at: float | None = None
-        self._retry_at = 0.0
+        # The monotonic time of the next try, after one that failed.
+        self.retry_at = 0.0
 
     def watch(self, poller: select.poll) -> float:
         """Register what to wait for, and give the monotonic time at which to stop waiting."""
         if self.connections is not None:
             return self.connections.watch(poller)
-        if time.monotonic() < self._retry_at:
-            return self._retry_at
+        if time.monotonic() < self.retry_at:
+            return self.retry_at
         for descriptor in (*self._state.listeners, *self._state.connections):
             poller.register(descriptor, select.POLLIN)
         return float("inf")
@@ -60,7 +61,7 @@ class WebDoor:
             now = time.monotonic()
             if self._failed_at is None:
                 warn(f"connections cannot be served for now: {explain(error)}")
-            self._failed_at, self._retry_at = self._failed_at or now, now + _RETRY_SECONDS
+            self._failed_at, self.retry_at = self._failed_at or now, now + _RETRY_SECONDS
             if now >= self._failed_at + _PATIENCE_SECONDS:
                 self._turn_away()
         else:

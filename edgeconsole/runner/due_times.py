@@ -20,7 +20,7 @@ _EARLIER_MARKS_KEPT = 8
 _AHEAD_MS = 2 * 3_600_000
 _MAX_AHEAD = 128
 # Shared among the schedules, so that a step of years is not counted out minute by minute.
-_MAX_COUNTED = 20_000
+_MAX_COUNTED = 2000
 
 
 class Passed(Plain):

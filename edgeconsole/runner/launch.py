@@ -5,13 +5,13 @@ from __future__ import annotations
 import errno
 import os
 import pwd
-import signal
 import sys
 from contextlib import suppress
 
 from edgeconsole import resources
 from edgeconsole.runner.plan import Plan
 from edgeconsole.runner.records import Job, Run
+from edgeconsole.runner.signal_calls import signal
 
 DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 # Where a kit installs its launcher. On a box without one, this path means the running installation.

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import fcntl
 import os
-import signal
 import time
 
 from edgeconsole import clock
 from edgeconsole.runner import launch, processes
 from edgeconsole.runner.log_writer import LogWriter
 from edgeconsole.runner.records import Job, Run
+from edgeconsole.runner.signal_calls import signal
 from edgeconsole.runner.steps import Outcome
 
 GRACE_SECONDS = 5.0
@@ -128,4 +128,6 @@ class LiveAttempt:
 
 
 def _signal_name(number: int) -> str:
-    return next((known.name for known in signal.Signals if known == number), f"SIG{number}")
+    from signal import Signals
+
+    return next((known.name for known in Signals if known == number), f"SIG{number}")

@@ -23,6 +23,8 @@ Entries = dict[EntryKey, bytes | None]
 Schedule = tuple[str, str, int]
 # Stands for the box's pause among the entries, and among the tasks that have changed.
 BOX = ("", "")
+# Stands for a project's secrets among the tasks that have changed.
+SECRETS = "/secrets"
 # Every alert task gets the events whose names start so, whatever its triggers.
 _FOR_ALL_ALERTS = ("concern.", "order.")
 
@@ -106,9 +108,9 @@ class Plan:
     def _apply(self, entries: Entries, generation: bytes) -> set[TaskKey]:
         changed = set()
         for (kind, project, name), entry in entries.items():
-            if kind == "box":
-                changed.add(BOX)
             if kind != "task":
+                if kind != "group" and entry != self._others.get((kind, project, name)):
+                    changed.add(BOX if kind == "box" else (project, SECRETS))
                 self._others.pop((kind, project, name), None)
                 self._others |= {} if entry is None else {(kind, project, name): entry}
             elif entry != self.tasks.get(key := (project, name)):

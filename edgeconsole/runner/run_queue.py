@@ -7,7 +7,7 @@ import os
 from edgeconsole.runner import log_files, steps
 from edgeconsole.runner.due_times import MISFIRE_MS
 from edgeconsole.runner.notes import Notes
-from edgeconsole.runner.plan import BOX, Plan
+from edgeconsole.runner.plan import BOX, SECRETS, Plan
 from edgeconsole.runner.records import FAILURES, Event, Job, Places, Results, Run, TaskKey
 
 # Far above real use. They keep runs that hang from using up the box's memory and our 1,024 descriptors.
@@ -78,7 +78,9 @@ class RunQueue:
     def raise_event(self, project: str | None, event: Event, now_ms: int) -> None:
         for key, trigger_id in self._plan.listeners(project, event[0]).items():
             job = self._plan.job(key)
-            if job is not None and job.paused_until_ms <= now_ms:
+            # The outage is over by the time that it could tell of it.
+            is_about_itself = event[1].get("KIND") == "alerts_undelivered" and event[1]["TASK_ID"] == key[1]
+            if job is not None and job.paused_until_ms <= now_ms and not is_about_itself:
                 self.fire(job, trigger_id, now_ms, event)
 
     def record_unstarted(
@@ -115,6 +117,11 @@ class RunQueue:
                         self.cancel(run, "policy", now_ms)
                     else:
                         self.renew(run, job)
+        for key in self._plan.alerts:
+            # A new URL need not sit out the wait that the old one's service asked for.
+            for run in self.of_task(key) if (key[0], SECRETS) in changed else ():
+                if run.status == "retry_wait":
+                    run.retry_at_ms = now_ms
         self.has_new_results = True
 
     def begin_ready(self, now_ms: int, only_run: str | None) -> tuple[list[Run], list[Run]]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import signal
 import time
 from contextlib import suppress
 
@@ -19,6 +18,7 @@ from edgeconsole.runner.plan import Entries, Plan
 from edgeconsole.runner.records import Event, Job, Places, Results, Run, TaskKey, run_from
 from edgeconsole.runner.run_queue import MAX_UNFINISHED_PER_TASK, RunQueue, is_routine
 from edgeconsole.runner.scheduler import Scheduler
+from edgeconsole.runner.signal_calls import signal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -142,7 +142,9 @@ class Runner:
         self.queue.results = results | self.queue.results
         if not self.notes.contents("concerns"):
             self._restore_concerns(raised)
-        self._claim_noted = self._claim_noted or claim
+        # After a power cut, notes on flash may be older than what the database has taken from them.
+        if self._claim_noted is None or self._claim_noted.number < claim.number:
+            self._claim_noted = claim
         self._record_lost_runs()
 
     def follow_stored(self, stored: list[Run], job_of: Callable[[Run], Job | None]) -> None:
@@ -214,7 +216,7 @@ class Runner:
 
     def _record_lost_runs(self) -> None:
         noted, on_disk = self._claim_noted, self._claim_on_disk
-        if self.scheduler is not None and noted is not None and noted.number < on_disk.number:
+        if self.scheduler and self.has_read_database and noted and noted.number < on_disk.number:
             self._claim_noted = on_disk
             self.scheduler.record_lost(noted.mark_ms, on_disk.mark_ms, clock.now_ms())
 

@@ -7,9 +7,10 @@ them. Whoever opens the folder after that first finishes the moves, each of whic
 
 import fcntl
 import os
+from contextlib import suppress
 
 from edgeconsole.store import files
-from edgeconsole.store.folder import DATABASE_NAME, KEY_NAME, PLAN_NAME, SWAP_NAME, Folder
+from edgeconsole.store.folder import DATABASE_NAME, KEY_NAME, NOTES_NAME, PLAN_NAME, SWAP_NAME, Folder
 
 # Whatever else is in the folder describes this box, not its data, and stays.
 REPLACED_NAMES = (
@@ -17,6 +18,7 @@ REPLACED_NAMES = (
     f"{DATABASE_NAME}-journal",
     KEY_NAME,
     PLAN_NAME,
+    NOTES_NAME,
     "evidence",
     "qinglong",
     "logs",
@@ -56,6 +58,10 @@ def _move_all(folder: Folder, swap: str) -> None:
     staged, arriving = os.path.join(swap, STAGED_NAME), os.path.join(swap, "arriving")
     if os.path.exists(staged):
         _move(folder.data, swap)
+        # Notes elsewhere are about the old database too.
+        for path in folder.runtime_paths(NOTES_NAME):
+            with suppress(OSError):
+                os.unlink(path)
         os.rename(staged, arriving)
         files.sync_folder(swap)
     if os.path.exists(arriving):

@@ -27,7 +27,7 @@ def test_each_tasks_last_result_and_the_waiting_orders_are_given(box):
             sample.add_task(store, task_id, fields={"enabled": task_id != "new"})
         sample.record_run(store, "good", 1)
         sample.record_run(store, "good", 0, 2250)
-        sample.record_run(store, "bad:1", 3, -5000)
+        sample.record_run(store, "bad:1", 3, 0)
         control.cancel(store, sample.OWNER, control.start(store, sample.OWNER, "good").id)
         device_id = devices.add(store, sample.OWNER, "phone")[0]
         purchase_ids = [sample.waiting_order(store, device_id) for _ in range(3)]
@@ -46,6 +46,7 @@ def test_each_tasks_last_result_and_the_waiting_orders_are_given(box):
         ("task_last_run_success", "default", "bad:1"): 0,
         ("task_last_run_duration_seconds", "default", "good"): 2.25,
         ("task_last_run_duration_seconds", "default", "bad:1"): 0,
+        ("concerns",): 0,
         ("orders_waiting",): 2,
     }
 
@@ -58,6 +59,6 @@ def test_a_token_sees_just_the_projects_whose_tasks_it_may_read(box, server):
         credentials.set_role(store, local_owner("shop"), "ana", "operator")
         credentials.set_role(store, local_owner("hidden"), "ana", "reviewer")
 
-    assert list(scrape(api)) == [("task_enabled", "lab", "t"), ("task_enabled", "shop", "t")]
+    assert list(scrape(api)) == [("task_enabled", "lab", "t"), ("task_enabled", "shop", "t"), ("concerns",)]
     assert server.api("reviewer").get("/metrics").refusal == (403, "forbidden")
     assert Api(server, None).get("/metrics").refusal == (401, "authentication_required")

@@ -165,6 +165,21 @@ def test_beside_silent_runs_it_dozes_and_still_handles_output_exits_and_timeouts
     wait_until(lambda: latest("hangs")["status"] == "timed_out" and server.is_dozing(), pause=0.5)
     (box.root / "talk").touch()
     wait_until(lambda: box.cli("task", "log", "talks").stdout == "hello\n", pause=0.3)
+    wait_until(server.is_dozing)
+    assert server.stop() == 0 and latest("talks")["cancelReason"] == "shutdown"
+
+
+@SHELLS
+def test_term_in_a_doze_stores_the_runs_that_are_only_noted(box, shell):
+    box.cli("task", "add", "a", "--cron", "*/6 * * * * *", "--", "/bin/true")
+    server = dozing_server(box, shell, console=False)
+    wait_until(lambda: box.json("task", "runs") and server.is_dozing(), pause=0.2)
+    listed = [run["id"] for run in box.json("task", "runs")]
+
+    assert server.stop() == 0
+
+    with box.store() as store:
+        assert {run_id for (run_id,) in store.rows("SELECT id FROM runs")} >= set(listed)
 
 
 def test_connections_that_send_nothing_and_come_thick_keep_it_awake(box):

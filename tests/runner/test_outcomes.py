@@ -1,12 +1,18 @@
 """What counts as a failure, when it is raised, and what a success starts."""
 
+from itertools import pairwise
+
 import pytest
 
+from edgeconsole.runner import steps
+from edgeconsole.runner.launch import LAUNCHER
+from edgeconsole.runner.records import Job
 from edgeconsole.tasks.definitions import editing
 from edgeconsole.tasks.definitions.specs import Spec
 from edgeconsole.tasks.schedules import trigger_specs
 from edgeconsole.tasks.schedules.trigger_specs import TriggerEntry
-from tests.support.rig import at, draft
+from edgeconsole.tasks.secrets import vault
+from tests.support.rig import at, draft, secret_variable
 
 
 @pytest.mark.parametrize(
@@ -93,3 +99,63 @@ def test_adding_jitter_does_not_repeat_the_time_that_has_just_run(rig):
     rig.go_to("2027-03-01T14:00:00")
 
     assert len(rig.runs("job")) == 1 and rig.next_due("job") >= at("2027-03-02T13:00:00")
+
+
+def test_a_clock_that_goes_back_during_a_run_gives_it_no_negative_duration(rig):
+    rig.save("job", rig.held_until_release())
+    rig.start("job")
+    rig.turn()
+
+    rig.now_ms -= 5000
+    rig.release()
+    rig.settle()
+
+    assert rig.runner.queue.results["default", "job"].last_duration_ms == 0
+
+
+@pytest.mark.parametrize(
+    ("role", "keeps_trying", "outcome", "attempts"),
+    [
+        ("alert", True, {"exit_code": 75}, steps.MAX_ALERT_ATTEMPTS),
+        ("alert", True, {"stop_reason": "timeout"}, steps.MAX_ALERT_ATTEMPTS),
+        ("", True, {"stop_reason": "shutdown"}, steps.MAX_ATTEMPTS),
+        ("", True, {"error": "interrupted"}, steps.MAX_ATTEMPTS),
+        ("alert", True, {"exit_code": 1}, 11),
+        ("alert", True, {"stop_reason": "user"}, 1),
+        ("", False, {"exit_code": 75}, 11),
+    ],
+)
+def test_only_trouble_that_may_pass_is_retried_for_a_week(role, keeps_trying, outcome, attempts):
+    job = Job("default", "job", 1, "", 0, True, retries=10, keeps_trying=keeps_trying, role=role)
+    run, times = steps.new_run(job, 0), []
+    while run.finished_at_ms is None:
+        times.append(run.retry_at_ms or 0)
+        if role:
+            steps.drop_last_attempt(run)
+        steps.begin(run, times[-1])
+        steps.finish(run, job, steps.Outcome(times[-1], **outcome))
+
+    assert run.attempt_number == attempts and (times[-1] >= 7 * 86_400_000) == (attempts > 11)
+    if role:
+        assert (
+            all(later - earlier <= 240_000 for earlier, later in pairwise(times)) and len(run.attempts) <= 12
+        )
+
+
+def test_a_destination_that_fails_is_a_concern_that_only_others_are_told_of_and_a_new_url_is_tried_at_once(
+    rig,
+):
+    alert = {"kind": "argv", "file": LAUNCHER, "args": ["notify", "send", "webhook"]}
+    vault.put(rig.store, rig.owner, "url", "no URL")
+    rig.save("alert", command=alert, on="wan.up", retries=10, environment=[secret_variable("URL", "url")])
+    rig.save("other", "echo $EDGECONSOLE_EVENT_KIND", on="concern.raised")
+    run = rig.run("alert")
+    for _ in range(2):
+        rig.now_ms += 31_000
+        rig.settle()
+
+    assert [rig.log(each) for each in rig.runs("other")] == [b"alerts_undelivered\n"]
+    assert [(each.id, len(each.attempts)) for each in rig.runs("alert")] == [(run.id, 3)]
+    vault.put(rig.store, rig.owner, "url", "another")
+    rig.settle()
+    assert len(rig.reread(run).attempts) == 4

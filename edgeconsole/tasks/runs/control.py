@@ -12,7 +12,7 @@ from edgeconsole.runner.records import Job
 from edgeconsole.runner.run_queue import MAX_UNFINISHED_PER_TASK
 from edgeconsole.store import events
 from edgeconsole.store.database import Store
-from edgeconsole.store.folder import NOTES_NAME, Folder
+from edgeconsole.store.folder import Folder
 from edgeconsole.tasks.definitions import catalog, commands
 from edgeconsole.tasks.runs import history, intake
 from edgeconsole.tasks.runs.history import Run
@@ -108,15 +108,10 @@ def abandon_all(store: Store, now_ms: int) -> None:
 
 
 def remove_leftovers(folder: Folder) -> None:
-    """The logs and notes of a database that is being replaced. Files of other names are not ours."""
-    paths = [*folder.runtime_paths(NOTES_NAME)]
+    """The logs of a database that is being replaced. Files of other names are not ours."""
     with suppress(OSError):
-        paths += [
-            os.path.join(folder.logs, name) for name in os.listdir(folder.logs) if log_files.is_ours(name)
-        ]
-    for path in paths:
-        with suppress(OSError):
-            os.unlink(path)
+        for name in filter(log_files.is_ours, os.listdir(folder.logs)):
+            os.unlink(os.path.join(folder.logs, name))
     log_files.mark_retired(folder.logs)
 
 

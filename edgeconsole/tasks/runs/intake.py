@@ -50,6 +50,9 @@ def _take_run(store: Store, run: Run) -> None:
     if stored is None:
         history.insert(store, run)
         return
+    if stored.finished_at_ms is not None and run.attempt.error == "interrupted":
+        # A power cut brought back an old note of it, while the database could not be read.
+        return
     run.sequence = stored.sequence
     # A stop that the runner had not heard of yet still stands.
     if stored.cancel_reason is not None and run.cancel_reason is None and run.finished_at_ms is None:

@@ -39,6 +39,8 @@ class RunView(validation.Record):
     error: str | None = None
     cancel_reason: str | None = None
     skipped_starts: int | None = None
+    signal: str | None = None
+    output_lost: bool | None = None
     waiting_for: str | None = None
     # For an entry that stands for due times. Without the last, there were more than `count`.
     count: int | None = None
@@ -81,6 +83,8 @@ def item(run: history.Run) -> RunView:
         error=run.attempt.error,
         cancel_reason=run.cancel_reason,
         skipped_starts=run.skipped_starts or None,
+        signal=run.attempt.signal,
+        output_lost=run.attempt.output_lost or None,
         waiting_for=run.waiting_for,
         count=count,
         first_due_at_ms=first_due_at_ms,
