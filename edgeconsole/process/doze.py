@@ -23,7 +23,8 @@ _EXITS_VARIABLE = "EDGECONSOLE_EXITS"
 # `due` is on the wall clock, and `budget` counts down seconds whatever the clock does.
 # A change of the system's zone moves the due times, so it wakes too; so does losing a folder or the pipe.
 # Beside a live run it starts no program, as waiting for that would collect the run's exit status too.
-# TERM ends it at once, unless there are runs to stop or notes to store. In POSIX mode, bash's `read` won't wait.
+# TERM ends it at once, unless there are runs to stop or notes to store.
+# In POSIX mode, the `read` of bash does not wait.
 _SCRIPT = """
 due=$1 earliest=$2 longest=$3 zone_file=$4 zone=$5 zone_link=$6 zone_target=$7 spins=0 before=0
 data=$8 data_lock=$9 poke=${10} poke_end=${11} budget=${12} library=${13} has_work=${14}
@@ -129,6 +130,6 @@ def _arguments(state: Handover, runner: Runner, wake_at_ms: int | None, longest_
         int(min(longest_seconds, _NEVER_SECONDS)),
         # Python cannot start without this part of its library.
         encodings.__file__,
-        int(bool(runner.children.live or runner.notes.pending)),
+        int(bool(runner.children.live or runner.notes.pending or state.metrics_file)),
     )
     return [*map(str, values), *handover.python_command()]

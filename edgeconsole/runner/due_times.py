@@ -34,9 +34,8 @@ class Passed(Plain):
     # Whether one of those that were not counted is recent enough to start.
     has_recent: bool = False
 
-    @property
-    def may_start(self) -> bool:
-        return self.has_recent or self.times_ms[-1] >= self.until_ms - MISFIRE_MS
+    def may_start(self, now_ms: int) -> bool:
+        return (self.until_ms if self.has_recent else self.times_ms[-1]) >= now_ms - MISFIRE_MS
 
 
 def next_time(schedule: Schedule, local_zone: str, after_ms: int) -> int | None:
@@ -72,7 +71,11 @@ class DueTimes:
             claim.mark_ms, has_moved = now_ms, True
         if has_moved:
             self._ahead = {schedule: self._times_after(schedule, now_ms - 1) for schedule in self._ahead}
-        if (signs := self._read_zone_signs()) != self.zone_signs:
+        signs = self.zone_signs
+        # A want of descriptors is no change of zone.
+        with suppress(OSError):
+            signs = self._read_zone_signs()
+        if signs != self.zone_signs:
             from edgeconsole.cron import zones
 
             if (zone := zones.local_zone_name()) != self.zone:
@@ -177,7 +180,10 @@ class DueTimes:
     def _read_zone_signs(self) -> tuple[object, ...]:
         """What changes when the system's zone does: /etc/TZ's line, and which file /etc/localtime is."""
         line, stamp = b"", None
-        with suppress(OSError), open(self.zone_files[0], "rb") as file:
+        with (
+            suppress(FileNotFoundError, PermissionError, IsADirectoryError),
+            open(self.zone_files[0], "rb") as file,
+        ):
             line = file.readline().rstrip(b"\n").replace(b"\0", b"")
         with suppress(OSError):
             found = os.stat(self.zone_files[1])

@@ -35,7 +35,7 @@ class LiveAttempt:
         self.stop_reason: str | None = None
         # When it first made its own schedule skip a time.
         self.blocking_since: float | None = None
-        self._log = log
+        self._log, self._pipe = log, f"pipe:[{os.fstat(output).st_ino}]"
         self._timeout_at = self.started_at + job.timeout_ms / 1000 if job.timeout_ms else None
         self._stopped_at_ms = 0
         self._kill_at = self._check_at = 0.0
@@ -89,7 +89,7 @@ class LiveAttempt:
                 self._conclude()
         elif now >= self._check_at:
             self._check_at, is_first_look = now + _CHECK_SECONDS, self._left is None
-            self._left = table.started_by(self.run, self._left or {})
+            self._left = table.started_by(self.run, self._left or {}, self._pipe)
             if now >= self._kill_at:
                 processes.send(self._left, signal.SIGKILL)
             elif is_first_look:

@@ -22,7 +22,7 @@ class Table:
         self._all: dict[int, Process] | None = None
         self._variables: dict[int, set[bytes]] = {}
 
-    def started_by(self, run: Run, known: dict[int, int]) -> dict[int, int]:
+    def started_by(self, run: Run, known: dict[int, int], pipe: str = "") -> dict[int, int]:
         """Each id with its start time. `known` is an earlier answer, whose processes may be orphans now."""
         if self._all is None:
             pids = [int(name) for name in os.listdir("/proc") if name.isdecimal()]
@@ -43,6 +43,7 @@ class Table:
                 or known.get(pid) == process.started_at_tick
                 or process.parent in found
                 or marks <= self._variables_of(pid)
+                or pipe in _outputs_of(pid)
             ):
                 found[pid] = process.started_at_tick
         return found
@@ -64,6 +65,18 @@ def send(pids: dict[int, int], number: int) -> None:
     for pid in pids:
         with suppress(OSError):
             os.kill(pid, number)
+
+
+def is_alive(process: tuple[int, str] | None) -> bool:
+    with suppress(OSError):
+        return process is not None and identity(process[0])[1] == process[1] and _read(process[0]) is not None
+    return False
+
+
+def _outputs_of(pid: int) -> list[str]:
+    with suppress(OSError):
+        return [os.readlink(f"/proc/{pid}/fd/{number}") for number in (1, 2)]
+    return []
 
 
 def _read(pid: int) -> Process | None:

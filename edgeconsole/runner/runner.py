@@ -271,7 +271,9 @@ class Runner:
         self.queue.hold(run, job or Job(*run.key, run.revision, run.content_digest, 0, False))
         if run.status == "running":
             with suppress(OSError):
-                processes.send(processes.Table().started_by(run, {}), signal.SIGKILL)
+                # If it ended by itself meanwhile, what it left may be a service.
+                if run.attempt.process is None or processes.is_alive(run.attempt.process):
+                    processes.send(processes.Table().started_by(run, {}), signal.SIGKILL)
             outcome = steps.Outcome(now_ms, error="interrupted")
             with suppress(OSError):
                 outcome.log_bytes = os.path.getsize(log_files.path_of(self.places.logs, run, run.attempt))

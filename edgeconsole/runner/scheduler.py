@@ -30,7 +30,10 @@ class Scheduler:
         self.is_claim_durable = True
         self._places, self._plan, self._notes, self._queue, self._raised = places, plan, notes, queue, raised
         self._looked_at = time.monotonic()
-        self._is_new_boot = claim.boot_id != records.boot_id()
+        self._boot_id = records.boot_id()
+        self._is_new_boot = claim.boot_id != self._boot_id
+        # Times that have been passed, kept in case a want of memory or descriptors cuts the turn short.
+        self._unfired: list[Passed] = []
         self._is_first_look = True
 
     def advance(self, now_ms: int) -> tuple[bool, list[Run]]:
@@ -40,13 +43,13 @@ class Scheduler:
         if times.follow(now_ms):
             self._notes.add("zone", None, times.zone)
             self._queue.must_store = True
-        passed = times.take(now_ms)
-        due = [awaited for each in passed for awaited in self._awaited(each, now_ms)]
+        self._unfired += times.take(now_ms)
+        due = [awaited for each in self._unfired for awaited in self._awaited(each, now_ms)]
         if due:
             times.claim.mark_ms = max(times.claim.mark_ms, now_ms)
         raises_boot = self._is_first_look and self._is_new_boot
         if due or self._is_first_look or times.claim.mark_ms != mark_ms:
-            times.claim.boot_id = records.boot_id()
+            times.claim.boot_id = self._boot_id
             self.claim()
         self._is_first_look = False
         if raises_boot:
@@ -98,7 +101,7 @@ class Scheduler:
     def _awaited(self, passed: Passed, now_ms: int) -> list[tuple[Passed, Job]]:
         """Each task with the times that it was waiting for: it was neither paused, nor scheduled later."""
         found = []
-        for key, (_, since_ms, _) in self._plan.schedules[passed.schedule].items():
+        for key, (_, since_ms, _) in self._plan.schedules.get(passed.schedule, {}).items():
             job = self._plan.job(key)
             assert job is not None
             # A later time than now was read from a wrong clock.
@@ -112,6 +115,7 @@ class Scheduler:
 
     def _fire(self, due: list[tuple[Passed, Job]], cause: str, now_ms: int) -> list[Run]:
         if not due:
+            self._unfired = []
             return []
         may_start = self.is_claim_durable or clock.uptime_seconds() >= BOOT_SECONDS
         missed: dict[str, list[tuple[int, TaskKey]]] = {}
@@ -123,7 +127,7 @@ class Scheduler:
             copies = sum(run.status == "running" for run in self._queue.of_task(job.key))
             if not may_start or copies >= MAX_COPIES:
                 reason = "ceiling" if may_start else "no_claim"
-            elif catches_up or passed.may_start:
+            elif catches_up or passed.may_start(now_ms):
                 starting.setdefault(job.key, (job, trigger_id))
                 times = [] if catches_up else [at_ms for at_ms in times if at_ms < now_ms - MISFIRE_MS]
             if times:
@@ -131,6 +135,7 @@ class Scheduler:
                 missed.setdefault(reason, []).append((times[0], job.key))
         for reason, found in missed.items():
             self.report_missed([key for _, key in found], reason, min(found)[0], now_ms)
+        self._unfired = []
         in_the_way = [self._queue.fire(job, trigger_id, now_ms) for job, trigger_id in starting.values()]
         return list(filter(None, in_the_way))
 

@@ -220,6 +220,7 @@ def test_a_script_without_an_interpreter_line_is_named_as_such(rig):
         "timeout 600 sh -c 'echo $$; exec sleep 777'; echo done",
         "setsid -w sh -c 'echo $$; exec env -i sleep 777'",
         "(setsid sh -c 'echo $$; exec sleep 777' &); sleep 777",
+        "(setsid env -i sh -c 'echo $$; exec sleep 777' &); sleep 777",
     ],
 )
 def test_a_stop_ends_what_has_moved_to_another_group_or_session(rig, script):

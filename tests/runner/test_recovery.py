@@ -1,8 +1,9 @@
 """A server that dies, and a database that cannot be written for a while."""
 
 import os
+import resource
 import subprocess
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import apsw
 import pytest
@@ -239,3 +240,22 @@ def test_a_lone_run_leaves_schedules_events_and_other_runs_alone(rig):
 
     everything = [(run.task_id, run.status) for run in history.latest(rig.store, "default", None, 9)[::-1]]
     assert everything == [("waiting", "queued"), ("wanted", "succeeded")]
+
+
+def test_a_time_that_comes_while_there_are_no_descriptors_fails_its_run_and_no_other(rig):
+    rig.save("job", cron="* * * * *")
+    rig.go_to("2027-03-01T12:01:00")
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    rig.now_ms = at("2027-03-01T12:02:00")
+
+    resource.setrlimit(resource.RLIMIT_NOFILE, (0, limits[1]))
+    try:
+        with suppress(OSError):
+            rig.turn()
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+    rig.settle()
+    rig.go_to("2027-03-01T12:03:00")
+
+    first, starved, last = rig.runs("job")
+    assert first.status == last.status == "succeeded" and starved.attempt.error in (None, "start_failed")

@@ -15,13 +15,13 @@ from edgeconsole.errors import Invalid
 from edgeconsole.fleet import fleet_file
 from edgeconsole.importers.crontab import file, lines
 from edgeconsole.importers.qinglong import source
-from edgeconsole.orders import evidence, executions, inputs
+from edgeconsole.orders import evidence, executions, granting, inputs, purchases, sheets
 from edgeconsole.process import listeners
 from edgeconsole.profiles import PROFILES
+from edgeconsole.runner import log_writer, run_queue, steps
 from edgeconsole.store import events
 from edgeconsole.tasks.definitions import commands, deletions, editing, revisions
-from edgeconsole.tasks.runs import lifecycle, log_writer
-from edgeconsole.tasks.schedules import trigger_specs, triggers
+from edgeconsole.tasks.schedules import pauses, trigger_specs, triggers
 from edgeconsole.tasks.secrets import vault
 from edgeconsole.web import areas, dispatch, routes
 from edgeconsole.web.server import channels, connections
@@ -103,9 +103,18 @@ CONSTANTS = {
     "Value of a secret": vault.MAX_VALUE_BYTES,
     "Secrets that a task names; a bundle counts as one": commands.MAX_REFS,
     "Variable joined from a bundle, with its name": vault.MAX_VARIABLE_BYTES,
-    "Runs at once": by_profile("parallel_runs"),
-    "Unfinished runs of one task": lifecycle.MAX_WAITING_PER_TASK,
-    "Attempts of a run that keeps trying": lifecycle.MAX_ATTEMPTS,
+    "Runs at once on the box": run_queue.MAX_RUNNING,
+    "Runs at once of one task": run_queue.MAX_COPIES,
+    "Wait of a scheduled run for its group": run_queue.LONGEST_GROUP_WAIT_MS / 1000,
+    "Unfinished runs of one task": run_queue.MAX_UNFINISHED_PER_TASK,
+    "Attempts of a run that keeps trying": steps.MAX_ATTEMPTS,
+    "Attempts of an alert": steps.MAX_ALERT_ATTEMPTS,
+    "Length of a pause that has an end": pauses.LONGEST_MS / 1000,
+    "Purchases that a token's user files in a day": purchases.MAX_FILED_A_DAY,
+    "Their text": purchases.MAX_TEXT_BYTES_A_DAY,
+    "Authorizations of one search": granting.MAX_AUTHORIZATIONS,
+    "Rows of a sheet": sheets.MAX_ROWS,
+    "Sheet of purchases": sheets.MAX_BYTES,
     "Events that wait for the server": events.MAX_WAITING,
     "Start of a log": by_profile("log_head_bytes"),
     "End of a log": log_writer.TAIL_BYTES,
@@ -144,6 +153,9 @@ CHECKS = {
     "Name of a variable": lambda n: config(environment=[{"name": "A" * n, "kind": "public", "value": ""}]),
     "Timeout": lambda n: config(timeoutMs=n * 1000),
     "Retries": lambda n: config(retries=n),
+    "Failures in a row before an alert": lambda n: config(alertAfter=n),
+    "Texts that fail a run": lambda n: config(failOn=[str(number) for number in range(n)]),
+    "Jitter": lambda n: config(jitterMs=n * 1000),
     "Name of an event": lambda n: events.check_name("event", "a" * n),
     "Name of a secret": lambda n: vault.check_shape("a" * n, ""),
     "Title, SKU or order reference": lambda n: purchase(title="a" * n),
