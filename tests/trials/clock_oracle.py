@@ -1,4 +1,4 @@
-"""Which runs a wrong and stepped clock must and must not cause. It shares no code with the scheduler."""
+"""Which runs a wrong and stepped clock must and must not cause. It shares no code with the runner."""
 
 from datetime import datetime, timedelta
 from functools import cache
@@ -14,6 +14,8 @@ SCHEDULES = {
     "0 0 * * *": (False, lambda wall: (wall.hour, wall.minute) == (0, 0)),
     "15 2 * * SUN": (False, lambda wall: (wall.weekday(), wall.hour, wall.minute) == (6, 2, 15)),
 }
+# Of a longer row of missed times, the history need count only this many.
+COUNTED = 60
 _QUARTER = timedelta(minutes=15)
 
 
@@ -21,10 +23,14 @@ class Stretch(NamedTuple):
     """A time in which the server was up and the clock went steadily."""
 
     start: int
+    # The clock's reading when the server first looked at it.
+    noticed: int
     end: int
     is_right: bool
     # The clock's reading at each start of a command, by task.
     runs: dict
+    # By task: how many due times its history gained as missed.
+    missed: dict
 
 
 @cache
@@ -52,9 +58,19 @@ def latest_due(expression, zone, reading):
     )
 
 
+def count_due(expression, zone, after, until):
+    """Up to COUNTED."""
+    found = []
+    while after < until and len(found) < COUNTED:
+        found += due_between(expression, zone, after, min(until, after + DAY))
+        after += DAY
+    return min(len(found), COUNTED)
+
+
 def check(task, expression, zone, catches_up, stretches):
-    since_correction, on_a_right_clock, ends = set(), set(), []
-    highest = previous_end = stretches[0].start
+    """Fails at a wrong run. Gives the places where the history miscounts the times that were missed."""
+    since_correction, on_a_right_clock, ends, miscounts = set(), set(), [], []
+    highest = previous_end = right_end = stretches[0].start
     for stretch in stretches:
         if stretch.start < highest - 3 * HOUR:
             since_correction, highest = set(), stretch.start
@@ -71,10 +87,20 @@ def check(task, expression, zone, catches_up, stretches):
 
         # What the clock has passed before is not owed again, unless it was then over three hours ahead.
         passed = max((end for end in ends if end <= stretch.start + 3 * HOUR), default=0)
-        for due in due_between(expression, zone, max(passed, stretch.start + MINUTE), stretch.end):
+        for due in due_between(expression, zone, max(passed, stretch.noticed), stretch.end):
             assert due in readings, f"a stall: {task} in {zone} at {datetime.fromtimestamp(due / 1000, zone)}"
-        missed = latest_due(expression, zone, stretch.start)
-        if catches_up and missed > max(passed, previous_end) and stretch.end - stretch.start > MINUTE:
-            assert readings and readings[0] - stretch.start <= MINUTE, f"no catching up: {task} in {zone}"
+        where = f"{task} in {zone} at {datetime.fromtimestamp(stretch.noticed / 1000, zone)}"
+        owed_from, latest = max(passed, previous_end), latest_due(expression, zone, stretch.noticed)
+        if latest > owed_from and (catches_up or stretch.noticed - latest <= MINUTE):
+            assert stretch.noticed in readings, f"no catching up: {where}"
+        # Times that only a wrong clock has passed before may be shown as missed, and need not be.
+        fewest, most = (
+            0 if catches_up else count_due(expression, zone, after, stretch.noticed - MINUTE - 1)
+            for after in (owed_from, max(right_end, previous_end))
+        )
+        if not min(fewest, most) <= (shown := min(stretch.missed[task], COUNTED)) <= most:
+            miscounts.append(f"{shown} shown as missed, and not {fewest} to {most}: {where}")
+        right_end = stretch.end if stretch.is_right else right_end
         ends.append(stretch.end)
         highest, previous_end = max(highest, stretch.end), stretch.end
+    return miscounts

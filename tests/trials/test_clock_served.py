@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from edgeconsole.tasks.runs import history
 from edgeconsole.tasks.schedules import timetable
 from tests.support.api import PRESENCE, task_body
 from tests.support.waiting import wait_until
@@ -56,6 +57,12 @@ def ms(text):
     return round(datetime.fromisoformat(text).timestamp() * 1000)
 
 
+def next_unclaimed_ms(store):
+    """From what the server has stored and noted. This process has the true clock, so it must not read it."""
+    with store.read():
+        return timetable.earliest_unclaimed(store, 1 << 60)[0]
+
+
 @pytest.mark.parametrize("state", ["awake", "dozing"])
 def test_each_step_is_noticed_and_causes_the_right_runs(box, clock, state):
     ledger, delays = box.root / "ledger", []
@@ -69,11 +76,13 @@ def test_each_step_is_noticed_and_causes_the_right_runs(box, clock, state):
         clock.set(reading)
         began = time.monotonic()
         with box.store() as store:
-            wait_until(lambda: timetable.next_due_ms(store) == ms(next_due), 120)
+            wait_until(lambda: next_unclaimed_ms(store) == ms(next_due), 120)
             delays.append(time.monotonic() - began)
-            wait_until(lambda: not store.value("SELECT count(*) FROM runs WHERE finished_at_ms IS NULL"))
+            wait_until(lambda: not history.live(store))
+            entries = history.latest(store, "default", None, 100)
         names = ledger.read_text().split()
         assert (names.count("skips"), names.count("catches-up")) == runs
+        return [(run.task_id, run.attempt.error, *run.due_times) for run in entries if run.status == "missed"]
 
     step("2027-03-27T02:30+01:00", "2027-03-28T03:00+02:00", (1, 1))
     for reading, seconds in size(
@@ -84,9 +93,12 @@ def test_each_step_is_noticed_and_causes_the_right_runs(box, clock, state):
         time.sleep(seconds)
     step("2027-03-28T03:00+02:00", "2027-03-29T02:30+02:00", (2, 2))
     step("1970-01-10T12:00+01:00", "1970-01-11T02:30+01:00", (2, 2))
-    step("2027-03-28T03:05+02:00", "2027-03-29T02:30+02:00", (2, 2))
-    step("2028-12-28T12:00+01:00", "2028-12-29T02:30+01:00", (2, 3))
+    assert step("2027-03-28T03:05+02:00", "2027-03-29T02:30+02:00", (2, 2)) == []
+    missed = step("2028-12-28T12:00+01:00", "2028-12-29T02:30+01:00", (2, 3))
 
+    assert missed == [
+        ("skips", "clock_step", 641, ms("2027-03-29T02:30+02:00"), ms("2028-12-28T02:30+01:00"))
+    ]
     assert "staying in memory" not in server.log()
     noticed = f", each noticed within {max(delays):.1f} s" if FULL else ""
     print(f"\nlibfaketime, {state}: {len(delays) + 1} steps{noticed}; no double run, burst or stall")
