@@ -7,12 +7,14 @@ changes a folder. As POSIX allows, syncing a file does not make its name safe: o
 import os
 import stat
 from contextlib import suppress
+from functools import partial
 
 import apsw
 import pytest
 
 from tests.trials.power_cut import Cut, Inode, Move, Write, with_earlier_moves, written
 
+SYNCS = ("fsync", "fdatasync")
 _CHANGES = ("mkdir", "rename", "replace", "rmdir", "unlink", "symlink", "link", "chmod", "chown")
 
 
@@ -32,10 +34,12 @@ class Flash:
         self._settle(list(self._inodes))
         for name in _CHANGES:
             self._patch.setattr(os, name, self._watched(getattr(os, name)))
-        self._patch.setattr(os, "fsync", lambda descriptor: self.sync(os.fstat(descriptor).st_ino))
+        for name in SYNCS:
+            self._patch.setattr(os, name, lambda descriptor: self.sync(os.fstat(descriptor).st_ino))
+        self._patch.setattr(os, "pwrite", partial(self._write_at, os.pwrite))
         self._patch.setattr(os, "sync", lambda: self.sync(None))
-        _VFS.flash, connection = self, apsw.Connection
-        self._patch.setattr(apsw, "Connection", lambda *args, **more: connection(*args, **more, vfs="flash"))
+        _VFS.flash = self
+        self._patch.setattr(apsw, "Connection", partial(apsw.Connection, vfs="flash"))
         return self
 
     def __exit__(self, *_):
@@ -61,6 +65,10 @@ class Flash:
             inode = self._inodes[number]
             self._inodes[number] = inode._replace(writes=(*inode.writes, write))
             self._contents[number] = written(self._contents[number], write)
+
+    def _write_at(self, pwrite, descriptor, data, offset):
+        self.write(os.fstat(descriptor).st_ino, Write(offset, data))
+        return pwrite(descriptor, data, offset)
 
     def _cut(self):
         self._scan()
@@ -115,8 +123,10 @@ class Flash:
             self._contents[number] = content if stat.S_ISLNK(mode) else b""
             self._inodes[number] = Inode(self._contents[number], mode, (), mode)
         self._inodes[number] = self._inodes[number]._replace(mode=mode)
-        if content != self._contents[number]:
-            self.write(number, Write(0, content))
+        if content != (before := self._contents[number]):
+            # Appending puts only the new bytes at risk. Any other change counts as writing the whole file.
+            start = len(before) if content.startswith(before) else 0
+            self.write(number, Write(start, content[start:]))
             self.write(number, Write(len(content), None))
         return number
 

@@ -7,7 +7,8 @@ HALF_DONE = {
     "a task without its revision": "SELECT id FROM tasks t WHERE revision IS NOT"
     " (SELECT max(revision) FROM revisions WHERE project = t.project AND task_id = t.id)",
     "a schedule without a due time": "SELECT g.id FROM triggers g JOIN tasks t ON t.project = g.project"
-    " AND t.id = g.task_id WHERE event IS NULL AND g.enabled AND t.enabled AND next_due_ms IS NULL",
+    " AND t.id = g.task_id WHERE event IS NULL AND g.enabled AND t.enabled AND next_due_ms IS NULL"
+    " AND paused_until_ms IS NULL",
     "a purchase without its event": "SELECT id FROM purchases p WHERE version IS NOT"
     " (SELECT count(*) FROM purchase_events WHERE purchase_id = p.id)",
     "a go-ahead that its purchase lacks": "SELECT a.id FROM authorizations a JOIN purchases p"
@@ -16,14 +17,13 @@ HALF_DONE = {
 
 
 def check_database(store):
+    """Of the current format."""
     with store.read():
         assert store.rows("PRAGMA integrity_check") == [("ok",)]
         assert store.rows("PRAGMA foreign_key_check") == []
         audit.verify(store)
-        tables = {name for (name,) in store.rows("SELECT name FROM sqlite_schema")}
         for fault, query in HALF_DONE.items():
-            if query.partition(" FROM ")[2].split()[0] in tables:
-                assert store.rows(query) == [], fault
+            assert store.rows(query) == [], fault
 
 
 def all_rows(store):

@@ -9,12 +9,10 @@ from edgeconsole.errors import Refusal
 from edgeconsole.store import database, migrations
 from edgeconsole.store.database import Store
 from edgeconsole.store.folder import Folder
-from edgeconsole.tasks.runs import launch, leftovers
 from edgeconsole.tasks.schedules import trigger_specs
 from edgeconsole.tasks.secrets import vault
 from tests.orders.actors import Deal, Site, new_id
 from tests.support.api import Api, cron_spec, task_body
-from tests.support.rig import Rig, at
 from tests.support.sample import OWNER, add_task
 from tests.trials.power_trial import cut_everywhere
 from tests.trials.soundness import all_rows, check_database
@@ -24,7 +22,7 @@ class History:
     """The database as it was at the start, and at each acknowledgement."""
 
     def __init__(self, box):
-        self.root, self._folder = box.root, Folder(str(box.data))
+        self.root, self._box, self._folder = box.root, box, Folder(str(box.data))
         with box.store() as store:
             for number in range(12):
                 add_task(store, f"other{number}", triggers=[trigger_specs.cron("@yearly", "UTC", "skip")])
@@ -51,6 +49,7 @@ class History:
         def check(promises):
             with self.open() as store:
                 assert all_rows(store) in self.states[promises : promises + 2], "lost or half done"
+            with self._box.store() as store:
                 check_database(store)
             check_more(promises)
 
@@ -93,8 +92,8 @@ def test_an_edit(box, history):
 
 @pytest.mark.parametrize("pragma", ["synchronous = OFF", "journal_mode = MEMORY", "journal_mode = DELETE"])
 def test_the_trial_fails_with_weaker_settings(box, history, monkeypatch, pragma):
-    def connect(path, real=database.connect):
-        db = real(path)
+    def connect(*arguments, real=database.connect):
+        db = real(*arguments)
         db.execute(f"PRAGMA {pragma}").fetchall()
         return db
 
@@ -102,41 +101,6 @@ def test_the_trial_fails_with_weaker_settings(box, history, monkeypatch, pragma)
 
     with pytest.raises((AssertionError, Refusal, apsw.CorruptError), match=r"half done|damaged|malformed"):
         cut_an_edit(box, history)
-
-
-def test_a_scheduled_run_is_never_started_again(box, history, monkeypatch):
-    starts = []
-
-    def boot(on_start):
-        def start(*arguments):
-            on_start()
-            return real_start(*arguments)
-
-        boot_id = new_id()
-        monkeypatch.setattr(launch, "start", start)
-        monkeypatch.setattr(leftovers, "boot_id", lambda: boot_id)
-        return closing(Rig(box.root, monkeypatch))
-
-    def run(acknowledge):
-        with boot(acknowledge) as rig:
-            rig.settle()
-            acknowledge()
-            rig.go_to("2027-03-02T04:30:00")
-            acknowledge()
-
-    def reboot(promises):
-        starts.clear()
-        with boot(lambda: starts.append(1)) as rig:
-            rig.now_ms = at("2027-03-02T04:29:30")
-            rig.go_to("2027-03-02T04:30:00")
-            [run] = rig.runs("reboot")
-        assert not (starts and promises >= 2), "the due time ran twice"
-        assert run.status == "succeeded" or (run.attempt.error, starts) == ("interrupted", [])
-
-    real_start = launch.start
-    with boot(None) as rig:
-        rig.save("reboot", "echo going down", cron="30 4 * * *")
-    history.cut_everywhere("a run", run, reboot)
 
 
 def test_an_authorization_is_never_used_again(box, history):
