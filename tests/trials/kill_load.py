@@ -11,6 +11,7 @@ from contextlib import suppress
 
 from edgeconsole.authority.access import local_owner
 from edgeconsole.orders import devices
+from edgeconsole.runner.plan import Plan
 from edgeconsole.tasks.definitions import editing
 from edgeconsole.tasks.runs import history
 from edgeconsole.tasks.secrets import vault
@@ -49,7 +50,7 @@ class Load:
     def __init__(self, box):
         self.box, self.api, self.ledger = box, PatientApi(box.token()), box.root / "ledger"
         self.ledger.touch()
-        record = f"echo $EDGECONSOLE_RUN_ID >> {self.ledger}"
+        record = f"echo $EDGECONSOLE_RUN_ID $EDGECONSOLE_TASK_ID >> {self.ledger}"
         box.cli("task", "add", "ticking", "--cron", "* * * * * *", "--allow-overlap", "--shell", record)
         box.cli("task", "add", "started", "--allow-overlap", "--shell", record)
         box.cli("task", "add", "edited", "--shell", "echo 1")
@@ -80,15 +81,38 @@ class Load:
         if self.command is not None:
             self.command.kill()
 
+    def executed(self):
+        """Each run's id with its task, as the commands wrote them down."""
+        lines = [line.split() for line in self.ledger.read_text().splitlines()]
+        assert len(lines) == len(dict(lines)), "a run was executed twice"
+        return dict(lines)
+
+    def check_plan(self, path):
+        """Before any server has repaired it: it is all there is if the database cannot be read."""
+        revision, names, plan = self.revision, list(self.cli_names), Plan(path)
+        plan.reread()
+        job = plan.job(("default", "edited"))
+        assert job.revision >= revision and job.argv[-1] == f"echo {job.revision}", "the plan is stale"
+        planned = {task_id for _, task_id in plan.tasks} | set(plan.secret_names("default", ""))
+        assert set(names) <= planned, "the plan is stale"
+
+    def check_ticks(self):
+        """With no server running. A kill between a claim and its note leaves an `unknown` entry instead."""
+        unknown = sum(run.due_times[0] for run in self.seen_runs.values() if run.status == "unknown")
+        assert len(self.executed().keys() - self.seen_runs.keys()) <= unknown, (
+            "a command ran without a record"
+        )
+        return unknown
+
     def check(self, store):
         """Promises are noted before the database is read, as the clients go on meanwhile."""
         if self.faults:
             raise self.faults[0]
         revision, names, run_ids = self.revision, list(self.cli_names), list(self.run_ids)
-        promised, executed = dict(self.authorizations), self.ledger.read_text().split()
+        promised, executed = dict(self.authorizations), self.executed()
         with store.read():
             task = editing.get(store, "default", "edited")
-            self.seen_runs |= {run.id: run for run in history.select(store, "")}
+            self.seen_runs |= {run.id: run for run in history.latest(store, "default", None, 10_000)}
             stored = dict(store.rows("SELECT id, status FROM authorizations"))
             known = {name for (name,) in store.rows("SELECT id FROM tasks UNION SELECT name FROM secrets")}
             latest = [name for name in names if name.startswith("secret") and name in known][-3:]
@@ -100,9 +124,10 @@ class Load:
         assert set(run_ids) <= self.seen_runs.keys(), "an accepted run was lost"
         for key, status in promised.items():
             assert key in stored and STATUSES.index(stored[key]) >= STATUSES.index(status), "a step was lost"
-        assert len(executed) == len(set(executed)), "a run was executed twice"
-        assert set(executed) <= self.seen_runs.keys(), "a command ran without a record"
-        seconds = [run.created_at_ms // 1000 for run in self.seen_runs.values() if run.task_id == "ticking"]
+        by_hand = {run_id for run_id, task_id in executed.items() if task_id == "started"}
+        assert by_hand <= self.seen_runs.keys(), "a command ran without a record"
+        ticks = [run for run in self.seen_runs.values() if run.task_id == "ticking"]
+        seconds = [(run.due_times[1] if run.due_times else run.created_at_ms) // 1000 for run in ticks]
         assert len(seconds) == len(set(seconds)), "a due time ran twice"
         go_aheads = list(self.go_aheads)
         assert len(go_aheads) == len(set(go_aheads)), "an authorization was used twice"

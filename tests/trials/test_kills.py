@@ -6,6 +6,7 @@ import time
 
 import pytest
 
+from edgeconsole.tasks.runs import history
 from tests.support.waiting import wait_until
 from tests.trials.kill_load import Load, is_writing
 from tests.trials.sizes import size
@@ -64,6 +65,7 @@ def test_no_promise_is_broken_and_nothing_happens_twice(box, load):
         if chance.random() < 0.4:
             load.kill_command()
         inside_a_write += is_writing(box)
+        load.check_plan(str(box.data / "plan"))
         if number % 8 == 1:
             kill_while_starting(box, chance)
 
@@ -71,11 +73,11 @@ def test_no_promise_is_broken_and_nothing_happens_twice(box, load):
     wait_until(lambda: load.faults or (load.revision > 1 and load.go_aheads and load.cli_names), 120)
     load.finish()
     with box.store() as store:
-        wait_until(lambda: not store.value("SELECT count(*) FROM runs WHERE finished_at_ms IS NULL"))
+        wait_until(lambda: not history.live(store))
         assert server.stop() == 0
         load.check(store)
         check_database(store)
-    executed = set(load.ledger.read_text().split())
+    executed, unknown = load.executed(), load.check_ticks()
     ends = [load.seen_runs[run_id].attempt for run_id in load.run_ids if run_id not in executed]
     assert {attempt.error for attempt in ends} <= {"interrupted"}, "a run was dropped without saying so"
     counts = load.api.counts
@@ -83,20 +85,23 @@ def test_no_promise_is_broken_and_nothing_happens_twice(box, load):
         f"\nkill -9: {kills:,} kills of the server ({inside_a_write} with a write open),"
         f" {len(range(1, kills, 8))} more as it started, {counts['killed commands']} of commands;"
         f" {counts['replies']:,} replies, {load.revision - 1:,} edits, {len(load.cli_names):,} commands,"
-        f" {len(executed):,} runs and {len(load.go_aheads):,} go-aheads; none lost, none twice"
+        f" {len(executed):,} runs and {len(load.go_aheads):,} go-aheads; none lost, none twice;"
+        f" {unknown} due times shown as unknown"
     )
 
 
-def test_the_trial_notices_a_database_that_forgets(box, load):
-    database = box.data / "edgeconsole.db"
-    before = database.read_bytes()
+def test_the_trial_notices_a_database_or_a_plan_that_forgets(box, load):
+    before = {path: path.read_bytes() for path in (box.data / "edgeconsole.db", box.data / "plan")}
     server = serve_and_check(box, load)
     load.start()
     wait_until(lambda: load.faults or load.revision > 1, 120)
     load.finish()
     server.stop()
 
-    database.write_bytes(before)
+    for path, content in before.items():
+        path.write_bytes(content)
 
+    with pytest.raises(AssertionError, match="the plan is stale"):
+        load.check_plan(str(box.data / "plan"))
     with box.store() as store, pytest.raises(AssertionError, match="an edit was lost"):
         load.check(store)
