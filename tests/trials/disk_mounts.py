@@ -14,7 +14,7 @@ from contextlib import contextmanager
 import pytest
 
 CLONE_NEWNS, CLONE_NEWUSER = 0x20000, 0x10000000
-BLOCK_BYTES = 4096
+BLOCK_BYTES, DISK_BYTES = 4096, 4 << 20
 
 
 def in_own_mounts(test):
@@ -58,11 +58,20 @@ def _mount(*arguments):
     subprocess.run(["mount", *map(str, arguments)], check=True)
 
 
+def fake_uptime(path, seconds):
+    """From now on, /proc/uptime gives this here. A later call with the same file changes it."""
+    is_mounted = path.exists()
+    with open(path, "r+" if is_mounted else "w") as file:
+        file.write(f"{seconds:010.2f} 0.00\n")
+    if not is_mounted:
+        _mount("--bind", path, "/proc/uptime")
+
+
 class Disk:
     def __init__(self, path):
         self.path = path
-        path.mkdir()
-        _mount("-t", "tmpfs", "-o", "size=4m,nr_inodes=200", "small", path)
+        path.mkdir(exist_ok=True)
+        _mount("-t", "tmpfs", "-o", f"size={DISK_BYTES},nr_inodes=200", "small", path)
 
     @contextmanager
     def harmed(self, harm, spare_blocks=0):
@@ -77,14 +86,15 @@ class Disk:
             if harm == "read-only":
                 _mount("-o", "remount,rw", self.path)
             else:
-                shutil.rmtree(self.path / "ballast")
+                shutil.rmtree(self.path / "ballast", ignore_errors=True)
 
     def _fill(self, to_the_last_name, spare_blocks):
         ballast = self.path / "ballast"
         ballast.mkdir()
-        (ballast / "bulk").write_bytes(
-            bytes(max(0, os.statvfs(ballast).f_bfree - spare_blocks) * BLOCK_BYTES)
-        )
+        with open(ballast / "bulk", "wb", buffering=0) as bulk:
+            # A short write, since a server may take or free a block at any moment.
+            written = bulk.write(bytes(DISK_BYTES))
+            bulk.truncate(max(0, written - spare_blocks * BLOCK_BYTES))
         try:
             for number in itertools.count() if to_the_last_name else ():
                 (ballast / str(number)).touch()

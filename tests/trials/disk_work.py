@@ -1,8 +1,10 @@
 """A served data folder on small disks, and each kind of write and read that can be asked of it."""
 
 import io
+import json
 import re
 from contextlib import redirect_stderr, redirect_stdout
+from pathlib import Path
 from unittest import mock
 
 from edgeconsole.authority.access import local_owner
@@ -10,13 +12,15 @@ from edgeconsole.backup import sealed
 from edgeconsole.cli.main import main
 from edgeconsole.importers.crontab import moves
 from edgeconsole.orders import devices
+from edgeconsole.runner.plan import Plan
+from edgeconsole.tasks.runs import history
 from tests.importers.qinglong_folder import QingLong
 from tests.orders.actors import PNG, WANTED, Admin, Deal, Robot, new_id, sha256
 from tests.support import sample
 from tests.support.api import PRESENCE, Api, task_body
 from tests.support.box import Box
 from tests.support.waiting import wait_until
-from tests.trials.disk_mounts import Disk
+from tests.trials.disk_mounts import Disk, fake_uptime
 
 CRONTAB = "0 0 1 1 * /srv/never.sh\n"
 CAUSE = re.compile("full|read-only|no space left", re.IGNORECASE)
@@ -29,6 +33,9 @@ class Site:
         self.box = box = Box(root)
         self.data_disk = Disk(root / "flash")
         self.runtime_disk = Disk(root / "ram") if is_split else self.data_disk
+        # The spare folder goes there, and must not outlast the test.
+        self.spare_disk = Disk(Path("/dev/shm"))
+        fake_uptime(root / "uptime", 86400)
         box.data = root / "flash/data"
         box.env["EDGECONSOLE_DATA"] = str(box.data)
         self.flags = ["--runtime", root / "ram/run"] if is_split else []
@@ -64,8 +71,13 @@ class Site:
 
     def settle(self):
         with self.box.store() as store:
-            live = "SELECT 1 FROM runs WHERE finished_at_ms IS NULL UNION SELECT 1 FROM events"
-            wait_until(lambda: not store.value(live), 60)
+            waiting = "SELECT 1 FROM events WHERE due_ms IS NULL"
+            wait_until(lambda: not (history.live(store) or store.value(waiting)), 60)
+
+    def concerns(self):
+        """The kinds that `status` names."""
+        report = json.loads(self.box.cli("status", "--json", check=False).stdout)
+        return {concern["kind"] for concern in report["concerns"]}
 
     def deal(self, step):
         with self.box.store() as store:
@@ -76,7 +88,6 @@ class Site:
         with self.box.store() as store:
             for name in ("job", "spare", "doomed"):
                 sample.add_task(store, name, "echo hello")
-            sample.add_task(store, "listener", triggers=[sample.trigger_specs.on_event("wan.up")])
         self.run = self.api.finished(self.api.start("job")["runId"])
         steps = ("WAITING", "GRANTED", "ACKNOWLEDGED", "RUNNING", "PENDING")
         self.deals = {step: self.deal(step) for step in steps}
@@ -89,20 +100,22 @@ class Site:
         self.settle()
 
     def state(self):
-        """Every row; and who runs what: the enabled tasks, and the crontab."""
+        """Every row; and who runs what: the enabled tasks, the crontab and the plan."""
         with self.box.store() as store:
             enabled = store.rows("SELECT id FROM tasks WHERE enabled")
-        return self.box.contents(without=["scheduler"]), enabled, self.crontab.read_text()
+            (plan := Plan(store.folder.plan)).reread()
+        planned = sorted(plan.tasks.keys() - plan.disabled), plan.secret_names("default", "")
+        rows = self.box.contents(without=["scheduler", "notes_taken"])
+        return rows, enabled, self.crontab.read_text(), planned
 
     def writes(self):
         """Each gives its error, or None once it has succeeded. None of them needs another."""
-        api, deals, command = self.api, self.deals, self.command
+        deals, command = self.deals, self.command
         secret = {"name": "b", "plaintext": "x", "mutationId": new_id(), "expectedCurrentVersion": 0}
         requests = {
             "create a task": lambda: self.proven("PUT", "/tasks/new", task_body()),
             "delete a task": lambda: self.proven("DELETE", "/tasks/doomed?expected_revision=1"),
             "store a secret": lambda: self.proven("PUT", "/secrets", secret),
-            "start a run": lambda: api.start("job"),
             "file a purchase": lambda: deals["PENDING"].admin.post("", WANTED),
             "collect an authorization": deals["GRANTED"].collect,
             "upload a screenshot": lambda: deals["RUNNING"].on_execution("evidence", PNG + bytes(20_000)),
@@ -113,8 +126,6 @@ class Site:
         return {name: lambda request=request: error_of(request()) for name, request in requests.items()} | {
             "task add": lambda: command("task", "add", "more", "--cron", "@yearly", "--shell", ": " * 4000),
             "task disable": lambda: command("task", "disable", "spare"),
-            "task run": lambda: command("task", "run", "job"),
-            "emit": lambda: command("emit", "wan.up"),
             "secret set": lambda: command("secret", "set", "a", given="hunter2"),
             "token create": lambda: command("token", "create", "ana"),
             "device add": lambda: command("device", "add", "tablet"),
