@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 import socket
 from contextlib import suppress
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from edgeconsole.authority import credentials
+from edgeconsole.store.folder import Folder
 from tests.support.api import LEASE, PRESENCE, Api, task_body
 from tests.support.waiting import wait_until
 from tests.trials.scene import ROUTES, Scene, is_for_devices, secret_body
@@ -50,7 +52,8 @@ class Search:
         self.look(f"the reply to {request}", content)
 
     def look_at_box(self, server):
-        for path in self.box.root.rglob("*"):
+        spare = Path(Folder(str(self.box.data)).spare)
+        for path in (*self.box.root.rglob("*"), *spare.rglob("*")):
             if path.is_file():
                 if is_proof := path.parent.name == "console-presence" and path.suffix == ".json":
                     self.plant_credential("proof", json.loads(path.read_text())["proof"])
@@ -164,8 +167,24 @@ def fail_to_alert(search):
     search.cli("task", "disable", "notify-gotify")
 
 
+def run_a_schedule_and_doze(box, search, metrics):
+    """The schedule has used the secret, and that is only in the notes. The shell holds the runner's state."""
+    search.cli("task", "add", "routine", "--cron", "* * * * * *", "--secret", "KEY=KEY", "--", "/usr/bin/env")
+    server = box.serve("--metrics-file", metrics, doze_after=0)
+    wait_until(lambda: b"routine" in (box.data / "notes").read_bytes() and b"routine" in metrics.read_bytes())
+    search.look_at_box(server)
+    search.cli("task", "disable", "routine")
+    wait_until(server.is_dozing)
+    search.look_at_box(server)
+    environment = Path(f"/proc/{server.pid}/environ").read_bytes()
+    descriptor = int(re.search(rb"EDGECONSOLE_HANDOVER=(\d+)", environment)[1])
+    # It has no name, and only the server's own account can open it, as with the key's file.
+    search.look("the handover", Path(f"/proc/{server.pid}/fd/{descriptor}").read_bytes(), ("folder key",))
+
+
 def test_planted_values_are_found_only_where_they_belong(box, search):
-    server = box.serve()
+    metrics = box.root / "edgeconsole.prom"
+    server = box.serve("--metrics-file", metrics)
     scene = Scene(server)
     api, value = scene.owner, search.plant("secret", "Vb40-planted-secret-value")
     search.plant("device key", scene.robot.key)
@@ -202,10 +221,10 @@ def test_planted_values_are_found_only_where_they_belong(box, search):
         assert search.cli(*words.split(), check=False).stdout, words
     search.look_at_box(server)
     server.stop()
-    dozing = box.serve(doze_after=0)
-    wait_until(dozing.is_dozing)
-    search.look_at_box(dozing)
+    run_a_schedule_and_doze(box, search, metrics)
 
+    searched = {place for place, content, _ in search.places if len(content) > 200}
+    assert {f"the file {path}" for path in (metrics, box.data / "plan", box.data / "notes")} < searched
     assert search.leaks() == set()
     assert {"token", "proof", "ticket", "lease"} < set(search.planted.values())
     print(f"\nplanted secrets: {len(search.planted)} values, {len(search.places)} places searched, no leak")

@@ -3,17 +3,27 @@
 import http.client
 import itertools
 import json
+import os
 from contextlib import closing, suppress
 from pathlib import Path
 
+import apsw
+import pytest
+
 from edgeconsole.authority import access, audit, idempotency
+from edgeconsole.errors import Conflict
+from edgeconsole.process.alone import OpenDatabase
+from edgeconsole.runner.children import Children
+from edgeconsole.runner.steps import Outcome
 from edgeconsole.tasks.runs import control
 from tests.support.api import start_body, task_body
+from tests.support.rig import Rig
 from tests.support.waiting import wait_until
 from tests.trials.scene import ROUTES, Request, Scene, secret_body
 from tests.trials.sizes import FULL, size
 
 KIB = 1024
+FILES = ("notes", "claims", "plan", "edgeconsole.db")
 TASKS = "/api/v3/projects/default/tasks"
 
 
@@ -74,10 +84,14 @@ def test_memory_and_descriptors_level_off_under_requests(server):
     (descriptors, private), (last_descriptors, last_private) = serve(total // 2), serve(total // 2)
 
     assert last_descriptors == descriptors
+    # Each edit adds a record of some 300 bytes, until the plan is written afresh.
+    plan_bytes = (server.box.data / "plan").stat().st_size
+    assert plan_bytes <= 40 * KIB
     assert last_private - private <= 256 * KIB
     print(
         f"\nsoak, {total:,} requests: in the second half, private memory {private // KIB:,} to"
-        f" {last_private // KIB:,} KiB, descriptors {descriptors} to {last_descriptors}"
+        f" {last_private // KIB:,} KiB, descriptors {descriptors} to {last_descriptors};"
+        f" plan {plan_bytes:,} bytes"
     )
 
 
@@ -87,7 +101,8 @@ def fill_what_is_kept_by_count(box):
         for _ in range(audit.ENTRIES_KEPT):
             audit.record(store, access.local_owner(), "run.start", "prints", "a" * 70)
         for number in range(idempotency.RECORDS_KEPT):
-            idempotency.remember(store, "start default", f"{number:36}", None, 202, bytes(560))
+            key = idempotency.IdempotencyKey("start default", f"{number:36}", None, Conflict("reused", ""))
+            idempotency.once(store, key, lambda: "a" * 560)
 
 
 def test_memory_descriptors_and_files_level_off_under_runs(box, server, api):
@@ -125,6 +140,35 @@ def test_memory_descriptors_and_files_level_off_under_runs(box, server, api):
     assert Path(f"/proc/{server.pid}/task/{server.pid}/children").read_text() == ""
     changes = ", ".join(f"{name} {before[name]:,} to {after[name]:,}" for name in before)
     print(f"\nsoak, {total:,} runs: in the last two fifths, {changes}")
+
+
+@pytest.mark.parametrize("is_database_held", [False, True])
+def test_the_notes_level_off_under_routine_runs(tmp_path, monkeypatch, is_database_held):
+    """In this process, on a clock that jumps from one due time to the next, and with no real commands."""
+    total, sizes = size(4400, 40_000), []
+    monkeypatch.setattr(Children, "launch", lambda *_: Outcome(rig.now_ms, exit_code=0))
+    monkeypatch.setattr(os, "fdatasync", int)
+    with (
+        closing(Rig(tmp_path, monkeypatch)) as rig,
+        closing(apsw.Connection(rig.store.folder.database)) as db,
+    ):
+        rig.save("watchdog", cron="* * * * *")
+        rig.settle()
+        rig.store.db.set_busy_timeout(0)
+        db.execute("BEGIN EXCLUSIVE" if is_database_held else "BEGIN")
+        for _ in range(total):
+            rig.now_ms += 60_000
+            rig.runner.advance(OpenDatabase(rig.store))
+            stored = [(tmp_path / "data" / name).stat().st_size for name in FILES]
+            sizes.append((len(rig.runner.notes.pending), *stored))
+        db.execute("ROLLBACK")
+        assert rig.runs("watchdog")[-1].created_at_ms == rig.now_ms
+
+    before, after = (list(map(max, *half)) for half in (sizes[: total // 2], sizes[total // 2 :]))
+    assert all(late <= early * 1.2 for early, late in zip(before, after, strict=True)), (before, after)
+    figures = ", ".join(f"{name} {size:,} bytes" for name, size in zip(FILES, after[1:], strict=True))
+    state = "held" if is_database_held else "free"
+    print(f"\nsoak, {total:,} routine runs, database {state}: at most {after[0]} notes, {figures}")
 
 
 def test_nothing_piles_up_from_one_doze_to_the_next(box):
