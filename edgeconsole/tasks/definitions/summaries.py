@@ -12,6 +12,8 @@ from edgeconsole.tasks.schedules import trigger_specs
 from edgeconsole.tasks.schedules.trigger_specs import TriggerEntry
 from edgeconsole.tasks.secrets import refs
 
+# Each halving of a changed stretch reads all of it. What is left after the last shows as replaced whole.
+_MAX_SPLITS = 7
 _SETTINGS: dict[str, Callable[[Any], str]] = {
     "alertAfter": lambda count: f"alert: at failure {count} in a row",
     "failOn": lambda texts: f"fails if it prints: {' or '.join(map(_quote, texts)) or 'nothing'}",
@@ -54,25 +56,34 @@ def changes(before: Document | None, after: Document | None) -> list[str]:
     return [line for line in difference(_lines(before), _lines(after)) if not line.startswith(" ")]
 
 
-def difference(before: list[str], after: list[str]) -> list[str]:
+def difference(before: list[str], after: list[str], splits: int = _MAX_SPLITS) -> list[str]:
     """All of `after`, with what it removes from and adds to `before` marked."""
     start = _common_start(before, after)
     end = _common_start(before[start:][::-1], after[start:][::-1])
     old, new = before[start : len(before) - end], after[start : len(after) - end]
-    return _marked(" ", after[:start]) + _changed_stretch(old, new) + _marked(" ", after[len(after) - end :])
+    changed = _changed_stretch(old, new, splits)
+    return _marked(" ", after[:start]) + changed + _marked(" ", after[len(after) - end :])
 
 
-def _changed_stretch(old: list[str], new: list[str]) -> list[str]:
+def _changed_stretch(old: list[str], new: list[str], splits: int) -> list[str]:
     in_new = set(new)
-    shared = [place for place, line in enumerate(old) if line in in_new]
+    shared = [place for place, line in enumerate(old) if line in in_new] if splits else []
     if not shared:
         return _marked("-", old) + _marked("+", new)
     # Split at the middle line that both have. difflib would hold up the server on a long script.
     old_place = shared[len(shared) // 2]
-    expected = old_place * len(new) // len(old)
-    twins = (place for place, line in enumerate(new) if line == old[old_place])
-    new_place = min(twins, key=lambda place: abs(place - expected))
-    return difference(old[:old_place], new[:new_place]) + difference(old[old_place:], new[new_place:])
+    new_place = _nearest(new, old[old_place], old_place * len(new) // len(old))
+    return [
+        *difference(old[:old_place], new[:new_place], splits - 1),
+        *difference(old[old_place:], new[new_place:], splits - 1),
+    ]
+
+
+def _nearest(lines: list[str], line: str, place: int) -> int:
+    later, earlier = lines[place:], lines[place::-1]
+    found = [place + later.index(line)] if line in later else []
+    found += [place - earlier.index(line)] if line in earlier else []
+    return min(found, key=lambda each: abs(each - place))
 
 
 def _common_start(one: list[str], other: list[str]) -> int:
