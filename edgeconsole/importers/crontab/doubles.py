@@ -2,13 +2,13 @@
 
 import glob
 import os
-import re
 import shlex
 from collections import defaultdict
 from collections.abc import Iterator
 
 from msgspec import Struct
 
+from edgeconsole.importers.crontab import ignored
 from edgeconsole.importers.crontab.conversion import keyed_jobs
 from edgeconsole.importers.crontab.file import open_crontab
 from edgeconsole.importers.preview import BOOT
@@ -39,7 +39,8 @@ def find(store: Store) -> Iterator[Double]:
     by_key, by_command = _scheduled_tasks(store)
     for path in _system_crontabs():
         try:
-            jobs, _ = keyed_jobs(open_crontab(path, None))
+            crontab = open_crontab(path, None)
+            jobs = {} if ignored.reason(crontab) else keyed_jobs(crontab)[0]
         except (OSError, ValueError):
             continue  # Another account's, or no crontab.
         for key, job in jobs.items():
@@ -53,9 +54,9 @@ def find(store: Store) -> Iterator[Double]:
 
 
 def _system_crontabs() -> list[str]:
-    """Those that this account can see. Debian's cron passes over names like job.dpkg-old."""
+    """Those that this account can see, each once."""
     paths = {os.path.realpath(path): path for place in _PLACES[::-1] for path in glob.glob(place)}
-    return sorted(path for path in paths.values() if not re.search(r"/cron\.d/.*[^\w-]", path))
+    return sorted(paths.values())
 
 
 def _scheduled_tasks(

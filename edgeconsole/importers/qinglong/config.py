@@ -15,15 +15,15 @@ _OPENS = re.compile(r"(?:^|;)\s*(?:if|case|for|while|until)\s|\{\s*$")
 _CLOSES = re.compile(r"(?:^|;)\s*(?:fi|esac|done|\})(?=\s|;|$)")
 
 
-class Config(Struct):
+class ConfigFile(Struct):
     settings: dict[str, str] = {}
     exported: dict[str, str] = {}
     unread_lines: list[int] = []
 
 
-def read_config(text: str) -> Config:
+def read_config(text: str) -> ConfigFile:
     """Takes literal, unconditional assignments, and lists every other line that does something."""
-    config = Config()
+    config = ConfigFile()
     depth, number, position = 0, 1, 0
     for match in _STATEMENT.finditer(text):
         number += text.count("\n", position, match.start())

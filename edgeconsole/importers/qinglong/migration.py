@@ -10,7 +10,7 @@ from edgeconsole.authority.access import Caller
 from edgeconsole.cron.zones import LOCAL, canonical_zone
 from edgeconsole.importers import storing
 from edgeconsole.importers.preview import Preview, Skipped
-from edgeconsole.importers.qinglong.config import Config, has_code, read_config
+from edgeconsole.importers.qinglong.config import ConfigFile, has_code, read_config
 from edgeconsole.importers.qinglong.jobs import PanelContext, convert_job, job_key
 from edgeconsole.importers.qinglong.panel import FOLDER_VARIABLES, Panel, json_column, read_panel
 from edgeconsole.importers.qinglong.scripts import copy_scripts
@@ -143,7 +143,7 @@ def _zone_of(panel: Panel) -> str:
         raise ValueError(f"name the panel's zone with --tz: {error}") from None
 
 
-def _left_behind(panel: Panel, config: Config) -> Iterator[tuple[str, str]]:
+def _left_behind(panel: Panel, config: ConfigFile) -> Iterator[tuple[str, str]]:
     # Never a subscription's address, which may hold a password.
     for row in panel.tables["Subscriptions"]:
         name = row.get("name") or row.get("alias") or row["id"]
