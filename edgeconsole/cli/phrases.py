@@ -1,9 +1,11 @@
 """Amounts in words, and asking a yes-or-no question."""
 
+import re
 import sys
 
 NO_SERVER = "No server is running, so nothing starts until you run `edgeconsole serve`."
 _SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+_PART = r"([0-9.]+) ?([smhd]) ?"
 
 
 def counted(number: int, noun: str) -> str:
@@ -11,10 +13,10 @@ def counted(number: int, noun: str) -> str:
 
 
 def parse_duration(text: str) -> int:
-    """The milliseconds in 90, 1.5s, 30m, 2h or 7d. Raises ValueError."""
+    """The milliseconds in 90, 1.5s, 30m, 1h30m or 7d. Raises ValueError."""
     text = text.strip().lower()
-    unit = _SECONDS_IN.get(text[-1:])
-    seconds = float(text[:-1]) * unit if unit else float(text)
+    parts = re.findall(_PART, text) if re.fullmatch(f"(?:{_PART})+", text) else [(text, "s")]
+    seconds = sum(float(number) * _SECONDS_IN[unit] for number, unit in parts)
     if not 0 <= seconds < 1e12:
         raise ValueError("not a length of time")
     return round(seconds * 1000)

@@ -139,6 +139,11 @@ def _point_out_slips(store: Store, project: str, args: Args, document: Document)
     if args.ok_exit and 0 not in config.ok_exit:
         codes = ",".join(map(str, config.ok_exit))
         output.hint(f"Exit 0 now counts as a failure; --ok-exit 0,{codes} would accept it too.")
+    for event in args.on or ():
+        from difflib import get_close_matches
+
+        if (alike := get_close_matches(event, trigger_specs.OWN_EVENTS, 1, 0.7)) and event not in alike:
+            output.hint(f"Only `edgeconsole emit {event}` raises that event. Did you mean --on {alike[0]}?")
     has_schedule = any(entry.spec.schema == trigger_specs.CRON_SCHEMA for entry in document.triggers or ())
     if args.jitter and not has_schedule:
         output.hint("--jitter delays scheduled starts only, and this task has no --cron.")

@@ -5,6 +5,7 @@ import shlex
 
 import pytest
 
+from edgeconsole.cli import phrases
 from edgeconsole.tasks.definitions import editing
 from edgeconsole.tasks.secrets import vault
 from tests.cli.driving import in_process
@@ -179,14 +180,22 @@ def test_a_bad_value_is_refused_with_its_flag_and_a_spelling_that_works(cli, box
     assert box.contents(without=()) == before
 
 
+@pytest.mark.parametrize(
+    ("text", "seconds"), [("90", 90), ("1.5s", 1.5), ("2 H", 7200), ("1h30m", 5400), ("1d 12h", 129_600)]
+)
+def test_a_length_of_time_may_have_several_units(text, seconds):
+    assert phrases.parse_duration(text) == seconds * 1000
+
+
 def test_flags_that_are_probably_slips_are_pointed_out(cli):
-    hints = cli("task add job --ok-exit 2 --jitter 5 --group slwo --shell true").stderr
+    hints = cli("task add job --ok-exit 2 --jitter 5 --group slwo --on reboot --shell true").stderr
 
     assert "--ok-exit 0,2 would accept it too" in hints
     assert "this task has no --cron" in hints
+    assert "Did you mean --on boot?" in hints
     assert "`edgeconsole group set slwo --limit 1`" in hints
     cli("group set slow --limit 1")
-    assert cli("task edit job --group slow").stderr == ""
+    assert cli("task edit job --group slow --no-on").stderr == ""
 
 
 def test_a_chain_cannot_close_and_its_leader_is_not_deleted_or_disabled_unawares(cli, box):
