@@ -11,8 +11,9 @@ from edgeconsole.alerts import destinations, heartbeat, services
 from edgeconsole.authority.idempotency import Replay
 from edgeconsole.authority.presence import Approval
 from edgeconsole.errors import Conflict, Invalid
-from edgeconsole.tasks.definitions import catalog, editing
+from edgeconsole.tasks.definitions import catalog
 from edgeconsole.tasks.runs import control
+from edgeconsole.tasks.secrets import vault
 
 # Apprise is left to the command line: checking one of its URLs would load that library into the server.
 EXAMPLE_URLS = {name: service.example for name, service in services.SERVICES.items()} | {
@@ -39,17 +40,14 @@ def save(approval: Approval, task_id: str, alert: NewAlert) -> AlertSaved | Repl
     store, caller, url = approval.store, approval.caller, alert.url.strip()
 
     def check() -> list[str]:
+        secret = destinations.url_secret(store, caller.project, task_id, alert.service)
         exists = catalog.find(store, caller.project, task_id) is not None
-        if exists and not any(
-            (found.task_id, found.service) == (task_id, alert.service)
-            for found in destinations.listing(store, caller.project)
-        ):
-            message = f"task {task_id} exists and is no {alert.service} alert; choose another id"
-            raise Conflict(editing.CONFLICT, message, reason="task_exists", taskId=task_id)
         parts = urlsplit(url)
         return [
             f"{'change the URL of' if exists else 'add'} the {alert.service} alert {task_id}, and test it",
             f"  it sends to {parts.scheme}://{parts.netloc.rpartition('@')[2]} (the rest is secret)",
+            f"  the URL goes into the secret {secret!r}",
+            f"  tasks that get it: {vault.describe_users(store, caller.project, secret) or task_id}",
         ]
 
     def act() -> AlertSaved:

@@ -48,29 +48,29 @@ def add(
 ) -> bool:
     """Says whether the alert is new. One that exists gets the URL, and the options that are given."""
     with store.write():
-        draft, revision = _with_url(store, caller, task_id, service, url)
-        command = draft.definition.spec.config["command"]
+        document, revision = _with_url(store, caller, task_id, service, url)
+        command = document.definition.spec.config["command"]
         command["args"] = _with_options(command["args"], language, with_log)
         # Any other set of triggers is the owner's choice.
-        if revision is None or draft.triggers == _triggers(task_id, _FIRST_EVENTS):
-            draft.triggers = _triggers(task_id, EVENTS)
-        _save(store, caller, task_id, draft, revision)
+        if revision is None or document.triggers == _triggers(task_id, _FIRST_EVENTS):
+            document.triggers = _triggers(task_id, EVENTS)
+        _save(store, caller, task_id, document, revision)
     return revision is None
 
 
 def add_heartbeat(store: Store, caller: Caller, task_id: str, url: str, seconds: int | None = None) -> bool:
     """Says whether the heartbeat is new. One that exists gets the URL, and the interval if it is given."""
     with store.write():
-        draft, revision = _with_url(store, caller, task_id, heartbeat.NAME, url)
+        document, revision = _with_url(store, caller, task_id, heartbeat.NAME, url)
         if revision is None or seconds:
             seconds = seconds or heartbeat.DEFAULT_SECONDS
             failures = min(max(HEARTBEAT_PATIENCE_SECONDS // seconds, 2), 1000)
-            draft.definition.spec.config["alertAfter"] = failures
+            document.definition.spec.config["alertAfter"] = failures
             # In UTC, so that daylight saving leaves no gap.
             every = trigger_specs.cron(heartbeat.schedule(seconds), "UTC")
-            others = [entry for entry in draft.triggers or [] if entry.spec.schema != every.schema]
-            draft.triggers = [TriggerEntry(f"{task_id}:every", every, True), *others]
-        _save(store, caller, task_id, draft, revision)
+            others = [entry for entry in document.triggers or [] if entry.spec.schema != every.schema]
+            document.triggers = [TriggerEntry(f"{task_id}:every", every, True), *others]
+        _save(store, caller, task_id, document, revision)
     return revision is None
 
 
@@ -90,27 +90,39 @@ def listing(store: Store, project: str) -> list[Destination]:
     return found
 
 
+def url_secret(store: Store, project: str, task_id: str, service: str) -> str:
+    """The name of the secret that holds this alert's URL, or would. Refuses an id that is taken."""
+    stored = editing.find(store, project, task_id)
+    if stored is None:
+        name = f"{task_id}-url"
+        if vault.describe_users(store, project, name):
+            message = f"the URL would replace the secret {name}, which a task uses; choose another id"
+            raise Conflict(editing.CONFLICT, message, reason="task_exists", taskId=task_id)
+        return name
+    if _service_of(stored.definition) != service or not (found := _secret_of(stored.definition)):
+        message = f"task {task_id} exists and is no {service} alert; choose another id"
+        raise Conflict(editing.CONFLICT, message, reason="task_exists", taskId=task_id)
+    return found
+
+
 def _with_url(
     store: Store, caller: Caller, task_id: str, service: str, url: str
 ) -> tuple[editing.Document, int | None]:
     """Store the URL. Gives the task that uses it, as it is or as it should begin, and its revision."""
     validation.check_id("--id", task_id)
+    secret = vault.put(store, caller, url_secret(store, caller.project, task_id, service), url)
     stored = editing.find(store, caller.project, task_id)
     if stored is None:
-        secret = vault.put(store, caller, f"{task_id}-url", url)
         return editing.Document(_new_definition(service, secret.latest_ref)), None
-    name = _secret_of(stored.definition) if _service_of(stored.definition) == service else None
-    if name is None:
-        message = f"task {task_id} exists and is no {service} alert; choose another --id"
-        raise Conflict(editing.CONFLICT, message, reason="task_exists", taskId=task_id)
-    vault.put(store, caller, name, url)
-    return editing.Document(stored.definition, stored.triggers), stored.summary.revision
+    return stored.document, stored.summary.revision
 
 
-def _save(store: Store, caller: Caller, task_id: str, draft: editing.Document, revision: int | None) -> None:
+def _save(
+    store: Store, caller: Caller, task_id: str, document: editing.Document, revision: int | None
+) -> None:
     stored = editing.find(store, caller.project, task_id)
-    if stored is None or draft != editing.Document(stored.definition, stored.triggers):
-        editing.save(store, caller, task_id, draft, revision)
+    if stored is None or document != stored.document:
+        editing.save(store, caller, task_id, document, revision)
 
 
 def _new_definition(service: str, url_ref: str) -> Definition:

@@ -25,7 +25,7 @@ _PREFIX = "EDGECONSOLE_EVENT_"
 Facts = Mapping[str, str]
 
 
-class Event(validation.Record, kw_only=True):
+class WebhookEvent(validation.Record, kw_only=True):
     """As a webhook gets it."""
 
     event: str
@@ -45,7 +45,7 @@ class Alert(msgspec.Struct, kw_only=True):
     title: str
     message: str
     tone: str
-    events: list[Event]
+    events: list[WebhookEvent]
 
     @property
     def text(self) -> str:
@@ -98,8 +98,8 @@ def _events_of(variables: Mapping[str, str]) -> list[Facts]:
     return [defaults | {name: fact for name, fact in event.items() if fact} for event in events]
 
 
-def _record(facts: Facts) -> Event:
-    return Event(
+def _record(facts: Facts) -> WebhookEvent:
+    return WebhookEvent(
         event=facts["NAME"],
         at_ms=int(facts["AT_MS"]),
         task_id=facts.get("TASK_ID"),

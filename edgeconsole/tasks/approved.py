@@ -236,6 +236,8 @@ def roll_back(
             advice = f"`edgeconsole task rollback {task_id} {version}` on the box says why"
             message = f"revision {version} cannot be saved as things are now; {advice}"
             raise Conflict(editing.CONFLICT, message, reason="rollback_refused") from None
+        # A trigger that changes leaves the revision as it is, and must not be undone unseen.
+        approval.request = (approval.request, stored.amendment)
         _, *changes = summaries.of_save(task_id, stored, earlier)
         return [f"roll task {task_id} back to revision {version}", *changes]
 

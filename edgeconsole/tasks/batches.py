@@ -1,7 +1,6 @@
 """One action on many tasks, under one approval that lists them all."""
 
 import time
-from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from graphlib import TopologicalSorter
@@ -11,15 +10,15 @@ import apsw
 from msgspec import Meta
 
 from edgeconsole import validation
-from edgeconsole.authority import idempotency
+from edgeconsole.authority import access, idempotency
 from edgeconsole.authority.access import Caller
 from edgeconsole.authority.idempotency import Replay
 from edgeconsole.authority.presence import Approval
 from edgeconsole.errors import BadInput, Conflict, Invalid, NotFound, Refusal, Unavailable
-from edgeconsole.store.database import Store, describe_failure
+from edgeconsole.store.database import Store, describe_failure, is_storage_failure
 from edgeconsole.tasks import approved
 from edgeconsole.tasks.definitions import catalog, editing
-from edgeconsole.tasks.runs import control, history
+from edgeconsole.tasks.runs import control, direct, history
 from edgeconsole.tasks.schedules import links, pauses, triggers
 
 MAX_TASKS = 1000
@@ -75,14 +74,26 @@ def _describe(approval: Approval, batch: TaskBatch) -> list[str]:
 
 def _steps(approval: Approval, batch: TaskBatch) -> Iterator[list[TaskResult]]:
     results: list[TaskResult] = []
-    waiting = deque(_in_order(approval.store, approval.caller.project, batch))
-    while waiting:
-        step = _one_transaction(approval.store, approval.caller, batch, waiting)
+    for step in _work(approval.store, approval.caller, batch):
         results += step
         yield step
     # The work is done, so its results are told even if they cannot be kept.
     with suppress(apsw.Error, Refusal):
         idempotency.once(approval.store, approval.key, lambda: BatchResults(results))
+
+
+def _work(store: Store, caller: Caller, batch: TaskBatch) -> Iterator[list[TaskResult]]:
+    waiting = sorted(batch.tasks)
+    try:
+        waiting = _in_order(store, caller.project, batch)
+        while waiting:
+            step = _one_transaction(store, caller, batch, waiting)
+            del waiting[: len(step)]
+            yield step
+    except (apsw.Error, OSError, Unavailable) as error:
+        # One at a time, so that the server empties its pipe in between.
+        for task_id in waiting:
+            yield [_after_failure(store, caller, batch, task_id, error)]
 
 
 def _in_order(store: Store, project: str, batch: TaskBatch) -> list[str]:
@@ -94,24 +105,44 @@ def _in_order(store: Store, project: str, batch: TaskBatch) -> list[str]:
     return list(order.static_order())
 
 
-def _one_transaction(store: Store, caller: Caller, batch: TaskBatch, waiting: deque[str]) -> list[TaskResult]:
-    """Take tasks from `waiting`. If storage fails, all that are left are refused."""
+def _one_transaction(store: Store, caller: Caller, batch: TaskBatch, waiting: list[str]) -> list[TaskResult]:
     results: list[TaskResult] = []
     until = time.monotonic() + _SECONDS_PER_TRANSACTION
-    try:
-        with store.write():
-            while waiting and not (results and time.monotonic() >= until):
-                results.append(_result(store, caller, batch, waiting[0]))
-                waiting.popleft()
-    except (apsw.Error, OSError) as error:
-        failure: Refusal = Unavailable("task_batch_unavailable", describe_failure(error), reason="storage")
-    except Unavailable as unavailable:
-        failure = unavailable
-    else:
-        return results
-    undone = [*(result.task_id for result in results), *waiting]
-    waiting.clear()
-    return [_refused(task_id, failure) for task_id in undone]
+    with store.write():
+        for task_id in waiting:
+            results.append(_result(store, caller, batch, task_id))
+            if time.monotonic() >= until:
+                break
+    return results
+
+
+def _after_failure(
+    store: Store, caller: Caller, batch: TaskBatch, task_id: str, error: Exception
+) -> TaskResult:
+    """Runs start and stop while the database takes no writes. Every other action is refused."""
+    if batch.action in ("run", "stop") and is_storage_failure(error):
+        try:
+            with suppress(apsw.Error):
+                if result := _act_directly(store, caller, batch, _current(store, caller, batch, task_id)):
+                    return result
+        except Refusal as refusal:
+            return _refused(task_id, refusal)
+    if not isinstance(error, Unavailable):
+        error = Unavailable("task_batch_unavailable", describe_failure(error), reason="storage")
+    return _refused(task_id, error)
+
+
+def _act_directly(store: Store, caller: Caller, batch: TaskBatch, task: catalog.Summary) -> TaskResult | None:
+    """None if the request did not reach the runner."""
+    access.confirm(store, caller, editing.CONFLICT)
+    if batch.action == "run":
+        run = direct.start(store.folder, caller, task.task_id, (task.revision, task.content_digest))
+        return TaskResult(task.task_id, "done", [run.id]) if run else None
+    live = history.live_of_task(store, caller.project, task.task_id)
+    to_stop = [run for run in live if run.cancel_reason is None]
+    if not all(direct.cancel(store.folder, caller, run) for run in to_stop):
+        return None
+    return TaskResult(task.task_id, "done" if to_stop else "unchanged", [run.id for run in to_stop])
 
 
 def _result(store: Store, caller: Caller, batch: TaskBatch, task_id: str) -> TaskResult:

@@ -42,7 +42,7 @@ def test_adding_again_changes_only_the_url_and_no_other_task(box, receiver):
     revisions = box.contents()["revisions"]
 
     add(box, "webhook", f" {receiver.url}/钩?a=b%20c\r")
-    assert "choose another --id" in add(box, "webhook", receiver.url, "--id", "mine", check=False).stderr
+    assert "choose another id" in add(box, "webhook", receiver.url, "--id", "mine", check=False).stderr
 
     box.cli("notify", "test")
     assert receiver.messages[0].path == "/%E9%92%A9?a=b%20c"

@@ -92,6 +92,19 @@ def test_a_token_sees_the_authors_and_an_approval_the_versions_and_a_rollback(lo
     assert local.post("/tasks/a/rollback", {"revision": 9, "expectedRevision": 3}).status == 404
 
 
+def test_an_approved_rollback_does_not_undo_a_schedule_that_was_saved_since(local, box):
+    local.create_task("a", "echo first")
+    edit = task_body("echo second", expectedRevision=1)
+    task = local.proven("PUT", "/tasks/a", edit, local.open_task("a"))["task"]
+    back = {"revision": 1, "expectedRevision": 2}
+    proof = {PRESENCE: local.proof_of(local.post("/tasks/a/rollback", back))}
+    local.proven("PUT", "/triggers/t", trigger_body(task))
+    before = box.contents()
+
+    assert local.post("/tasks/a/rollback", back, proof).refusal == (401, "local_presence_rejected")
+    assert box.contents() == before
+
+
 def test_who_gets_a_secret_takes_an_approval_and_a_refused_rollback_does_not_tell(local, box):
     ref = local.proven("PUT", "/secrets", secret_body("hidden-name"))["secret"]["latestRef"]
     local.create_task("a", config={"environment": [{"name": "K", "kind": "secret", "secretRef": ref}]})
@@ -189,6 +202,32 @@ def test_when_storage_fails_half_way_a_batch_says_which_tasks_were_changed(local
 
     assert batch(local, "disable", *"abc") == {"a": "done", "b": "storage", "c": "storage"}
     assert [task["enabled"] for task in local.get("/tasks")["tasks"]] == [False, True, True]
+
+
+def test_a_batch_starts_and_stops_runs_while_the_database_takes_no_writes(api, box):
+    for task_id in "ab":
+        api.create_task(task_id, f"touch {box.root / task_id}; sleep 60")
+    api.create_task("off", enabled=False)
+
+    # While a read is open, no commit can finish.
+    with box.store() as reader, reader.read():
+        reader.rows("SELECT id FROM tasks")
+        assert batch(api, "run", "a", "b", "off") == {"a": "done", "b": "done", "off": "task_disabled"}
+        wait_until(lambda: (box.root / "a").exists() and (box.root / "b").exists())
+        assert batch(api, "stop", "a", "b", "off") == {"a": "done", "b": "done", "off": "unchanged"}
+        assert [api.finished(run["id"])["status"] for run in api.get("/runs")["runs"]] == ["cancelled"] * 2
+        assert batch(api, "disable", "a") == {"a": "storage"}
+
+
+def test_a_new_alert_does_not_replace_the_secret_of_another_task(local, box):
+    ref = local.proven("PUT", "/secrets", secret_body("ddns-url"))["secret"]["latestRef"]
+    local.create_task("a", config={"environment": [{"name": "URL", "kind": "secret", "secretRef": ref}]})
+    before = box.contents()
+
+    refused = local.put("/alerts/ddns", {"service": "webhook", "url": "https://hooks.example/a"})
+
+    assert refused.status == 409 and "secret ddns-url" in refused["message"]
+    assert box.contents() == before
 
 
 def test_an_alert_is_added_under_an_approval_that_shows_only_its_host_and_is_tested(api, box):
