@@ -46,7 +46,7 @@ $(READY): pyproject.toml | $(PYTHON)
 	touch $@
 
 # Debian packages npm apart from Node.js. Other builds of Node.js bring their own, and clash with that package.
-$(BIOME): | $(PYTHON) system-packages
+$(BIOME): | $(PYTHON)
 	command -v npm >/dev/null || sh .ci/install-packages npm
 	npm install --silent --no-save --no-package-lock --no-audit --ignore-scripts --prefix $(BIOME_HOME) \
 		@biomejs/biome@$(BIOME_VERSION)

@@ -108,10 +108,10 @@ function verdict(found, concerns) {
   if (concerns.some(({ kind }) => kind === "alerts_undelivered"))
     return badge("bad", t("Not getting through"));
   if (!found) return badge("idle", t("No delivery problem is known"));
-  const results = found.alerts
-    .filter(({ task }) => task.enabled)
-    .map(({ task }) => task.recentRuns[0]?.status);
-  if (!results.length) return badge("warn", t("Nobody is told of failures"));
+  const active = found.alerts.filter(({ task }) => task.enabled);
+  const results = active.map(({ task }) => task.recentRuns[0]?.status);
+  if (active.every(({ service }) => service === "heartbeat"))
+    return badge("warn", t("Nobody is told of failures"));
   if (results.some((status) => ["failed", "timed_out", "retry_wait"].includes(status)))
     return badge("bad", t("Not getting through"));
   return results.every((status) => status === "succeeded")

@@ -21,7 +21,7 @@ import { language, loadWords, roleWords, switchLanguage, t } from "./i18n.js";
 import { goTo, link, memory, place } from "./place.js";
 import { change, isPaused, pauseWords } from "./runs.js";
 import taskList from "./tasks.js";
-import { duration, exactTime, now } from "./time.js";
+import { exactTime, now } from "./time.js";
 
 const side = el("header.side");
 const main = el("main", { tabindex: -1 });
@@ -110,7 +110,6 @@ function pauseNotice() {
 }
 
 function drawWarnings(staleBecause) {
-  const { clockBehindMs } = session.me;
   const readAt = exactTime(readAtMs);
   asOf.textContent = t("As of {0}", readAt);
   swap(
@@ -122,11 +121,6 @@ function drawWarnings(staleBecause) {
         button(t("Try again"), refresh),
       ),
     isPaused(session.me) && pauseNotice(),
-    clockBehindMs > 0 &&
-      notice(
-        "warn",
-        t("The server's clock is {0} behind its last record. Check its time sync.", duration(clockBehindMs)),
-      ),
   );
 }
 

@@ -38,7 +38,8 @@ function askForPause(title, send) {
   function save() {
     if (draft.length !== "until") return send(draft.length ? openedAtMs + Number(draft.length) : undefined);
     const untilMs = draft.until && fromServerClock(draft.until);
-    if (untilMs <= now()) throw fieldError("untilMs", t("Give a time in the future."));
+    const isNear = untilMs > now() && untilMs < now() + 366 * DAY;
+    if (!isNear) throw fieldError("untilMs", t("Give a time in the coming year."));
     return send(untilMs);
   }
   const fields = [

@@ -10,7 +10,6 @@ const SHOWN_AT_FIRST = 3;
 
 export async function fetchStatus() {
   const status = await api("v3/status", { query: { project: session.project } });
-  status.concerns ??= [];
   stuckRuns.clear();
   for (const { kind, runId } of status.concerns) {
     if (kind === "stuck") stuckRuns.add(runId);
@@ -24,20 +23,24 @@ const wordsByKind = () => ({
   overdue: [t("A run is overdue"), t("Schedules are not being served. Restart the service.")],
   missed: [t("Due times were missed"), t("Those runs did not happen. Run the task by hand if it matters.")],
   clock_step: [t("The clock was stepped"), t("Due times may have been skipped. Check the time sync.")],
-  clock_behind: [t("The clock is behind"), t("Schedules may start at the wrong time. Check the time sync.")],
+  clock_behind: [
+    t("The clock is behind"),
+    t("Due times that have run are not run again. Check the time sync."),
+  ],
   stuck: [t("A run is stuck"), t("It blocks its own schedule. Stop it, and give the task a timeout.")],
   ceiling: [t("Too many runs at once"), t("More cannot start. Stop the runs that hang.")],
   database: [
     t("The database cannot be used"),
-    t(
-      "Jobs still run, but changes and history are not saved. Check that the data disk has room and is writable.",
-    ),
+    t("Changes are refused; tasks go on. The data disk may be full or read-only. Run edgeconsole doctor."),
   ],
   claims: [
     t("Starts cannot be recorded"),
     t("Schedules rest for ten minutes after a boot. Check that the data disk has room and is writable."),
   ],
-  runtime: [t("The runtime folder takes no writes"), t("Logs and results may be lost. Make room there.")],
+  runtime: [
+    t("The runtime folder takes no writes"),
+    t("Logs are lost, and approvals are refused. Make room there."),
+  ],
   output_lost: [t("Output is being lost"), t("Logs are incomplete. Make room on the disk for logs.")],
   alerts_undelivered: [
     t("Alerts are not getting through"),
@@ -55,7 +58,16 @@ const wordsByKind = () => ({
 });
 
 function concernRow(concern, refresh) {
-  const { kind, sinceMs, projectId = session.project, taskId, taskName = taskId, runId, count } = concern;
+  const {
+    kind,
+    sinceMs,
+    projectId = session.project,
+    taskId,
+    taskName = taskId,
+    runId,
+    orderId,
+    count,
+  } = concern;
   const [title = concern.what, advice] = wordsByKind()[kind] ?? [];
   // The server's own sentences say more, but only in English.
   const sentences = [concern.what, concern.stops, concern.remedy].filter(Boolean);
@@ -66,7 +78,7 @@ function concernRow(concern, refresh) {
     icon("alert"),
     el(
       "",
-      el("b", title, count > 1 && ` ×${count}`),
+      el("b", title, count > 1 && ` · ${t("{0} tasks", count)}`),
       el("p.sentences", details),
       sinceMs && el("small", t("Since {0}", dateTime(sinceMs))),
     ),
@@ -79,9 +91,7 @@ function concernRow(concern, refresh) {
         button(t("Log"), () => openLog({ taskId, name: taskName }, runId).finally(refresh), {
           "data-key": `concern ${runId}`,
         }),
-      kind === "order_needs_person" &&
-        can("order.read") &&
-        el("a.button", { href: link("orders") }, t("Orders")),
+      orderId && el("a.button", { href: link(`order/${orderId}`) }, t("Open the purchase")),
     ),
   );
 }

@@ -180,13 +180,18 @@ export function valueText(key, value) {
 
 // A map from each field's label to its text, for showing differences.
 export function describe(snapshot) {
-  const draft = draftOf(snapshot);
+  const { schema, config } = snapshot.task.spec;
+  // The keys of another schema may mean anything.
+  const isCommand = schema === SCHEMA;
+  const draft = draftOf(
+    isCommand ? snapshot : { ...snapshot, task: { ...snapshot.task, spec: { config: {} } } },
+  );
   const texts = Object.entries(fieldLabels()).map(([key, label]) => [
     label,
     draft[key] === "" ? "" : valueText(key, draft[key]),
   ]);
-  const isShown = (key) => key in SETTINGS || key === "command" || key === "environment";
-  const others = Object.entries(snapshot.task.spec.config).filter(([key]) => !isShown(key));
+  const isShown = (key) => isCommand && (key in SETTINGS || key === "command" || key === "environment");
+  const others = Object.entries(config).filter(([key]) => !isShown(key));
   const otherText = others.map(([key, value]) => `${key}: ${JSON.stringify(value)}`).join("\n");
   return new Map([...texts, [t("Other settings"), otherText]]);
 }

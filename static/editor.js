@@ -86,7 +86,7 @@ async function createTask(title, snapshot, taskId) {
     try {
       await put(identity.taskId, snapshot, draft);
     } catch (error) {
-      if (!STALE_CODES.includes(error.code)) throw error;
+      if (error.reason !== "task_exists") throw error;
       throw fieldError("taskId", t("A task with this id exists. Choose another id."));
     }
   }

@@ -81,19 +81,24 @@ function controlAt(controls, path) {
   );
 }
 
+function goToField(control) {
+  control.focus({ preventScroll: true });
+  control.scrollIntoView({ block: "center" });
+}
+
 async function checkAndRun(form, action) {
   const controls = [...form.querySelectorAll("input, select, textarea")];
   controls.forEach(unmark);
   const wrong = controls.filter(complaint);
   for (const control of wrong) mark(control, complaint(control));
-  if (wrong.length) return wrong[0].focus();
+  if (wrong.length) return goToField(wrong[0]);
   try {
     await action();
   } catch (error) {
     const control = error.field && controlAt(controls, error.field);
     if (!control) throw error;
     mark(control, await explain(Object.assign(error, { isBesideField: true })));
-    control.focus();
+    goToField(control);
   }
 }
 

@@ -2,10 +2,16 @@
 //
 // Where both changed the same thing, `resolve({ mine, theirs })` is asked, and gives the one to keep.
 
+// Past this, comparing takes too much memory, and all lines count as changed.
+const MAX_LINE_PAIRS = 5000 * 5000;
+
 export const same = (one, other) => JSON.stringify(one) === JSON.stringify(other);
 
 // Each range says that the lines of `before` from `start` up to `end` became `lines`.
 export function changedRanges(before, after) {
+  if (same(before, after)) return [];
+  if (before.length * after.length > MAX_LINE_PAIRS) return [{ start: 0, end: before.length, lines: after }];
+
   // common[i][j] is the length of the longest common subsequence of before[i..] and after[j..].
   const common = Array.from({ length: before.length + 1 }, () => new Uint16Array(after.length + 1));
   for (let i = before.length - 1; i >= 0; i--) {

@@ -36,25 +36,29 @@ const errorWords = () => ({
   start_failed: t("It could not start"),
   interrupted: t("By a crash, reboot or power cut"),
   fail_on: t("It printed a text that counts as failure"),
+  status_lost: t("It ended, but its exit status was lost"),
   server_off: t("The server was off"),
   stalled: t("The server was stalled"),
   clock_step: t("The clock was stepped"),
-  waited_too_long: t("It waited too long to start"),
+  waited_too_long: t("Its group had no room for an hour"),
   ceiling: t("Too many runs at once"),
   no_claim: t("Its start could not be recorded"),
-  power_cut: t("It started, but a power cut took the result"),
+  power_cut: t("A power cut or crash lost the result"),
 });
 
 export function remarks(run) {
   const { error, cancelReason, skippedStarts, count, lastDueAtMs, outputLost } = run;
   const cancellations = {
-    policy: t("Dropped: the task was disabled or deleted"),
+    policy: t("Dropped: the task was disabled, paused or deleted"),
     shutdown: t("The server stopped"),
   };
   return [
     error && (errorWords()[error] ?? error),
     isLive(run) && waitWords(run),
-    count > 1 && t("{0} due times, the last at {1}", count, exactTime(lastDueAtMs)),
+    count > 1 &&
+      (lastDueAtMs
+        ? t("{0} due times, the last at {1}", count, exactTime(lastDueAtMs))
+        : t("{0} due times or more", count)),
     cancellations[cancelReason],
     skippedStarts && t("Starts skipped while it ran: {0}", skippedStarts),
     outputLost && t("Some output could not be saved: the disk for logs was full or read-only"),

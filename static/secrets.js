@@ -68,7 +68,7 @@ function edit({ name = "", currentVersion = 0 }) {
         stamp: ({ id }) => ({ mutationId: id }),
       });
     } catch (error) {
-      if (error.code !== "secret_fence_rejected") throw error;
+      if (error.reason !== "version_changed") throw error;
       throw name ? await staleError() : fieldError("name", t("A secret with this name exists."));
     }
     toast(t("Saved {0}.", body.name));

@@ -44,7 +44,7 @@ function diskRow({ role, path, freeBytes, writable }) {
   return [roles[role] ?? role, [state, path && el("small", path)]];
 }
 
-const storageCard = ({ storage, disks = [] }) =>
+const storageCard = ({ storage, disks }) =>
   card(t("Storage"), [
     ...disks.map(diskRow),
     [t("Database"), size(storage.databaseBytes)],

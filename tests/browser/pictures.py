@@ -37,13 +37,24 @@ def main():
 
         with box.store() as store:
             add_household(store)
-        purchase = Purchase(box, picture=shop_picture)
+        purchase = Purchase(box, picture=shop_picture, device="Spare phone")
         page = browser.new_page(viewport={"width": 1280, "height": 750})
-        console = Console(page, box.serve().url, "en", None).sign_in(box.token("owner", "example"))
+        console = Console(
+            page, box.serve().url, "en", lambda code: box.cli("approve", code, "--yes")
+        ).sign_in(box.token("owner", "example"))
         page.mouse.move(0, 0)
         page.screenshot(path=IMAGES / "tasks.png")
 
-        page.set_viewport_size({"width": 1280, "height": 916})
+        page.set_viewport_size({"width": 1280, "height": 1330})
+        page.get_by_role("link", name="Guest Wi-Fi").click()
+        console.button("Edit").click()
+        console.approve()
+        console.shows("On the server's clock ({0})", "UTC")
+        page.mouse.move(0, 0)
+        console.front.screenshot(path=IMAGES / "editor.png")
+        console.button("Cancel").click()
+
+        page.set_viewport_size({"width": 1280, "height": 1150})
         page.goto(f"{console.url}/#/order/{purchase.id}")
         expect(page.locator(".shot img")).to_have_count(6)
         page.get_by_role("radio").first.check()

@@ -58,7 +58,14 @@ def add_household(store):
     ]:
         task = save_task(store, task_id, name, shell(f"exit {exit_codes[-1]}"), cron=cron)
         add_history(store, task, exit_codes, cron, every_ms)
-    save_task(store, "wifi-off", "Guest Wi-Fi off at night", cron="0 23 * * 1-5", enabled=False)
+    save_task(
+        store,
+        "wifi-off",
+        "Guest Wi-Fi off at night",
+        shell("/root/bin/guest-wifi off"),
+        cron="0 23 * * 1-5",
+        enabled=False,
+    )
 
 
 def add_many_tasks(store, count):
@@ -100,7 +107,9 @@ CABLES = [
 class Purchase:
     """A purchase that a device has sent `offers` for. Its methods are that device's next steps."""
 
-    def __init__(self, box, title="Network cable", offers=CABLES, picture=plain_picture, **fields):
+    def __init__(
+        self, box, title="Network cable", offers=CABLES, picture=plain_picture, device=None, **fields
+    ):
         self.box = box
         wanted = {
             "sku": "Cat 6, 2 m, grey",
@@ -110,7 +119,7 @@ class Purchase:
         } | fields
         with box.store() as store:
             purchases.file(store, OWNER, inputs.NewPurchase(title=title, **wanted))
-            self.device = devices.add(store, OWNER, f"phone {uuid.uuid4()}")[0]
+            self.device = devices.add(store, OWNER, device or f"phone {uuid.uuid4()}")[0]
             claimed = work.claim(store, self.device)[0]
             self.id, self.execution = claimed.task.id, claimed.execution.id
 

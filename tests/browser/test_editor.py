@@ -206,3 +206,13 @@ def test_a_wrong_field_is_marked_in_the_pages_words_and_nothing_is_saved(server,
     expect(console.front.locator("[aria-invalid]")).to_have_count(1)
     console.check("wrong-field")
     assert box.contents() == before
+
+    console.button("Remove").last.click()
+    console.field("Shell text").fill("echo 你好")
+    box.cli("task", "add", "true", "--shell", "true")
+    console.expected_failures.add("409")
+    console.button("Save").click()
+    console.is_marked("Id", "A task with this id exists. Choose another id.")
+    console.field("Id").fill("other")
+    console.button("Save").click()
+    assert "echo 你好" in console.approve()

@@ -3,6 +3,7 @@
 from playwright.sync_api import expect
 
 from edgeconsole.tasks.definitions import editing
+from edgeconsole.tasks.schedules.trigger_specs import OWN_EVENTS
 from tests.browser.scenes import save_task
 from tests.browser.test_editor import edit, save
 
@@ -70,6 +71,8 @@ def test_a_task_starts_at_boot_on_an_event_or_after_another(console, box, store)
         console.button("Add a schedule").click()
         console.field("Starts").last.select_option(label=kind)
     console.field("Event").fill("wan.up")
+    offered = console.field("Event").evaluate("(input) => [...input.list.options].map(({ value }) => value)")
+    assert ["boot", *offered] == list(OWN_EVENTS)
     console.field("Task to follow").fill("hello")
     console.button("Save").click()
     console.is_marked("Task to follow", "These tasks would start each other for ever: hello → hello.")

@@ -28,7 +28,9 @@ def test_a_clock_that_is_behind_is_pointed_out(box, store, visit):
 
     console = visit(box.serve().url).sign_in(box.token())
 
-    console.shows("The server's clock is {0} behind its last record. Check its time sync.", "2 hr")
+    console.shows("The clock is behind")
+    console.go("Status")
+    console.shows("2 hr")
     console.check("clock-behind")
 
 
