@@ -76,6 +76,7 @@ function detailWords({ outcome, detail, values = {} }) {
     revision && t("Revision {0}", revision),
     version && t("Version {0}", version),
     values.untilMs && t("Until {0}", exactTime(values.untilMs)),
+    values.limit && t("Limit: {0}", values.limit),
     runId && t("Run {0}", runId.slice(0, 8)),
     count !== undefined && t("Runs queued: {0}", count),
     role && t("Role: {0}", roleWords(role)),

@@ -58,16 +58,7 @@ const wordsByKind = () => ({
 });
 
 function concernRow(concern, refresh) {
-  const {
-    kind,
-    sinceMs,
-    projectId = session.project,
-    taskId,
-    taskName = taskId,
-    runId,
-    orderId,
-    count,
-  } = concern;
+  const { kind, sinceMs, projectId = session.project, taskId, runId, orderId, count } = concern;
   const [title = concern.what, advice] = wordsByKind()[kind] ?? [];
   // The server's own sentences say more, but only in English.
   const sentences = [concern.what, concern.stops, concern.remedy].filter(Boolean);
@@ -86,9 +77,9 @@ function concernRow(concern, refresh) {
       ".row",
       taskId &&
         can("task.read") &&
-        el("a.button", { href: link(`task/${taskId}`, { project: projectId }) }, taskName),
+        el("a.button", { href: link(`task/${taskId}`, { project: projectId }) }, taskId),
       hasLog &&
-        button(t("Log"), () => openLog({ taskId, name: taskName }, runId).finally(refresh), {
+        button(t("Log"), () => openLog({ taskId, name: taskId }, runId).finally(refresh), {
           "data-key": `concern ${runId}`,
         }),
       orderId && el("a.button", { href: link(`order/${orderId}`) }, t("Open the purchase")),

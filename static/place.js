@@ -38,12 +38,13 @@ export function memory(address = location.hash) {
 }
 
 // A list with a "Show more" button. `fetchPage(cursor)` gives { items, next }, and `draw(items)` their
-// nodes. `update` reads it afresh, as far as it was opened at this address.
+// nodes. `update` reads it afresh, as far as it was opened at this address. It may be given a promise
+// of something else that `draw` needs.
 export function pagedList({ name = "list", pageSize, fetchPage, draw }) {
   const node = el(".stack");
   let latest = 0;
 
-  async function show(earlier, cursor, wanted) {
+  async function show(earlier, cursor, wanted, ready) {
     latest += 1;
     const turn = latest;
     const items = [...earlier];
@@ -53,6 +54,7 @@ export function pagedList({ name = "list", pageSize, fetchPage, draw }) {
       items.push(...page.items);
       next = page.next;
     } while (next && items.length < wanted && turn === latest);
+    await ready;
     if (turn !== latest) return;
 
     async function showMore() {
@@ -66,5 +68,5 @@ export function pagedList({ name = "list", pageSize, fetchPage, draw }) {
     swap(node, draw(items), next && button(t("Show more"), showMore, { "data-key": `more ${name}` }));
   }
 
-  return { node, update: () => show([], undefined, memory().rowCounts[name] ?? pageSize) };
+  return { node, update: (ready) => show([], undefined, memory().rowCounts[name] ?? pageSize, ready) };
 }

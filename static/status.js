@@ -38,10 +38,12 @@ function serverCard({ server, version, profile }) {
   ]);
 }
 
-function diskRow({ role, path, freeBytes, writable }) {
+function diskRow({ role, freeBytes, writable }) {
   const roles = { data: t("Data disk"), runtime: t("Runtime folder"), evidence: t("Disk for screenshots") };
-  const state = [t("{0} free", size(freeBytes)), !writable && badge("bad", t("Takes no writes"))];
-  return [roles[role] ?? role, [state, path && el("small", path)]];
+  return [
+    roles[role] ?? role,
+    [t("{0} free", size(freeBytes)), !writable && el("b.bad", t("Takes no writes"))],
+  ];
 }
 
 const storageCard = ({ storage, disks }) =>

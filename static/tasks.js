@@ -137,7 +137,7 @@ export default function taskList({ query, refresh }) {
   const controls = filterControls(filters, () => {
     setQuery("tasks", { ...filters });
     selected.clear();
-    return refresh();
+    return list.update().catch(refresh);
   });
 
   async function fetchAll() {
@@ -190,9 +190,9 @@ export default function taskList({ query, refresh }) {
   const create = can("task.create") && button(t("New task"), newTask, { look: "primary" });
 
   async function update() {
-    // First, because the rows show which runs it calls stuck.
-    const status = await fetchStatus();
-    await list.update();
+    // The rows show which runs the status calls stuck.
+    const reading = fetchStatus();
+    const [status] = await Promise.all([reading, list.update(reading)]);
     const { total } = status.tasks;
     pauseAll.hidden = !total || isPaused(status) || !can("task.update", "default");
     swap(top, concernList(status.concerns, refresh), total > 0 && el(".tiles", summary(status)));

@@ -9,11 +9,13 @@ from edgeconsole import clock
 from edgeconsole.authority.access import local_owner
 from edgeconsole.cron import schedule
 from edgeconsole.orders import delivery, devices, inputs, proposals, purchases, views, work
+from edgeconsole.runner import steps
+from edgeconsole.runner.records import Results
 from edgeconsole.tasks.definitions import editing
 from edgeconsole.tasks.definitions.revisions import Definition
 from edgeconsole.tasks.definitions.specs import Spec
-from edgeconsole.tasks.runs import lifecycle
-from edgeconsole.tasks.schedules import trigger_specs
+from edgeconsole.tasks.runs import history, results
+from edgeconsole.tasks.schedules import planning, trigger_specs
 
 OWNER = local_owner()
 HOUR_MS = 3_600_000
@@ -37,15 +39,18 @@ def save_task(store, task_id, name, config=None, *, cron=None, zone="local", kin
 def add_history(store, task, exit_codes, cron="0 * * * *", every_ms=HOUR_MS):
     """Runs at the last few due times, oldest first."""
     at_ms = clock.now_ms() - len(exit_codes) * every_ms - 10_000
+    job = planning.job_of(store, "default", task.task_id)
+    fared = Results(job.created_at_ms)
     with store.write():
         for age, exit_code in zip(range(len(exit_codes), 0, -1), exit_codes, strict=True):
             at_ms = schedule.next_due(cron, "UTC", at_ms)
-            run = lifecycle.enqueue(store, "default", task, at_ms, "past")
-            lifecycle.begin(store, run, at_ms)
+            run = steps.new_run(job, at_ms, "past")
+            steps.begin(run, at_ms)
             took_ms = 900 + age * 7919 % 1300 + 2000 * bool(exit_code)
-            lifecycle.finish(
-                store, run, lifecycle.Outcome(exit_code=exit_code, finished_at_ms=at_ms + took_ms)
-            )
+            steps.finish(run, job, steps.Outcome(exit_code=exit_code, finished_at_ms=at_ms + took_ms))
+            history.insert(store, run)
+            fared.failures_in_a_row = fared.failures_in_a_row + 1 if exit_code else 0
+        results.save(store, job.key, fared)
 
 
 def add_household(store):

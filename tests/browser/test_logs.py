@@ -1,11 +1,11 @@
 """The log viewer."""
 
+import shutil
 from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
-from edgeconsole.tasks.runs import logs
 from tests.browser.driver import PHONE
 from tests.browser.scenes import save_task, shell
 
@@ -73,7 +73,7 @@ def test_each_attempt_has_its_log_and_a_removed_log_says_so(console, box, store)
     console.check("attempts")
     console.button("Close").click()
 
-    logs.drop_oldest(store.folder, 0, ())
+    shutil.rmtree(store.folder.logs)
     console.expected_failures.add("410")
     console.page.get_by_title("Open the log").click()
 
