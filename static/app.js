@@ -88,7 +88,9 @@ function drawSide() {
       label,
     ),
   );
-  const who = el(".who", el("b", session.me.user), el("small", roleWords(membership()?.role)));
+  // In full, since the picker cuts a long name.
+  const project = session.project !== "default" && ` · ${session.project}`;
+  const who = el(".who", el("b", session.me.user), el("small", roleWords(membership()?.role), project));
   const signOut = iconButton(t("Sign out"), "signOut", async () => {
     if (await mayLeave()) endSession();
   });

@@ -57,20 +57,25 @@ const wordsByKind = () => ({
   ],
 });
 
+// The server's own sentences say more, but only in English. They mark commands with backticks.
+function sentencesOf({ kind, count, what, stops, remedy }) {
+  const [title, advice] = wordsByKind()[kind] ?? [];
+  if (title && language !== "en") return [count > 1 ? `${title} · ${t("{0} tasks", count)}` : title, advice];
+  const withCommands = (text) => text.split("`").map((part, index) => (index % 2 ? el("kbd", part) : part));
+  return [what, stops, remedy].map(withCommands);
+}
+
 function concernRow(concern, refresh) {
-  const { kind, sinceMs, projectId = session.project, taskId, runId, orderId, count } = concern;
-  const [title = concern.what, advice] = wordsByKind()[kind] ?? [];
-  // The server's own sentences say more, but only in English.
-  const sentences = [concern.what, concern.stops, concern.remedy].filter(Boolean);
-  const details = language === "en" || !advice ? sentences.map((text) => el("span", text)) : advice;
+  const { kind, sinceMs, projectId = session.project, taskId, runId, orderId } = concern;
+  const [title, ...details] = sentencesOf(concern);
   const hasLog = runId && projectId === session.project && can("run.read");
   return el(
     "li",
     icon("alert"),
     el(
       "",
-      el("b", title, count > 1 && ` · ${t("{0} tasks", count)}`),
-      el("p.sentences", details),
+      el("b", title),
+      details.map((sentence) => el("p", sentence)),
       sinceMs && el("small", t("Since {0}", dateTime(sinceMs))),
     ),
     el(

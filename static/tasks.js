@@ -39,7 +39,9 @@ function lastResult(task, refresh) {
   // One that runs matters more than a newer one that waits for it.
   const run = task.recentRuns.find(({ status }) => status === "running") ?? task.recentRuns[0];
   if (!run) return el("small", t("Never run"));
-  const when = waitWords(run) ?? relative(run.startedAtMs ?? run.createdAtMs);
+  const when = run.count
+    ? t("Due times: {0}", run.count)
+    : (waitWords(run) ?? relative(run.startedAtMs ?? run.createdAtMs));
   const attributes = { look: "result", title: t("Open the log"), "data-key": run.id };
   return button([runBadge(run), el("small", when)], () => openLog(task, run.id).finally(refresh), attributes);
 }

@@ -63,14 +63,14 @@ def add_household(store):
     ]:
         task = save_task(store, task_id, name, shell(f"exit {exit_codes[-1]}"), cron=cron)
         add_history(store, task, exit_codes, cron, every_ms)
-    save_task(
-        store,
-        "wifi-off",
-        "Guest Wi-Fi off at night",
-        shell("/root/bin/guest-wifi off"),
-        cron="0 23 * * 1-5",
-        enabled=False,
-    )
+        save_task(
+            store,
+            "wifi-off",
+            "Guest Wi-Fi off at night",
+            shell("/root/bin/guest-wifi off"),
+            cron="0 23 * * 1-5",
+            enabled=False,
+        )
 
 
 def add_many_tasks(store, count):

@@ -57,6 +57,7 @@ def test_a_second_project_has_its_own_address_tasks_and_figures(server, box, sto
     expect(console.page.locator(".name div")).to_have_text(["In the lab"])
     expect(console.page.locator(".tile b").first).to_have_text("1 / 1")
     expect(console.button("New task")).to_have_count(0)
+    expect(console.page.locator(".who")).to_have_text(f"{user}viewer · {project}")
     console.check("project")
     console.go("Status")
     expect(console.page.locator("dt:text-is('Tasks') + dd")).to_have_text("1")

@@ -115,8 +115,10 @@ def test_missed_unknown_and_stuck_runs_and_their_concerns(box, store, visit, mon
 
     concerns = box.json("status")["concerns"]
     assert {concern["kind"] for concern in concerns} == {"missed", "stuck"}
-    sentences = [concern[part] for concern in concerns for part in ("what", "stops", "remedy")]
-    expect(console.page.locator(".concerns .sentences span")).to_have_text(sentences)
+    sentences = [
+        concern[part].replace("`", "") for concern in concerns for part in ("what", "stops", "remedy")
+    ]
+    expect(console.page.locator(".concerns :is(b, p)")).to_have_text(sentences)
     expect(console.page.locator(".result .badge")).to_have_text(["Result unknown", "Stuck", "Missed"])
     console.check("concerns")
     console.go("Runs")

@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 
 from edgeconsole.tasks.definitions import catalog
 from edgeconsole.tasks.secrets import vault
-from tests.browser.driver import PHONE
+from tests.browser.driver import LAPTOP, PHONE
 from tests.browser.scenes import MARKUP, OWNER, add_history, add_many_tasks, save_task, shell
 
 
@@ -94,3 +94,20 @@ def test_the_audit_log_pages_from_newest_to_oldest(console, box, store):
 
     created = console.page.locator("td:first-child", has_text="Create a task").get_by_role("link")
     expect(created).to_have_text([f"Job {number}" for number in reversed(range(60))])
+
+
+def test_long_names_and_several_schedules_fit_on_a_small_laptop(server, box, store, visit):
+    add_history(store, save_task(store, "short", "Short", cron="@daily"), [0])
+    schedules = [
+        "--cron",
+        "30 7 * * 1-5",
+        "--cron",
+        "0 6,18 * * sat,sun",
+        "--tz",
+        "America/Argentina/Buenos_Aires",
+    ]
+    box.cli("task", "add", "a-long-id-" * 6 + "x", "--name", "W" * 80, *schedules, "--shell", "true")
+    console = visit(server.url, LAPTOP).sign_in(box.token())
+
+    console.shows("Weekdays at {0}", "07:30")
+    console.check("long-names")
