@@ -66,7 +66,7 @@ function sentencesOf({ kind, count, what, stops, remedy }) {
 }
 
 function concernRow(concern, refresh) {
-  const { kind, sinceMs, projectId = session.project, taskId, runId, orderId } = concern;
+  const { sinceMs, projectId = session.project, taskId, runId, orderId } = concern;
   const [title, ...details] = sentencesOf(concern);
   const hasLog = runId && projectId === session.project && can("run.read");
   return el(

@@ -43,7 +43,7 @@ def test_each_role_is_shown_only_what_it_can_do(console, box, store):
         (
             "reviewer",
             "Orders Status",
-            {"New purchase", "Cancel the purchase", "Reject all", "Authorize and next"},
+            {"New purchase", "Import", "Export", "Cancel the purchase", "Reject all", "Authorize and next"},
         ),
         (
             "admin",

@@ -28,7 +28,7 @@ def test_a_clock_that_is_behind_is_pointed_out(box, store, visit):
 
     console = visit(box.serve().url).sign_in(box.token())
 
-    console.shows("The clock is behind")
+    console.shows("behind the last thing recorded")
     console.go("Status")
     console.shows("2 hr")
     console.check("clock-behind")
