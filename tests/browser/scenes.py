@@ -15,7 +15,7 @@ from edgeconsole.tasks.definitions import editing
 from edgeconsole.tasks.definitions.revisions import Definition
 from edgeconsole.tasks.definitions.specs import Spec
 from edgeconsole.tasks.runs import history, results
-from edgeconsole.tasks.schedules import planning, trigger_specs
+from edgeconsole.tasks.schedules import jobs, trigger_specs
 
 OWNER = local_owner()
 HOUR_MS = 3_600_000
@@ -39,7 +39,7 @@ def save_task(store, task_id, name, config=None, *, cron=None, zone="local", kin
 def add_history(store, task, exit_codes, cron="0 * * * *", every_ms=HOUR_MS):
     """Runs at the last few due times, oldest first."""
     at_ms = clock.now_ms() - len(exit_codes) * every_ms - 10_000
-    job = planning.job_of(store, "default", task.task_id)
+    job = jobs.of_task(store, "default", task.task_id)
     fared = Results(job.created_at_ms)
     with store.write():
         for age, exit_code in zip(range(len(exit_codes), 0, -1), exit_codes, strict=True):

@@ -10,7 +10,7 @@ import edgeconsole
 from edgeconsole import clock
 from edgeconsole.runner import steps
 from edgeconsole.tasks.runs import control, history
-from edgeconsole.tasks.schedules import planning
+from edgeconsole.tasks.schedules import jobs
 from tests.browser.driver import LAPTOP, PHONE
 from tests.browser.scenes import HOUR_MS, OWNER, add_history, save_task, shell
 from tests.support.waiting import wait_until
@@ -103,7 +103,7 @@ def test_missed_unknown_and_stuck_runs_and_their_concerns(box, store, visit, mon
         save_task(store, "hourly", "hourly", cron=f"{(earlier_ms // 60_000 + 30) % 60} * * * *")
     save_task(store, "cut", "cut")
     with store.write():
-        run = steps.new_run(planning.job_of(store, "default", "cut"), earlier_ms, "past")
+        run = steps.new_run(jobs.of_task(store, "default", "cut"), earlier_ms, "past")
         steps.close_unstarted(run, "unknown", "power_cut", earlier_ms)
         history.insert(store, run)
     ran = box.root / "ran"
