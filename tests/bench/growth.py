@@ -26,7 +26,7 @@ def measure(scratch):
         route_tours = [tours.RouteTour(server) for server in servers]
         routes = _take_turns(route_tours, 11)
         stalls.measure(route_tours[-1])
-        commands = _take_turns([_CommandTour(server) for server in servers], 3)
+        commands = _take_turns([FullCommandTour(server) for server in servers], 3)
     header = [
         "Milliseconds",
         *(f"{size:,} tasks and purchases, {size * RUNS_PER_TASK:,} runs" for size in SIZES),
@@ -43,7 +43,7 @@ def measure(scratch):
     assert routes.keys() == {f"{route.method} {route.path}" for route in areas.all_routes()}
 
 
-class _CommandTour(tours.CommandTour):
+class FullCommandTour(tours.CommandTour):
     def walk(self, name):
         super().walk(name)
         time, task = self._time, f"{name}-chained"
