@@ -30,11 +30,9 @@ def _serve(args: options.Args) -> None:
     output.say(f"edgeconsole is running on {state.places.data}")
     for address, devices_only in zip(state.addresses, state.listeners.values(), strict=True):
         output.say(f"{'Devices' if devices_only else 'Console'}: {address}/")
-    if store is not None:
-        if chosen.console and not credentials.list_tokens(store):
-            _offer_first_token(store)
-        store.close()
-    start.launch(state)
+    if store is not None and store.db.filename and chosen.console and not credentials.list_tokens(store):
+        _offer_first_token(store)
+    start.launch(store, state)
 
 
 def _offer_first_token(store: Store) -> None:

@@ -65,7 +65,7 @@ def examine(store: Store) -> list[Finding]:
     report = status.report(store)
     room = f"{report.storage.free_bytes // MIB:,} MiB free for the data"
     return [
-        *unless_found(_space(store.folder, report.storage), "space", room),
+        *unless_found(_space(store.folder, report), "space", room),
         *unless_found(_clock(report.clock), "clock", "it is set, and past everything recorded"),
         *unless_found(_zone(store), "zone", f"local time is {report.clock.timezone}"),
         _server(report),
@@ -84,7 +84,7 @@ def of_concern(concern: concerns.ConcernView) -> Finding:
 
 def _concerns(report: status.Report) -> Findings:
     # The checks above have said more about the others.
-    named = ("server_stopped", "clock_behind", "zone", "evidence_full")
+    named = ("server_stopped", "clock_behind", "evidence_full")
     yield from (of_concern(concern) for concern in report.concerns if concern.kind not in named)
     if report.paused_until_ms is not None:
         yield Finding(
@@ -111,7 +111,8 @@ def _open_folders(folder: Folder) -> Findings:
                 yield Finding("permissions", "fault", f"anyone can swap {path}; run: chmod o-w {above}")
 
 
-def _space(folder: Folder, storage: status.Storage) -> Findings:
+def _space(folder: Folder, report: status.Report) -> Findings:
+    storage = report.storage
     free = f"{storage.free_bytes // 1024:,} KiB are free in {folder.data}"
     log_growth = storage.log_limit_bytes - storage.log_bytes
     if not files.takes_writes(folder.data, doubt_below_bytes=float("inf")):
@@ -123,7 +124,7 @@ def _space(folder: Folder, storage: status.Storage) -> Findings:
     elif os.path.isdir(folder.runtime) and files.free_bytes(folder.runtime) < log_growth:
         limit = f"{storage.log_limit_bytes // MIB:,} MiB"
         yield Finding("space", "warning", f"logs may grow to {limit}, which would fill {folder.runtime}")
-    if storage.evidence_full:
+    if any(concern.kind == "evidence_full" for concern in report.concerns):
         yield Finding("space", "warning", "evidence storage is full, so devices get no new purchases")
     if _is_in_ram(folder.data):
         yield Finding("space", "warning", f"{folder.data} is in RAM, so a reboot loses every task and key")

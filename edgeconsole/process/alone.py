@@ -5,32 +5,15 @@ import time
 from collections.abc import Callable
 
 from edgeconsole.process import loop
-from edgeconsole.process.database import explain
+from edgeconsole.process.database import OpenDatabase
 from edgeconsole.process.signals import Signals
 from edgeconsole.runner.runner import Runner
 from edgeconsole.store import files
 from edgeconsole.store.database import Store
-from edgeconsole.tasks.runs import direct, exchange, noted
+from edgeconsole.tasks.runs import direct, noted
 
 # Without a server's pipe to poke, `task stop` is noticed by looking.
 _CHECK_SECONDS = 0.5
-
-
-class OpenDatabase:
-    def __init__(self, store: Store) -> None:
-        self._store = store
-
-    def read(self, runner: Runner) -> None:
-        self._call(exchange.read, runner)
-
-    def write(self, runner: Runner) -> None:
-        self._call(exchange.write, runner)
-
-    def _call(self, action: Callable[[Store, Runner], None], runner: Runner) -> None:
-        try:
-            action(self._store, runner)
-        except Exception as error:
-            raise explain(error) from None
 
 
 def run_alone(

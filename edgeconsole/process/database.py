@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from contextlib import contextmanager
 
 from edgeconsole import footprint
 from edgeconsole.errors import Refusal
@@ -14,6 +15,8 @@ from edgeconsole.text import warn
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterator
+
     from edgeconsole.store.database import Store
     from edgeconsole.store.folder import Folder
 
@@ -26,6 +29,27 @@ def folder_of(state: Handover) -> Folder:
     from edgeconsole.store.folder import Folder, SavedSettings
 
     return Folder(state.places.data, SavedSettings(*state.settings))
+
+
+class OpenDatabase:
+    """For a command, which has opened it already."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def read(self, runner: Runner) -> None:
+        with _explained():
+            from edgeconsole.process.take_over import settle_take_over
+            from edgeconsole.tasks.runs import exchange
+
+            settle_take_over(self._store)
+            exchange.read(self._store, runner)
+
+    def write(self, runner: Runner) -> None:
+        with _explained():
+            from edgeconsole.tasks.runs import exchange
+
+            exchange.write(self._store, runner)
 
 
 class Database:
@@ -60,29 +84,17 @@ class Database:
         return self._store
 
     def read(self, runner: Runner) -> None:
-        try:
-            store = self._open_current()
-            from edgeconsole.process.take_over import settle_take_over
-            from edgeconsole.tasks.runs import exchange
-
-            settle_take_over(store)
-            exchange.read(store, runner)
+        with _explained():
+            OpenDatabase(store := self._open_current()).read(runner)
             if self._state.metrics_file:
                 from edgeconsole.orders import overview
 
                 self._state.orders_waiting = overview.waiting_count(store)
                 runner.queue.has_new_results = True
-        except Exception as error:
-            raise explain(error) from None
 
     def write(self, runner: Runner) -> None:
-        try:
-            store = self._open_current()
-            from edgeconsole.tasks.runs import exchange
-
-            exchange.write(store, runner)
-        except Exception as error:
-            raise explain(error) from None
+        with _explained():
+            OpenDatabase(self._open_current()).write(runner)
 
     def _open_current(self) -> Store:
         if self.was_replaced:
@@ -90,12 +102,21 @@ class Database:
         return self.open()
 
 
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise explain(error) from None
+
+
 def explain(error: Exception) -> DatabaseError:
     if isinstance(error, DatabaseError):
         return error
     if isinstance(error, Refusal):
         return DatabaseError(error.message, may_pass=False)
-    if isinstance(error, (ImportError, MemoryError)):
+    if isinstance(error, (ImportError, MemoryError, SystemError)):
+        # Python raises the last when memory runs out inside an extension module.
         return DatabaseError(str(error) or "there is too little free memory", may_pass=True)
     if isinstance(error, OSError):
         return DatabaseError((error.strerror or "input/output error").lower(), may_pass=True)

@@ -74,12 +74,16 @@ class Handover(Plain):
 
 
 def received() -> tuple[Handover, Runner | None]:
-    """The runner is None at a first start. Until `accept`, a wake that fails can try again."""
-    with open(int(os.environ[VARIABLE]), "rb", closefd=False) as file:
-        file.seek(0)
-        state, version = _pickle.load(file)
-        if version == __version__:
-            return state, _pickle.load(file)
+    """The runner is None if none could be begun. Until `accept`, a wake that fails can try again."""
+    try:
+        with open(int(os.environ[VARIABLE]), "rb", closefd=False) as file:
+            file.seek(0)
+            state, version = _pickle.load(file)
+            if version == __version__:
+                return state, _pickle.load(file)
+    except (ValueError, AttributeError, _pickle.UnpicklingError):
+        # Waiting cannot mend this, and a service manager starts the new version.
+        sys.exit("edgeconsole: another version was installed while the server dozed; start it again")
     warn(f"edgeconsole {version} was replaced by {__version__} while it dozed; starting afresh")
     return state, None
 
@@ -112,7 +116,7 @@ def python_command() -> list[str]:
     optimize = ["-" + "O" * sys.flags.optimize] if sys.flags.optimize else []
     # The stub travels in the environment, so that `ps` shows a line and not a page.
     start = "import os;exec(os.environ['EDGECONSOLE_STUB'])"
-    return [sys.executable, "-I", "-S", "-Xutf8", *optimize, "-c", start, *sys.path]
+    return [sys.executable, "-I", "-S", "-Xutf8", "-Xno_debug_ranges", *optimize, "-c", start, *sys.path]
 
 
 def _descriptors(state: Handover, runner: Runner | None) -> list[int]:

@@ -74,6 +74,8 @@ class Server:
         if self._runner.children.notice_lost():
             self._state.may_doze_beside_runs = False
         self._runner.notice_children()
+        if self._state.metrics_file and self._state.dozed_at is None:
+            self._runner.notice_change()
         self._signals.stop_requested |= doze.STOP_VARIABLE in os.environ
         if doze.SPUN_VARIABLE in os.environ:
             with suppress(Exception):

@@ -1,19 +1,23 @@
 """The first start: take the folder and the sockets, then exec a Python that has loaded nothing else."""
 
 import os
+import signal
 import sys
 from contextlib import suppress
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 import apsw
+from msgspec.structs import astuple
 
 from edgeconsole.authority import approvals
 from edgeconsole.errors import BadInput, Invalid, Refusal
 from edgeconsole.process import doze, handover
-from edgeconsole.process.database import explain
+from edgeconsole.process.database import OpenDatabase, explain
 from edgeconsole.process.handover import Handover
+from edgeconsole.process.signals import STOPPING
 from edgeconsole.runner.plan import Plan
+from edgeconsole.runner.runner import Runner
 from edgeconsole.settings import DEFAULT_LINGER_SECONDS, DEFAULT_LISTEN, Settings
 from edgeconsole.store import files, server_note
 from edgeconsole.store.database import Store, is_storage_failure
@@ -33,9 +37,11 @@ def prepare(data: str, settings: Settings) -> tuple[Store | None, Handover]:
     runtime, evidence = (path and os.path.realpath(path) for path in (settings.runtime, settings.evidence))
     saved = (settings.profile, runtime, evidence, settings.evidence_quota_mib)
     folder = Folder(data, SavedSettings(*saved))
+    if os.path.exists(folder.database) and not files.takes_writes(folder.data):
+        folder = _as_it_was_saved(folder)
     state = Handover(
         places=noted.places_of(folder),
-        settings=saved,
+        settings=astuple(folder.note),
         held={},
         listeners={},
         connections={},
@@ -64,7 +70,8 @@ def take_again(folder: Folder, state: Handover) -> None:
     _become_reachable(folder, state)
 
 
-def launch(state: Handover) -> None:
+def launch(store: Store | None, state: Handover) -> None:
+    """The runner's first turn is taken here, so that what only it needs is left behind with this Python."""
     sys.stdout.flush()
     sys.path[:] = [os.path.abspath(path) for path in sys.path if os.path.exists(path or ".")]
     os.chdir("/")
@@ -72,12 +79,33 @@ def launch(state: Handover) -> None:
         # Whatever our parent leaked to us would otherwise last as long as we do.
         with suppress(OSError):
             os.set_inheritable(int(name), int(name) <= 2)
-    os.execve(sys.executable, handover.python_command(), handover.environment(state, None))
+    runner = None
+    if store is not None:
+        # Held for the next Python, which may have runs to stop by then.
+        signal.pthread_sigmask(signal.SIG_BLOCK, STOPPING)
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        store.after_commit, runner = lambda: None, Runner(state.places)
+        # The server tries again whatever fails here.
+        with suppress(Exception):
+            if store.db.filename:
+                runner.advance(OpenDatabase(store))
+            else:
+                OpenDatabase(store).read(runner)
+        store.close()
+    os.execve(sys.executable, handover.python_command(), handover.environment(state, runner))
 
 
 def announce(folder: Folder, state: Handover) -> None:
     linger = state.request_linger_seconds if state.dozing == "on" else None
     server_note.write(folder, server_note.ServerNote(os.getpid(), state.dozing, linger, state.addresses))
+
+
+def _as_it_was_saved(wanted: Folder) -> Folder:
+    """Commands find the server by the saved settings, so one that cannot save others must keep to those."""
+    saved = Folder(wanted.data)
+    if saved.note != wanted.note:
+        warn("the data folder takes no writes, so the profile and folders that it has saved stay in force")
+    return saved
 
 
 def _open_store(folder: Folder) -> Store | None:
@@ -88,6 +116,14 @@ def _open_store(folder: Folder) -> Store | None:
     except (Refusal, apsw.Error) as error:
         plan = Plan(folder.plan)
         plan.reread()
+        if plan.generation is None and is_storage_failure(error) and os.path.exists(folder.database):
+            # The first start after an upgrade. One of the tasks may be the one that frees the disk.
+            store = Store(folder, upgrade=False, patience_seconds=_PATIENCE_SECONDS)
+            store.upgrade_in_memory()
+            warn(
+                f"running the tasks from a copy of the database, which cannot be upgraded yet: {explain(error)}"
+            )
+            return store
         is_too_new = isinstance(error, Refusal) and error.code == "store_too_new"
         if is_too_new or not (
             plan.schedules or plan.listeners(None, "boot") or (plan.tasks and is_storage_failure(error))

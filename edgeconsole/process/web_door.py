@@ -5,7 +5,7 @@ from __future__ import annotations
 import gc
 import select
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 
 from edgeconsole import footprint
 from edgeconsole.process.database import Database, explain
@@ -70,6 +70,9 @@ class WebDoor:
             gc.enable()
 
     def _load(self) -> None:
+        # First, so that clients can be turned away if memory runs out on the rest.
+        import _socket  # noqa: F401
+
         store, state = self._database.open(), self._state
         footprint.load_web_libraries()
         from edgeconsole.web.server.connections import Connections
@@ -80,14 +83,18 @@ class WebDoor:
 
     def _turn_away(self) -> None:
         with suppress(ImportError, MemoryError, OSError):
-            import socket
+            import _socket
 
             while self._state.connections:
-                socket.close(self._state.connections.popitem()[0])
+                _socket.close(self._state.connections.popitem()[0])
             for descriptor in self._state.listeners:
-                with socket.socket(fileno=socket.dup(descriptor)) as listener, suppress(BlockingIOError):
+                with (
+                    closing(_socket.socket(fileno=_socket.dup(descriptor))) as listener,
+                    suppress(BlockingIOError),
+                ):
                     while True:
-                        with listener.accept()[0] as client, suppress(OSError):
-                            client.send(_REFUSAL, socket.MSG_DONTWAIT)
+                        client = listener._accept()[0]  # type: ignore[attr-defined]
+                        with closing(_socket.socket(fileno=client)) as link, suppress(OSError):
+                            link.send(_REFUSAL, _socket.MSG_DONTWAIT)
                             # Closing with its request unread would reset the connection before the reply.
-                            client.recv(65536, socket.MSG_DONTWAIT)
+                            link.recv(65536, _socket.MSG_DONTWAIT)

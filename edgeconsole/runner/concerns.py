@@ -28,8 +28,8 @@ _WORDING = {
     ),
     "clock_behind": (
         "The clock is {detail} behind the last thing recorded.",
-        "Due times that have already run are not run again.",
-        "Check NTP.",
+        "Schedules may run at wrong times, or rest until it has caught up.",
+        "Check NTP. If the clock is right and was wrong before, saving any task clears this.",
     ),
     "stuck": (
         "A run of {task} is stuck.",
@@ -69,7 +69,7 @@ _WORDING = {
     "zone": (
         "Task {task} cannot be scheduled: {detail}.",
         "Schedules in that zone start nothing.",
-        "Install the zone's file and restart the service, or choose another zone.",
+        "Install the zone's file, or choose another zone.",
     ),
     "evidence_full": (
         "Evidence storage is full.",
@@ -91,7 +91,7 @@ MISS_REASONS = {
     "no_claim": "nothing could be recorded, so soon after a boot",
     "power_cut": "a power cut or crash lost the result",
 }
-_PER_TASK = ("stuck", "alerts_undelivered")
+_PER_TASK = ("stuck", "ceiling", "alerts_undelivered")
 LONGEST_HOLD_MS = 86_400_000
 
 

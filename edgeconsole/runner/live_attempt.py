@@ -33,8 +33,6 @@ class LiveAttempt:
         self.error: str | None = None
         self.started_at = self.heard_at = time.monotonic()
         self.stop_reason: str | None = None
-        # When it first made its own schedule skip a time.
-        self.blocking_since: float | None = None
         self._log, self._pipe = log, f"pipe:[{os.fstat(output).st_ino}]"
         self._timeout_at = self.started_at + job.timeout_ms / 1000 if job.timeout_ms else None
         self._stopped_at_ms = 0

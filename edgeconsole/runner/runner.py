@@ -53,7 +53,7 @@ class Runner:
         # When `advance` is next needed, by the wall clock and by the monotonic one.
         self.due_ms: int | None = None
         self.deadline = 0.0
-        self._watch = watch.Watch()
+        self.watch = watch.Watch()
         self.has_news = True
         self._look_at = 0.0
         self._disks_at = 0.0
@@ -209,8 +209,7 @@ class Runner:
             self._miss_stale_runs(self.scheduler, now_ms)
         was_due, in_the_way = self.scheduler.advance(now_ms)
         for run in in_the_way:
-            if (live := self.children.live.get(run.id)) is not None and live.blocking_since is None:
-                live.blocking_since = time.monotonic()
+            self.watch.blocking_since.setdefault(run.id, time.monotonic())
         if was_due or is_first:
             self._disks_at = 0.0
 
@@ -256,7 +255,7 @@ class Runner:
             self.queue.finish(run, outcome)
         self.children.live.pop(run.id, None)
         self.books.store_soon()
-        self._watch.note_output(self, run, outcome.output_lost, is_written=outcome.log_bytes > 0)
+        self.watch.note_output(self, run, outcome.output_lost, is_written=outcome.log_bytes > 0)
 
     def _adopt_noted(self, job_of: Callable[[Run], Job | None]) -> None:
         if not self._has_adopted_notes and self.plan.generation is not None:
@@ -290,10 +289,10 @@ class Runner:
         if self.scheduler is None or self.is_halted:
             return
         if time.monotonic() >= self._disks_at:
-            is_well = self._watch.check_disks(self, self.scheduler)
+            is_well = self.watch.check_surroundings(self, self.scheduler)
             self._disks_at = float("inf") if is_well else time.monotonic() + _DISK_RECHECK_SECONDS
         before = [concern.row() for concern in self.raised.all.values()]
-        new, cleared = self.raised.update(self._watch.find(self, self.scheduler, now_ms), now_ms)
+        new, cleared = self.raised.update(self.watch.find(self, self.scheduler, now_ms), now_ms)
         if (rows := [concern.row() for concern in self.raised.all.values()]) != before:
             self.notes.add("concerns", None, rows)
         for name, found in (("concern.raised", new), ("concern.cleared", cleared)):
@@ -329,6 +328,6 @@ class Runner:
         deadlines = [self.books.next_deadline(self._store_at()), *(live.next_deadline() for live in lives)]
         if self.scheduler is not None and not self.is_halted:
             times += [concern.until_ms for concern in self.raised.all.values()]
-            deadlines += [self._watch.look_at, self._disks_at]
+            deadlines += [self.watch.look_at, self._disks_at]
         self.due_ms = min((at_ms for at_ms in times if at_ms is not None), default=None)
         self.deadline = min(deadlines)

@@ -105,10 +105,9 @@ class Scheduler:
             job = self._plan.job(key)
             assert job is not None
             # A later time than now was read from a wrong clock.
-            starts = [
-                at_ms + passed.schedule[2] for at_ms in (since_ms, job.resumed_at_ms) if at_ms <= now_ms
-            ]
-            own = self.times.narrowed(passed, max([job.paused_until_ms, *starts]))
+            counts_from_ms = since_ms + passed.schedule[2] if since_ms <= now_ms else 0
+            resumed_at_ms = job.resumed_at_ms if job.resumed_at_ms <= now_ms else 0
+            own = self.times.narrowed(passed, max(job.paused_until_ms, counts_from_ms, resumed_at_ms))
             if own.times_ms:
                 found.append((own, job))
         return found

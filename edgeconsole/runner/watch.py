@@ -39,12 +39,21 @@ class Watch:
     def __init__(self) -> None:
         # The monotonic time at which something will have lasted long enough to be a concern.
         self.look_at = float("inf")
+        # By run: when it first made its own schedule skip a time.
+        self.blocking_since: dict[str, float] = {}
         self._is_data_disk_writable = self._is_runtime_disk_writable = True
 
-    def check_disks(self, runner: Runner, scheduler: Scheduler) -> bool:
+    def check_surroundings(self, runner: Runner, scheduler: Scheduler) -> bool:
         """Says whether all is well. Routine runs seldom use the database, so its troubles are looked for."""
         places, notes = runner.places, runner.notes
-        self._is_data_disk_writable = files.takes_writes(places.data)
+        was_writable, self._is_data_disk_writable = (
+            self._is_data_disk_writable,
+            files.takes_writes(places.data),
+        )
+        if self._is_data_disk_writable and not was_writable:
+            runner.books.notice_change()
+        if scheduler.times.stalled:
+            scheduler.times.follow_plan(clock.now_ms())
         self._is_runtime_disk_writable = places.runtime == places.data or files.takes_writes(places.runtime)
         if not scheduler.is_claim_durable:
             scheduler.claim()
@@ -52,7 +61,9 @@ class Watch:
             notes.rewrite()
         runner.queue.must_store |= not scheduler.is_claim_durable or _is_in_doubt(places.database)
         is_writable = self._is_data_disk_writable and self._is_runtime_disk_writable
-        return is_writable and scheduler.is_claim_durable and notes.is_in_place
+        return (
+            is_writable and scheduler.is_claim_durable and notes.is_in_place and not scheduler.times.stalled
+        )
 
     def note_output(self, runner: Runner, run: Run, is_lost: bool, *, is_written: bool) -> None:
         now_ms = clock.now_ms()
@@ -71,6 +82,7 @@ class Watch:
             *self._storage(runner, scheduler, now_ms),
             *self._clock(runner, scheduler, now_ms),
             *self._runs(runner, now_ms),
+            *self._stuck(runner, now_ms),
             *self._alerts(runner, now_ms),
         ]
 
@@ -115,16 +127,23 @@ class Watch:
                 yield Concern("ceiling", now_ms, *run.key, detail=f"{MAX_COPIES} copies at once")
             if live.is_losing_output:
                 yield Concern("output_lost", now_ms, *run.key, run.id)
-            if live.blocking_since is not None:
-                results = runner.queue.results.get(run.key)
-                seconds: float = _STUCK_WITHOUT_HISTORY_SECONDS
-                if results is not None and results.usual_ms is not None:
-                    seconds = max(PATIENCE_SECONDS, _STUCK_FACTOR * results.usual_ms / 1000)
-                if self._has_lasted(live.blocking_since, seconds):
-                    yield Concern("stuck", _wall_ms(live.blocking_since, now_ms), *run.key, run_id=run.id)
         if len(runner.children.live) >= MAX_RUNNING:
             busiest = max(copies, key=copies.__getitem__)
             yield Concern("ceiling", now_ms, *busiest, detail=f"{MAX_RUNNING} runs at once on this box")
+
+    def _stuck(self, runner: Runner, now_ms: int) -> Iterator[Concern]:
+        """Also a run that waits, for a retry or its group."""
+        runs = runner.queue.runs
+        self.blocking_since = {
+            run_id: since for run_id, since in self.blocking_since.items() if run_id in runs
+        }
+        for run_id, since in self.blocking_since.items():
+            results = runner.queue.results.get(runs[run_id].key)
+            seconds: float = _STUCK_WITHOUT_HISTORY_SECONDS
+            if results is not None and results.usual_ms is not None:
+                seconds = max(PATIENCE_SECONDS, _STUCK_FACTOR * results.usual_ms / 1000)
+            if self._has_lasted(since, seconds):
+                yield Concern("stuck", _wall_ms(since, now_ms), *runs[run_id].key, run_id=run_id)
 
     def _alerts(self, runner: Runner, now_ms: int) -> Iterator[Concern]:
         for key in runner.plan.alerts:

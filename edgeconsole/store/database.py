@@ -110,6 +110,14 @@ class Store:
         if verdict != "ok":
             raise damaged(self.folder.database, " ".join(verdict.split()))
 
+    def upgrade_in_memory(self) -> None:
+        """Go on with a private copy, for a disk that has no room for the migration. Nothing is stored."""
+        copy = apsw.Connection(":memory:")
+        copy.deserialize("main", self.db.serialize("main") or b"")
+        self.db.close()
+        self.db = copy
+        migrations.migrate(copy, migrations.latest_version())
+
     def close(self) -> None:
         self.db.close()
 

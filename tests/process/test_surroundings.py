@@ -1,14 +1,17 @@
 """What may change around a server that runs for months: its folders, its zone, its streams."""
 
 import os
+import resource
 import shutil
 import signal
 import subprocess
 import sys
 import sysconfig
 import time
+from contextlib import closing
 from pathlib import Path
 
+import apsw
 import pytest
 
 import edgeconsole
@@ -36,7 +39,11 @@ def patched(box, code):
         f"import os; handover._STUB = os.environ['EDGECONSOLE_STUB']; {code}; wake.main()"
     )
     start = f"from edgeconsole.process import handover; handover._STUB = {stub!r}"
-    return [box.command[0], "-c", f"{start}; import sys; del sys.argv[1:4]; import edgeconsole.__main__"]
+    return [
+        box.command[0],
+        "-c",
+        f"{start}; {code}; import sys; del sys.argv[1:4]; import edgeconsole.__main__",
+    ]
 
 
 def await_a_scheduled_run(box):
@@ -251,3 +258,32 @@ def test_a_full_poke_pipe_blocks_nobody_and_loses_nothing(box):
         server.process.send_signal(signal.SIGCONT)
 
     wait_until(lambda: box.json("task", "runs", "a")[0]["status"] == "succeeded" and server.is_dozing())
+
+
+def test_the_first_start_after_an_upgrade_runs_the_jobs_though_the_database_cannot_be_migrated(box):
+    box.cli("task", "add", "a", "--cron", "* * * * * *", "--shell", f"touch {box.root}/ran")
+    box.cli("db", "migrate", "--to", 2)
+
+    with closing(apsw.Connection(str(box.data / "edgeconsole.db"))) as other:
+        other.execute("BEGIN; SELECT * FROM tasks").fetchall()
+        box.serve(console=False)
+        wait_until((box.root / "ran").exists)
+
+    assert "succeeded" in wait_until(lambda: box.cli("task", "runs", "a").stdout, pause=0.2)
+
+
+def test_a_connection_that_finds_no_memory_fails_alone(box):
+    box.cli("task", "add", "a", "--shell", f"until [ -e {box.root}/go ]; do sleep 0.1; done")
+    server = box.serve()
+    api = server.api()
+    box.cli("task", "run", "a")
+    wait_until(lambda: box.json("task", "runs")[0]["status"] == "running", pause=0.2)
+    size = int(Path(f"/proc/{server.pid}/statm").read_text().split()[0]) * resource.getpagesize()
+
+    before = resource.prlimit(server.pid, resource.RLIMIT_AS, (size + 512 * 1024, resource.RLIM_INFINITY))
+    assert api.get("/tasks").status == 503
+    resource.prlimit(server.pid, resource.RLIMIT_AS, before)
+
+    wait_until(lambda: api.get("/tasks").status == 200, pause=0.5)
+    (box.root / "go").touch()
+    wait_until(lambda: box.json("task", "runs")[0]["status"] == "succeeded", pause=0.2)

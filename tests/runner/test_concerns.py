@@ -2,6 +2,7 @@
 
 import pytest
 
+from edgeconsole.cron import schedule
 from edgeconsole.health import concerns
 from edgeconsole.runner import records
 from edgeconsole.tasks.runs import control
@@ -92,10 +93,41 @@ def test_a_run_is_stuck_once_it_has_blocked_its_schedule_for_long_by_its_own_sta
     rig.turn()
     [live] = rig.runner.children.live.values()
 
-    live.blocking_since -= seconds
+    rig.runner.watch.blocking_since[live.run.id] -= seconds
     rig.turn()
 
     assert told() == (["stuck job"] * is_stuck, [])
     control.cancel(rig.store, rig.owner, live.run.id)
     rig.settle()
     assert told() == (["stuck job"] * is_stuck, ["stuck job"] * is_stuck)
+
+
+def test_a_run_that_waits_to_retry_is_stuck_too(rig):
+    job = rig.save("job", "false", cron="* * * * * *", retries=10)
+    rig.turn()
+    rig.runner.queue.results["default", "job"] = records.Results(job.created_at_ms, usual_ms=10)
+    for _ in range(3):
+        rig.now_ms += 1000
+        rig.settle()
+    [run] = rig.runs("job")
+
+    rig.runner.watch.blocking_since[run.id] -= 61
+    rig.turn()
+
+    assert (run.status, rig.concerns()) == ("retry_wait", ["stuck"])
+
+
+def test_a_zone_that_cannot_be_loaded_for_a_while_is_a_concern_until_it_can(rig, monkeypatch):
+    rig.save("job", cron="0 * * * *", zone="Asia/Tokyo")
+
+    def missing(name):
+        raise ValueError(f"time zone {name!r} is not known here")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(schedule, "load_zone", missing)
+        rig.settle()
+        assert rig.concerns() == ["zone"]
+
+    rig.settle()
+    rig.go_to("2027-03-01T13:00:00")
+    assert "zone" not in rig.concerns() and rig.statuses("job") == ["succeeded"]

@@ -86,3 +86,15 @@ def test_the_commands_show_a_pause_everywhere_and_name_a_bad_value(box):
     assert "paused until resumed" in box.cli("task", "list", "--label", "team").stdout
     assert "Still paused by themselves: a" in box.cli("resume").stderr
     assert box.cli("task", "resume", "a").stdout == "Resumed a.\n"
+
+
+def test_a_jittered_time_that_is_shown_after_a_resume_is_started(rig):
+    rig.save("job", cron="0 13 * * *", jitterMs=3_600_000)
+    pauses.pause(rig.store, rig.owner, None, None)
+    rig.go_to("2027-03-01T13:00:00.001")
+    pauses.resume(rig.store, rig.owner, None)
+
+    rig.now_ms = rig.next_due("job")
+    rig.settle()
+
+    assert rig.statuses("job") == ["succeeded"]

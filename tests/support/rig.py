@@ -6,7 +6,7 @@ from datetime import datetime
 
 from edgeconsole import clock
 from edgeconsole.authority.access import local_owner
-from edgeconsole.process.alone import OpenDatabase
+from edgeconsole.process.database import OpenDatabase
 from edgeconsole.runner import log_files
 from edgeconsole.runner.runner import Runner
 from edgeconsole.store.database import Store

@@ -26,7 +26,7 @@ _ERRORS = {
     "fail_on": "it printed a text that --fail-on names",
     "status_lost": "it ended, but its exit status was lost",
 }
-_OBSTACLES = {"task": "its task's earlier run", "ceiling": "fewer runs on the box"}
+_OBSTACLES = {"task": "its task's earlier run", "ceiling": "other runs to end, as a ceiling is reached"}
 _CANCELLATIONS = {"policy": "the task was disabled, paused or deleted", "shutdown": "edgeconsole was stopped"}
 # A colour, which is kept, or a character that could move the cursor, retitle the window or reorder a line.
 _SPECIAL = r"(\x1b\[[0-9;]{0,64}m)|[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]"
