@@ -120,9 +120,7 @@ def _open_store(folder: Folder) -> Store | None:
             # The first start after an upgrade. One of the tasks may be the one that frees the disk.
             store = Store(folder, upgrade=False, patience_seconds=_PATIENCE_SECONDS)
             store.upgrade_in_memory()
-            warn(
-                f"running the tasks from a copy of the database, which cannot be upgraded yet: {explain(error)}"
-            )
+            warn(f"running from a copy of the database, which cannot be upgraded yet: {explain(error)}")
             return store
         is_too_new = isinstance(error, Refusal) and error.code == "store_too_new"
         if is_too_new or not (
