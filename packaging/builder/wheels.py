@@ -34,7 +34,7 @@ RECIPES = {
     "blake3": Recipe("CC0-1.0 OR Apache-2.0", ("blake3/*.py", "blake3/*.so", "blake3.libs/*")),
     "bottle": Recipe("MIT", ("bottle.py",)),
     "cffi": Recipe("MIT-0", ("_cffi_backend.*.so",)),
-    "cronsim": Recipe("BSD-3-Clause", ("cronsim/*.py",)),
+    "cronsim": Recipe("BSD-3-Clause", ("cronsim/*.py",), drop=("cronsim/explain.py",)),
     "msgspec": Recipe(
         "BSD-3-Clause",
         ("msgspec/*.py", "msgspec/*.so"),

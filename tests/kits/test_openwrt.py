@@ -140,6 +140,20 @@ def test_a_silent_job_times_out_while_the_service_dozes(router):
     assert last_finished_run(router, "hung")["status"] == "timed_out"
 
 
+def test_a_stop_while_dozing_stores_the_runs_that_a_reboot_would_take_from_ram(router):
+    router.run(INSTALL)
+    router.run("edgeconsole task add tick --cron '*/4 * * * * *' --shell 'echo >>/tmp/ticks'")
+    wait_until(lambda: len(router.read("/tmp/ticks")) >= 3)
+    wait_until(lambda: router.service_program() == "busybox")
+
+    router.run("/etc/init.d/edgeconsole stop")
+    wait_until(lambda: not router.service_pid())
+    router.run("rm -r /var/run/edgeconsole")
+
+    runs = json.loads(router.run("edgeconsole task runs tick --json"))
+    assert [run["status"] for run in runs] == ["succeeded"] * len(router.read("/tmp/ticks"))
+
+
 def last_finished_run(router, task_id):
     def finished():
         [run] = json.loads(router.run(f"edgeconsole task runs {task_id} --json"))

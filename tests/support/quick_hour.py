@@ -86,7 +86,7 @@ class _QuickServer:
         return measures.own_cpu_seconds(self._server.pid)
 
     def close(self):
-        self._server.stop()
+        self._server.kill()
         os.close(self._waits)
         os.close(self._resumes)
         # libfaketime cleans up at exit, and so never in a process that execs.
