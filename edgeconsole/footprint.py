@@ -8,8 +8,22 @@ _OPTIONAL = ("_hashlib", "ssl", "typing_extensions", "_uuid")
 _UNUSED_BY_MSGSPEC = ("msgspec.inspect", "msgspec._json_schema", "platform")
 # For cookies, config files, uploads to disk, static files, JSON, old date formats and command lines.
 _UNUSED_BY_WEB = (
-    *("calendar", "configparser", "email", "email.utils", "getopt", "hashlib", "hmac", "http.client"),
-    *("http.cookies", "inspect", "json", "mimetypes", "pickle", "platform", "tempfile", "unicodedata"),
+    "calendar",
+    "configparser",
+    "email",
+    "email.utils",
+    "getopt",
+    "hashlib",
+    "hmac",
+    "http.client",
+    "http.cookies",
+    "inspect",
+    "json",
+    "mimetypes",
+    "pickle",
+    "platform",
+    "tempfile",
+    "unicodedata",
 )
 
 

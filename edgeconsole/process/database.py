@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 # While it waits for another process to let go of the database, the server does nothing else.
 PATIENCE_SECONDS = 1.0
+FOREIGN_FOLDER = "another data folder has taken its place; bring back its disk, or restart to serve the other"
 
 
 def folder_of(state: Handover) -> Folder:
@@ -78,6 +79,8 @@ class Database:
                 raise DatabaseError(
                     f"{folder.database} is gone; bring back its disk or a backup", may_pass=False
                 )
+            if self._runner.is_folder_foreign():
+                raise DatabaseError(FOREIGN_FOLDER, may_pass=False)
             found = os.stat(folder.database)
             self._store, self._file = Store(folder, patience_seconds=PATIENCE_SECONDS), found
             self._store.after_commit = self._runner.notice_change

@@ -12,7 +12,7 @@ from edgeconsole import clock
 from edgeconsole.errors import Refusal
 from edgeconsole.faults import describe_fault
 from edgeconsole.process import doze, handover, loop
-from edgeconsole.process.database import Database, folder_of
+from edgeconsole.process.database import FOREIGN_FOLDER, Database, folder_of
 from edgeconsole.process.signals import Signals, empty_pipe
 from edgeconsole.process.web_door import WebDoor
 from edgeconsole.runner import frames
@@ -141,6 +141,8 @@ class Server:
 
             self._runner.notice_change()
             try:
+                if self._runner.is_folder_foreign():
+                    raise OSError(FOREIGN_FOLDER)
                 take_again(folder, state)
                 self._runner.is_halted = False
             except (OSError, Refusal) as error:

@@ -14,6 +14,7 @@ from edgeconsole.runner.records import Job, TaskKey
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
 # "task", "secret", "group" or "box"; a project; and a name. An entry of None deletes.
@@ -72,14 +73,14 @@ class Plan:
         found = {key: key[1] for key in alerts} | self._listeners.get(event_name, {})
         return {key: trigger_id for key, trigger_id in found.items() if project in (None, key[0])}
 
-    def reread(self) -> set[TaskKey] | None:
+    def reread(self, is_foreign: Callable[[], bool] = bool) -> set[TaskKey] | None:
         """Take in what the file has gained, and give the tasks that changed. None if nothing did.
 
         A file that is gone or unreadable changes nothing, as no change can have been acknowledged.
         """
         try:
             found = os.stat(self._path)
-            if (stamp := (found.st_ino, found.st_size, found.st_mtime_ns)) == self._stamp:
+            if (stamp := (found.st_ino, found.st_size, found.st_mtime_ns)) == self._stamp or is_foreign():
                 return None
             with open(self._path, "rb") as file:
                 start = self._bytes_read if self._continues_in(file.fileno()) else 0

@@ -17,11 +17,25 @@ else:
 FAILURES = ("failed", "timed_out")
 # Stored by position too.
 TRANSITIONS = (
-    *("run.created", "run.queued", "run.dispatching", "attempt.starting", "attempt.running", "run.running"),
-    *("run.cancel_requested", "run.retry_wait"),
-    *("attempt.succeeded", "attempt.failed", "attempt.cancelled", "attempt.timed_out"),
-    *("run.succeeded", "run.failed", "run.cancelled", "run.timed_out"),
-    *("run.missed", "run.unknown", "attempt.unknown"),
+    "run.created",
+    "run.queued",
+    "run.dispatching",
+    "attempt.starting",
+    "attempt.running",
+    "run.running",
+    "run.cancel_requested",
+    "run.retry_wait",
+    "attempt.succeeded",
+    "attempt.failed",
+    "attempt.cancelled",
+    "attempt.timed_out",
+    "run.succeeded",
+    "run.failed",
+    "run.cancelled",
+    "run.timed_out",
+    "run.missed",
+    "run.unknown",
+    "attempt.unknown",
 )
 ACTORS = ("user", "scheduler", "worker", "executor", "reconciler")
 

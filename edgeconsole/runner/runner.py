@@ -19,6 +19,7 @@ from edgeconsole.runner.records import Event, Job, Places, Results, Run, TaskKey
 from edgeconsole.runner.run_queue import MAX_UNFINISHED_PER_TASK, RunQueue, is_routine
 from edgeconsole.runner.scheduler import Scheduler
 from edgeconsole.runner.signal_calls import signal
+from edgeconsole.store import files
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -72,6 +73,15 @@ class Runner:
     def earliest_clock_ms(self) -> int:
         """A clock that reads earlier has gone back, and the due times must be worked out again."""
         return self._seen_ms - MISFIRE_MS
+
+    def is_folder_foreign(self) -> bool:
+        """As when a command has made an empty folder on the mount point of a disk that is away."""
+        with suppress(OSError):
+            return bool(self.plan.tasks) and self.children.master_key not in (
+                b"",
+                files.read_bytes(self.places.key),
+            )
+        return False
 
     def notice_change(self) -> None:
         self.has_news, self._disks_at = True, 0.0
@@ -130,7 +140,7 @@ class Runner:
 
     def follow_plan(self) -> bool:
         """Says whether the file has changed."""
-        self._follow_changes(changed := self.plan.reread())
+        self._follow_changes(changed := self.plan.reread(self.is_folder_foreign))
         return changed is not None
 
     def use_plan(self, entries: Entries, generation: bytes) -> None:

@@ -66,6 +66,8 @@ class Store:
 
             swap.finish(folder)
         if not os.path.exists(folder.database):
+            if os.path.exists(folder.plan):
+                raise damaged(folder.database, "it is missing")
             _create(folder)
         if os.path.getsize(folder.database) == 0:
             raise damaged(folder.database, "it is empty")
@@ -276,7 +278,7 @@ def _create(folder: Folder) -> None:
         if not os.path.exists(folder.database):
             if not os.path.exists(folder.key):
                 files.replace_file(folder.key, os.urandom(32))
-            for stale in (folder.database + "-journal", folder.plan, *folder.runtime_paths(NOTES_NAME)):
+            for stale in (folder.database + "-journal", *folder.runtime_paths(NOTES_NAME)):
                 with suppress(OSError):
                     os.unlink(stale)
             files.replace_file(folder.database, _blank_database(files.read_bytes(folder.key)))

@@ -287,3 +287,27 @@ def test_a_connection_that_finds_no_memory_fails_alone(box):
     wait_until(lambda: api.get("/tasks").status == 200, pause=0.5)
     (box.root / "go").touch()
     wait_until(lambda: box.json("task", "runs")[0]["status"] == "succeeded", pause=0.2)
+
+
+def test_a_folder_that_a_command_makes_in_place_of_a_missing_one_does_not_stop_the_jobs(box):
+    box.cli("task", "add", "kept", "--cron", "* * * * * *", "--shell", f"touch {box.root}/ran")
+    quick = patched(box, "import edgeconsole.runner.runner as s; s.CLOCK_CHECK_SECONDS = 0.2")
+    server = box.serve(console=False, prefix=quick)
+
+    box.data.rename(box.root / "unplugged")
+    box.cli("task", "add", "stray", "--", "/bin/true")
+    wait_until(lambda: "another data folder has taken its place" in server.log())
+
+    (box.root / "ran").unlink(missing_ok=True)
+    wait_until((box.root / "ran").exists)
+    shutil.rmtree(box.data)
+    (box.root / "unplugged").rename(box.data)
+    wait_until(lambda: "can be used again" in server.log())
+
+
+def test_a_database_that_was_deleted_is_not_replaced_by_an_empty_one(box):
+    box.cli("task", "add", "a", "--", "/bin/true")
+    (box.data / "edgeconsole.db").unlink()
+
+    assert "restore" in box.cli("status", check=False).stderr
+    assert not (box.data / "edgeconsole.db").exists()

@@ -50,7 +50,8 @@ def find(store: Store, project: str, task_id: str) -> Summary | None:
     row = store.row(
         "SELECT revision, name, kind, spec_schema, enabled, content_digest, created_at_ms, updated_at_ms"
         " FROM tasks WHERE project = ? AND id = ?",
-        *(project, task_id),
+        project,
+        task_id,
     )
     if row is None:
         return None

@@ -14,7 +14,7 @@ from edgeconsole.tasks.secrets import refs
 _ROLES = {(LAUNCHER, "notify", "send"): "alert", (LAUNCHER, "notify", "heartbeat"): "heartbeat"}
 
 
-class Trigger(msgspec.Struct, gc=False):
+class TriggerRow(msgspec.Struct, gc=False):
     id: str
     event: str | None
     enabled: int
@@ -98,7 +98,7 @@ def config_of(store: Store, project: str, task_id: str, revision: int) -> comman
     return commands.parse(definition.spec.config) if is_runnable else None
 
 
-def triggers_of(store: Store, project: str, task_id: str) -> list[Trigger]:
+def triggers_of(store: Store, project: str, task_id: str) -> list[TriggerRow]:
     rows = store.rows(
         "SELECT id, event, enabled, config ->> 'expression', config ->> 'timezone',"
         " config ->> 'misfirePolicy',"
@@ -108,4 +108,4 @@ def triggers_of(store: Store, project: str, task_id: str) -> list[Trigger]:
         project,
         task_id,
     )
-    return [Trigger(*row) for row in rows]
+    return [TriggerRow(*row) for row in rows]
