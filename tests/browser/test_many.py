@@ -31,6 +31,13 @@ def test_all_that_match_are_changed_under_one_approval_that_lists_them(server, b
     assert all(task_id in printed for task_id in disabled)
     expect(console.page.locator(".selection")).to_be_hidden()
 
+    console.field("Select Job 1").check()
+    act_on_selection(console, "Pause")
+    console.button("Pause").click()
+    console.approve()
+    console.field("State").select_option(label="Paused")
+    expect(console.page.locator(".name div")).to_have_text(["Job 1"])
+
 
 def test_selected_tasks_are_run_and_deleted_and_what_was_refused_is_named(console, box, store):
     save_task(store, "long", "Long", shell("sleep 90"))

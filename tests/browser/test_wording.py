@@ -21,12 +21,13 @@ def test_times_are_in_the_servers_zone_and_say_so(box, store, visit, zone):
     expect(schedule.locator("> small")).to_contain_text(", 15:00")
 
 
-def test_a_clock_that_is_behind_is_pointed_out(box, store, visit):
-    save_task(store, "hello", "Hello", cron="0 4 * * *")
-    with store.write():
-        store.execute("UPDATE scheduler SET planned_at_ms = ?", clock.now_ms() + 2 * HOUR_MS + 150_000)
+def test_a_clock_that_is_behind_is_pointed_out(box, store, visit, monkeypatch):
+    token, later_ms = box.token(), clock.now_ms() + 2 * HOUR_MS + 150_000
+    with monkeypatch.context() as patch:
+        patch.setattr(clock, "now_ms", lambda: later_ms)
+        save_task(store, "hello", "Hello", cron="0 4 * * *")
 
-    console = visit(box.serve().url).sign_in(box.token())
+    console = visit(box.serve().url).sign_in(token)
 
     console.shows("behind the last thing recorded")
     console.go("Status")
