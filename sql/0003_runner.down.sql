@@ -11,6 +11,24 @@ DROP TABLE guard;
 -- Format 2 has no words for these entries, which stand for no run.
 DELETE FROM runs WHERE status IN ('missed', 'unknown');
 
+ALTER TABLE runs RENAME TO kept_runs;
+CREATE TABLE runs (
+    sequence INTEGER PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    project TEXT NOT NULL,
+    task_id TEXT NOT NULL,
+    created_at_ms INTEGER NOT NULL,
+    status TEXT NOT NULL,
+    exit_code INTEGER,
+    finished_at_ms INTEGER,
+    state BLOB NOT NULL
+) STRICT;
+INSERT INTO runs SELECT * FROM kept_runs;
+DROP TABLE kept_runs;
+CREATE INDEX runs_by_time ON runs (project, created_at_ms);
+CREATE INDEX runs_by_task ON runs (project, task_id);
+CREATE INDEX runs_live ON runs (sequence) WHERE finished_at_ms IS NULL;
+
 DROP TABLE task_results;
 DROP TABLE notes_taken;
 DROP TABLE run_groups;

@@ -32,6 +32,27 @@ ALTER TABLE events ADD COLUMN due_ms INTEGER;
 ALTER TABLE events ADD COLUMN key TEXT;
 CREATE UNIQUE INDEX events_by_key ON events (key) WHERE key IS NOT NULL;
 
+-- In an index of whole random ids, each run stored or pruned would rewrite a page of its own. The last group of a
+-- new id follows the time, so an hour's runs share a few.
+ALTER TABLE runs RENAME TO kept_runs;
+CREATE TABLE runs (
+    sequence INTEGER PRIMARY KEY,
+    id TEXT NOT NULL,
+    project TEXT NOT NULL,
+    task_id TEXT NOT NULL,
+    created_at_ms INTEGER NOT NULL,
+    status TEXT NOT NULL,
+    exit_code INTEGER,
+    finished_at_ms INTEGER,
+    state BLOB NOT NULL
+) STRICT;
+INSERT INTO runs SELECT * FROM kept_runs;
+DROP TABLE kept_runs;
+CREATE INDEX runs_by_time ON runs (project, created_at_ms);
+CREATE INDEX runs_by_task ON runs (project, task_id);
+CREATE INDEX runs_live ON runs (sequence) WHERE finished_at_ms IS NULL;
+CREATE INDEX runs_by_id ON runs (substr(id, 25));
+
 CREATE TABLE run_groups (
     project TEXT NOT NULL,
     name TEXT NOT NULL,

@@ -34,7 +34,9 @@ def run_alone(
             check_at = time.monotonic() + _CHECK_SECONDS
         seconds = runner.advance(database)
         on_output()
-        is_over = run_id not in runner.queue.runs and (runner.has_read_database or request is not None)
+        is_over = run_id not in runner.queue.runs and (
+            runner.recovery.has_read_database or request is not None
+        )
         if is_over or (signals.stop_requested and not runner.children.live):
             signals.hand_back()
             return

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from edgeconsole.runner.records import Event, Plain
+from edgeconsole.runner.records import Event, Plain, TaskKey
 
 # For each kind: what is wrong, what it stops, and what to do.
 _WORDING = {
@@ -138,9 +138,11 @@ class Raised:
         """Note something that happened. It is raised by the next `update`."""
         self._happened[concern.key] = concern
 
-    def release(self, kind: str) -> None:
+    def release(self, kind: str, task: TaskKey | None = None) -> None:
+        """With `task`, only a concern that is about it alone."""
         for concern in self.all.values():
-            if concern.kind == kind:
+            is_about_task = (concern.project, concern.task_id) == task and concern.count == 1
+            if concern.kind == kind and (task is None or is_about_task):
                 concern.until_ms = 0
 
     def update(self, lasting: list[Concern], now_ms: int) -> tuple[list[Concern], list[Concern]]:

@@ -7,18 +7,16 @@ import time
 from contextlib import suppress
 
 from edgeconsole import clock
-from edgeconsole.runner import bookkeeping, claims, concerns, log_files, processes, steps, watch
+from edgeconsole.runner import bookkeeping, concerns, steps, watch
 from edgeconsole.runner.children import Children
-from edgeconsole.runner.claims import Claim
-from edgeconsole.runner.concerns import Concern
 from edgeconsole.runner.due_times import MISFIRE_MS, STEP_MS
 from edgeconsole.runner.live_attempt import LiveAttempt
 from edgeconsole.runner.notes import Notes
 from edgeconsole.runner.plan import Entries, Plan
-from edgeconsole.runner.records import Event, Job, Places, Results, Run, TaskKey, run_from
+from edgeconsole.runner.records import Event, Job, Places, Run, TaskKey, run_from
+from edgeconsole.runner.recovery import Recovery
 from edgeconsole.runner.run_queue import MAX_UNFINISHED_PER_TASK, RunQueue, is_routine
 from edgeconsole.runner.scheduler import Scheduler
-from edgeconsole.runner.signal_calls import signal
 from edgeconsole.store import files
 
 TYPE_CHECKING = False
@@ -48,7 +46,6 @@ class Runner:
         self.children = Children(places, self.plan)
         self.books, self.raised = bookkeeping.Books(), concerns.Raised()
         self.scheduler: Scheduler | None = None
-        self.has_read_database = False
         # Set while another process may be running this folder's tasks, and while stopping.
         self.is_halted = False
         # When `advance` is next needed, by the wall clock and by the monotonic one.
@@ -59,15 +56,8 @@ class Runner:
         self._look_at = 0.0
         self._disks_at = 0.0
         self._seen_ms = clock.now_ms()
-        self._has_adopted_notes = False
         self._begun: list[Run] = []
-        # As the last server left them: the claim in its file, and the last that it noted.
-        self._claim_on_disk = claims.read(places.claims) or Claim()
-        self._claim_noted = next((Claim(*row) for row in self.notes.contents("claim")), None)
-        self.queue.results = {
-            key[1]: Results(*note[2]) for key, note in self.notes.pending.items() if key[0] == "results"
-        }
-        self._restore_concerns(*self.notes.contents("concerns"))
+        self.recovery = Recovery(self)
 
     @property
     def earliest_clock_ms(self) -> int:
@@ -132,8 +122,9 @@ class Runner:
             self.queue.save(run, at_once=True)
             if job.revision != run.revision:
                 self.queue.cancel(run, "policy", now_ms)
-        elif action == "stop" and subject in self.queue.runs:
-            self.queue.cancel(self.queue.runs[subject], "user", now_ms)
+        elif action == "stop":
+            for run in [run for run in self.queue.runs.values() if subject in (run.id, run.key)]:
+                self.queue.cancel(run, "user", now_ms)
         elif action == "emit":
             self.queue.raise_event(subject[0], (subject[1], {}), now_ms)
         self.notes.add("audit", os.urandom(8), audit_entry)
@@ -146,32 +137,25 @@ class Runner:
     def use_plan(self, entries: Entries, generation: bytes) -> None:
         self._follow_changes(self.plan.replace(entries, generation))
 
-    def resume(self, claim: Claim, raised: list[list[Any]], results: dict[TaskKey, Results]) -> None:
-        """Take up what the database knows of the last server. Its notes, if any are left, are newer."""
-        self.has_read_database = True
-        self.queue.results = results | self.queue.results
-        if not self.notes.contents("concerns"):
-            self._restore_concerns(raised)
-        # After a power cut, notes on flash may be older than what the database has taken from them.
-        if self._claim_noted is None or self._claim_noted.number < claim.number:
-            self._claim_noted = claim
-        self._record_lost_runs()
-
     def follow_stored(self, stored: list[Run], job_of: Callable[[Run], Job | None]) -> None:
         """`stored` is the database's copy of each run that it has as unfinished, or that we do."""
         now_ms = clock.now_ms()
-        self._adopt_noted(job_of)
+        self.recovery.adopt_noted(job_of)
         for copy in stored:
             if (run := self.queue.runs.get(copy.id)) is not None:
                 if copy.cancel_reason is not None:
                     self.queue.cancel(run, copy.cancel_reason, copy.cancel_requested_at_ms or now_ms)
             elif ("run", copy.id) not in self.notes.pending and copy.finished_at_ms is None:
-                self._adopt(copy, job_of(copy))
+                self.recovery.adopt(copy, job_of(copy))
         self.notes.stored_ids = {copy.id for copy in stored}
 
     def take_event(self, sequence: int, stored: bytes, project: str, event: Event) -> None:
         """The event leaves the database in the transaction that stores its runs."""
-        if ("event", sequence) not in self.notes.pending and not (self.is_halted or self.only_run):
+        if ("event", sequence) in self.notes.pending or self.is_halted or self.only_run:
+            return
+        if self.recovery.may_repeat_at_every_boot():
+            self.books.store_at = 0.0
+        else:
             self.queue.raise_event(project, event, clock.now_ms())
             self.notes.add("event", sequence, stored)
             self.queue.must_store = True
@@ -183,9 +167,9 @@ class Runner:
         if books.recheck_ms is not None and clock.now_ms() >= books.recheck_ms:
             books.recheck_ms, books.must_read, queue.must_store = None, True, True
         books.read(lambda: database.read(self))
-        self._adopt_noted(lambda run: self.plan.job(run.key))
+        self.recovery.adopt_noted(lambda run: self.plan.job(run.key))
         for run, outcome in self.children.advance():
-            self._finish(run, outcome)
+            self.finish(run, outcome)
         self._seen_ms = clock.now_ms()
         if not self.is_halted:
             self._schedule(self._seen_ms)
@@ -200,6 +184,8 @@ class Runner:
 
     def _follow_changes(self, changed: set[TaskKey] | None) -> None:
         if changed:
+            # Once a schedule has changed, a power cut could no longer be shown to have taken its runs.
+            self.queue.must_store |= any(run_from(row).key in changed for row in self.notes.contents("run"))
             self.queue.follow_plan(changed, clock.now_ms())
             if self.scheduler is not None:
                 self.scheduler.times.follow_plan(clock.now_ms())
@@ -209,32 +195,19 @@ class Runner:
             return
         is_first = self.scheduler is None
         if self.scheduler is None:
-            noted, on_disk = self._claim_noted, self._claim_on_disk
-            claim = Claim(*(noted if noted and noted.number >= on_disk.number else on_disk).row())
-            self.scheduler = Scheduler(self.places, self.plan, self.notes, self.queue, self.raised, claim)
+            self.scheduler = Scheduler(
+                self.places, self.plan, self.notes, self.queue, self.raised, self.recovery.claim()
+            )
             self.scheduler.times.follow(now_ms)
             self.notes.add("zone", None, self.scheduler.times.zone)
             self.queue.must_store = True
-            self._record_lost_runs()
-            self._miss_stale_runs(self.scheduler, now_ms)
+            self.recovery.record_lost_runs()
+            self.recovery.miss_stale_runs(self.scheduler, now_ms)
         was_due, in_the_way = self.scheduler.advance(now_ms)
         for run in in_the_way:
             self.watch.blocking_since.setdefault(run.id, time.monotonic())
         if was_due or is_first:
             self._disks_at = 0.0
-
-    def _record_lost_runs(self) -> None:
-        noted, on_disk = self._claim_noted, self._claim_on_disk
-        if self.scheduler and self.has_read_database and noted and noted.number < on_disk.number:
-            self._claim_noted = on_disk
-            self.scheduler.record_lost(noted.mark_ms, on_disk.mark_ms, clock.now_ms())
-
-    def _miss_stale_runs(self, scheduler: Scheduler, now_ms: int) -> None:
-        """Those that were waiting when the last server stopped."""
-        waiting = filter(self.queue.may_be_missed, self.queue.runs.values())
-        if stale := [run for run in waiting if now_ms - run.created_at_ms > MISFIRE_MS]:
-            keys = [self.queue.miss(run, "server_off", now_ms).key for run in stale]
-            scheduler.report_missed(keys, "server_off", stale[0].created_at_ms, now_ms)
 
     def _start_ready(self) -> None:
         now_ms = clock.now_ms()
@@ -253,47 +226,21 @@ class Runner:
             run = runs.pop(0)
             job = self.queue.jobs[run.id]
             if run.cancel_reason is not None:
-                self._finish(run, steps.Outcome(clock.now_ms(), stop_reason=run.cancel_reason))
+                self.finish(run, steps.Outcome(clock.now_ms(), stop_reason=run.cancel_reason))
             elif (failure := self.children.launch(run, job, kinds)) is not None:
-                self._finish(run, failure)
+                self.finish(run, failure)
             else:
                 self.queue.save(run)
             self.has_news |= run.status != "running"
 
-    def _finish(self, run: Run, outcome: steps.Outcome) -> None:
+    def finish(self, run: Run, outcome: steps.Outcome) -> None:
         if run.status == "running":
             self.queue.finish(run, outcome)
         self.children.live.pop(run.id, None)
         self.books.store_soon()
+        if run.trigger_id is None and run.status == "succeeded":
+            self.raised.release("missed", run.key)
         self.watch.note_output(self, run, outcome.output_lost, is_written=outcome.log_bytes > 0)
-
-    def _adopt_noted(self, job_of: Callable[[Run], Job | None]) -> None:
-        if not self._has_adopted_notes and self.plan.generation is not None:
-            self._has_adopted_notes = True
-            for run in map(run_from, self.notes.contents("run")):
-                if run.finished_at_ms is None and run.id not in self.queue.runs:
-                    self._adopt(run, job_of(run))
-
-    def _adopt(self, run: Run, job: Job | None) -> None:
-        """Take on a run that a command queued, or that the last server left."""
-        now_ms, current = clock.now_ms(), self.plan.job(run.key)
-        self.queue.hold(run, job or Job(*run.key, run.revision, run.content_digest, 0, False))
-        if run.status == "running":
-            with suppress(OSError):
-                # If it ended by itself meanwhile, what it left may be a service.
-                if run.attempt.process is None or processes.is_alive(run.attempt.process):
-                    processes.send(processes.Table().started_by(run, {}), signal.SIGKILL)
-            outcome = steps.Outcome(now_ms, error="interrupted")
-            with suppress(OSError):
-                outcome.log_bytes = os.path.getsize(log_files.path_of(self.places.logs, run, run.attempt))
-            self._finish(run, outcome)
-        elif job is None or not job.argv or current is None or not current.is_enabled:
-            self.queue.cancel(run, "policy", now_ms)
-        elif run.status == "queued" and run.trigger_id is not None and run.revision != current.revision:
-            self.queue.renew(run, current)
-
-    def _restore_concerns(self, rows: Sequence[list[Any]] = ()) -> None:
-        self.raised.all |= {concern.key: concern for concern in (Concern(*row) for row in rows)}
 
     def _review(self, now_ms: int) -> None:
         if self.scheduler is None or self.is_halted:

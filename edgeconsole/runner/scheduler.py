@@ -63,7 +63,8 @@ class Scheduler:
     def record_lost(self, after_ms: int, until_ms: int, now_ms: int) -> None:
         """For times that were claimed, and of whose runs no note is left."""
         for schedule in self._plan.schedules:
-            for passed, job in self._awaited(self.times.between(schedule, after_ms, until_ms), now_ms):
+            # Just after a boot the clock may be far behind, so it cannot judge when a schedule began.
+            for passed, job in self._awaited(self.times.between(schedule, after_ms, until_ms), 1 << 62):
                 self._record(passed, job, passed.times_ms, "power_cut", now_ms)
 
     def report_missed(self, keys: list[TaskKey], cause: str, first_ms: int, now_ms: int) -> None:

@@ -37,7 +37,7 @@ def new_run(job: Job, now_ms: int, trigger_id: str | None = None, event: Event |
     run = Run(
         sequence=0,
         task_number=crc32(f"{job.project}/{job.task_id}".encode()),
-        id=ids.new_uuid(),
+        id=_new_id(now_ms),
         project=job.project,
         task_id=job.task_id,
         revision=job.revision,
@@ -120,6 +120,12 @@ def finish(run: Run, job: Job, outcome: Outcome) -> None:
         run.note("run.retry_wait", actor, now_ms)
     else:
         _close(run, status, actor, now_ms)
+
+
+def _new_id(now_ms: int) -> str:
+    """A UUID whose last group starts with the time, so an hour's runs share a few pages of their index."""
+    uuid = ids.new_uuid()
+    return f"{uuid[:24]}{now_ms // 1000 & 0xFFFFFFFF:08x}{uuid[32:]}"
 
 
 def _must_keep_trying(run: Run, job: Job, outcome: Outcome) -> bool:

@@ -80,6 +80,8 @@ class Folder:
         descriptor = self.try_lock()
         if descriptor is None:
             message = f"another edgeconsole is already running on {self.data}; stop it first"
+            if not self.is_served():
+                message += ". It is no server: look for a `task run --wait` or a `restore`"
             raise Conflict("folder_in_use", message)
         return descriptor
 

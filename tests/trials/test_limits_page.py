@@ -20,6 +20,7 @@ from edgeconsole.process import listeners
 from edgeconsole.profiles import PROFILES
 from edgeconsole.runner import log_writer, run_queue, steps
 from edgeconsole.store import events
+from edgeconsole.tasks import batches
 from edgeconsole.tasks.definitions import commands, deletions, editing, revisions
 from edgeconsole.tasks.schedules import pauses, trigger_specs, triggers
 from edgeconsole.tasks.secrets import vault
@@ -113,6 +114,7 @@ CONSTANTS = {
     "Purchases that a token's user files in a day": purchases.MAX_FILED_A_DAY,
     "Their text": purchases.MAX_TEXT_BYTES_A_DAY,
     "Authorizations of one search": granting.MAX_AUTHORIZATIONS,
+    "Tasks in one batch": batches.MAX_TASKS,
     "Rows of a sheet": sheets.MAX_ROWS,
     "Sheet of purchases": sheets.MAX_BYTES,
     "Events that wait for the server": events.MAX_WAITING,

@@ -74,6 +74,15 @@ def cancel(folder: Folder, caller: Caller, run: Run) -> Run | None:
     return stopped
 
 
+def cancel_all(folder: Folder, caller: Caller, task_id: str) -> bool:
+    """For when not even the runs can be read. Says whether the server was told."""
+    caller.require("run.stop")
+    key = (caller.project, task_id)
+    return key in _plan_of(folder).tasks and send(
+        folder, ("stop", key, _audit_entry(caller, "run.stop", task_id, ""))
+    )
+
+
 def emit(folder: Folder, caller: Caller, name: str) -> int | None:
     """Counts the tasks that it queues."""
     caller.require("run.start")

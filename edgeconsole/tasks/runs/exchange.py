@@ -29,9 +29,9 @@ def read(store: Store, runner: Runner) -> None:
 
             runner.use_plan(plan_file.all_entries(store), generation)
             runner.queue.must_store = True
-        if not runner.has_read_database:
+        if not runner.recovery.has_read_database:
             decode = msgspec.json.decode
-            runner.resume(Claim(*decode(claim)), decode(concerns), results.all_stored(store))
+            runner.recovery.resume(Claim(*decode(claim)), decode(concerns), results.all_stored(store))
             _prepare_logs(store)
         _follow_runs(store, runner)
 

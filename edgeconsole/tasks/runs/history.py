@@ -18,7 +18,7 @@ def find(store: Store, project: str, run_id: str) -> Run | None:
     found = _read(
         store,
         lambda run: run.id == run_id and run.project == project,
-        "SELECT state FROM runs WHERE id = ? AND +project = ?",
+        "SELECT state FROM runs WHERE substr(id, 25) = substr(?1, 25) AND id = ?1 AND +project = ?2",
         run_id,
         project,
     )
@@ -103,14 +103,19 @@ def as_stored(store: Store, run_ids: list[str]) -> list[Run]:
     return _stored(
         store,
         "SELECT state FROM runs WHERE sequence IN (SELECT sequence FROM runs WHERE finished_at_ms IS NULL"
-        " UNION ALL SELECT sequence FROM runs WHERE id IN (SELECT value"
-        " FROM json_each(?))) ORDER BY sequence",
+        " UNION ALL SELECT sequence FROM json_each(?) j CROSS JOIN runs r"
+        " ON substr(r.id, 25) = substr(j.value, 25) AND r.id = j.value) ORDER BY sequence",
         msgspec.json.encode(run_ids).decode(),
     )
 
 
 def stored_copy(store: Store, run_id: str) -> Run | None:
-    return next(iter(_stored(store, "SELECT state FROM runs WHERE id = ?", run_id)), None)
+    return next(
+        iter(
+            _stored(store, "SELECT state FROM runs WHERE substr(id, 25) = substr(?1, 25) AND id = ?1", run_id)
+        ),
+        None,
+    )
 
 
 def insert(store: Store, run: Run) -> None:

@@ -75,7 +75,10 @@ def for_backup(store: Store) -> bytes:
 
 
 def stored_among(store: Store, run_ids: list[str]) -> set[str]:
-    sql = "SELECT id FROM runs WHERE id IN (SELECT value FROM json_each(?))"
+    sql = (
+        "SELECT r.id FROM json_each(?) j CROSS JOIN runs r"
+        " ON substr(r.id, 25) = substr(j.value, 25) AND r.id = j.value"
+    )
     return (
         {run_id for (run_id,) in store.rows(sql, msgspec.json.encode(run_ids).decode())} if run_ids else set()
     )
