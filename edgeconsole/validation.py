@@ -1,6 +1,6 @@
 """Typed records, and turning untrusted data into them with errors that name the field."""
 
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
 import msgspec
 
@@ -81,11 +81,11 @@ def convert(value: object, shape: type[T], *, at: str = "", strict: bool = True)
     try:
         return msgspec.convert(value, shape, strict=strict)
     except msgspec.ValidationError as error:
-        invalid = _explain(str(error))
+        invalid = _explain(str(error), shape)
         raise (invalid.within(at) if at else invalid) from None
 
 
-def _explain(message: str) -> Invalid:
+def _explain(message: str, shape: object) -> Invalid:
     problem, _, path = message.partition(" - at `")
     field = path.rpartition("$")[2].strip(".`")
     for opening, advice, reason in (
@@ -105,8 +105,27 @@ def _explain(message: str) -> Invalid:
     if problem.startswith("Expected "):
         expected = problem.removeprefix("Expected ")
         return Invalid(field, f"{'must be' if field else 'expected'} {expected}", **_expectation(expected))
-    is_choice = problem.startswith(("Invalid enum value", "Invalid value"))
-    return Invalid(field, f"is not accepted: {problem}", reason="choice" if is_choice else "not_accepted")
+    keys = [key.partition("[")[0] for key in field.split(".")]
+    if problem.startswith(("Invalid enum value", "Invalid value")) and (choices := _choices(shape, keys)):
+        return Invalid(
+            field, f"must be {'one of ' * (len(choices) > 1)}{', '.join(choices)}", reason="choice"
+        )
+    return Invalid(field, f"is not accepted: {problem}", reason="not_accepted")
+
+
+def _choices(shape: object, keys: list[str]) -> list[str]:
+    """The values that the field at this path takes. msgspec's message leaves them out."""
+    if get_origin(shape) is Literal:
+        return [str(choice) for choice in get_args(shape)]
+    parts = get_args(shape)
+    if isinstance(shape, type) and issubclass(shape, msgspec.Struct):
+        if keys == [shape.__struct_config__.tag_field]:
+            return [str(shape.__struct_config__.tag)]
+        parts = tuple(
+            field.type for field in msgspec.structs.fields(shape) if [field.encode_name] == keys[:1]
+        )
+        keys = keys[1:]
+    return [choice for part in parts for choice in _choices(part, keys)]
 
 
 def _expectation(expected: str) -> dict[str, object]:

@@ -185,6 +185,8 @@ BAD_FILES = {
     "task a: spec.config.okExit[0] must be int <= 255": file_of(task("a", config={"okExit": [256]})),
     "lacks: one, 'two words'": with_secrets({"name": "two words"}, {"name": "one"}),
     "or a version of it": with_secrets({"name": "token", "version": 2}),
+    "overlap must be one of allow, forbid, skip": file_of(task("a", config={"overlap": "yes"})),
+    "command.kind must be one of argv, shell": file_of(task("a", config={"command": {"kind": "sh"}})),
     "secretRef.name is missing": with_secrets({}),
 }
 
