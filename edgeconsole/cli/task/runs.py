@@ -62,6 +62,7 @@ def _run(args: Args) -> int:
             off = [task_id for task_id in task_ids if not catalog.get(store, owner.project, task_id).enabled]
             output.hint(*(f"{task_id} is disabled, so it is left out." for task_id in off))
             task_ids = [task_id for task_id in task_ids if task_id not in off]
+            task_ids = selection.without_followers(store, owner.project, task_ids)
     if args.wait:
         # One after another, so that their outputs do not mix. The first failure's status is given.
         statuses = []

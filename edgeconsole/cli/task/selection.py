@@ -1,5 +1,6 @@
 """Choosing tasks for a command: by id, by label, or all of them."""
 
+from edgeconsole.cli import output
 from edgeconsole.cli.options import Args, Parser
 from edgeconsole.errors import Invalid, NotFound
 from edgeconsole.store.database import Store
@@ -50,3 +51,17 @@ def labelled(store: Store, project: str, filters: list[str]) -> list[str]:
         for task_id, labels in revisions.labels_by_task(store, project)
         if all(key in labels and value in ("", labels[key]) for key, _, value in wanted)
     ]
+
+
+def without_followers(store: Store, project: str, chosen: list[str]) -> list[str]:
+    """Started with the task that it follows, an upload would not wait for its backup, and would run twice."""
+    from edgeconsole.tasks.schedules import links, triggers
+
+    first = []
+    for task_id in chosen:
+        enabled = [entry for entry in triggers.of_task(store, project, task_id) if entry.enabled]
+        if leaders := [leader for leader in links.of(enabled).leaders if leader in chosen]:
+            output.hint(f"{task_id} is left to start when {' or '.join(leaders)} succeeds.")
+        else:
+            first.append(task_id)
+    return first

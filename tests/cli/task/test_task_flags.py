@@ -227,6 +227,16 @@ def test_labels_choose_the_tasks_that_have_all_of_them(cli):
     assert enabled(cli) == ["first", "second"]
 
 
+def test_running_by_label_leaves_a_follower_to_its_chain(cli):
+    cli("task edit first --label nightly")
+    cli("task edit second --label nightly --after first")
+
+    done = cli("task run --label nightly")
+
+    assert [line.rpartition(" of ")[2] for line in done.stdout.splitlines()] == ["first."]
+    assert "second is left to start when first succeeds." in done.stderr
+
+
 def test_disabling_many_leaves_alerts_on_and_points_to_pause(cli):
     cli("task add alert --label all -- /usr/bin/edgeconsole notify send ntfy")
 
