@@ -87,10 +87,11 @@ def _run_and_wait(folder: Folder, owner: Caller, task_id: str) -> int:
         run = direct.start(folder, owner, task_id)
         return direct.start_request(folder, owner, task_id) if run is None else (run, None)
 
+    # First, since a run that cannot be followed must not start: the error would have it started again.
+    store = Store(folder)
     started, request = direct.or_else(
         folder, lambda store: (control.start(store, owner, task_id), None), start_unstored
     )
-    store = Store(folder)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     printer = LogPrinter(store, started, outlives_reader=True)
     with suppress(KeyboardInterrupt):
@@ -181,22 +182,28 @@ def _row(run: Run) -> tuple[str, ...]:
 
 
 def stop(args: Args) -> None:
-    owner, store = options.owner(args), options.open_store(args)
-    live = [run for run in _runs_named(store, owner.project, args.id) if run.finished_at_ms is None]
+    owner, folder = options.owner(args), options.folder(args)
+    live: list[Run] | None = None
 
     def stop_all(store: Store) -> list[Run]:
+        nonlocal live
+        live = [run for run in _runs_named(store, owner.project, args.id) if run.finished_at_ms is None]
         with store.write():
             return [control.cancel(store, owner, run.id)[1] for run in live]
 
     def stop_all_directly() -> list[Run] | None:
-        return list(filter(None, (direct.cancel(store.folder, owner, run) for run in live))) or None
+        if live is None:
+            return [] if direct.cancel_all(folder, owner, args.id) else None
+        return list(filter(None, (direct.cancel(folder, owner, run) for run in live))) or None
 
-    stopped = direct.or_else(store.folder, stop_all, stop_all_directly)
+    stopped = direct.or_else(folder, stop_all, stop_all_directly)
     for run in stopped:
         output.say(f"{'Dropped waiting' if run.status == 'cancelled' else 'Stopping'} run {run.id[:8]}.")
-    if not stopped:
+    if live is None:
+        output.say(f"The database cannot be read, so the server was told to stop any run of {args.id}.")
+    elif not stopped:
         output.say(f"{args.id} is not running.")
-    elif any(run.finished_at_ms is None for run in stopped) and not _is_attended(store.folder):
+    elif any(run.finished_at_ms is None for run in stopped) and not _is_attended(folder):
         output.hint("The server that started it is gone; the next `edgeconsole serve` ends what is left.")
 
 
