@@ -3,7 +3,7 @@
 ALTER TABLE purchases ADD COLUMN reference TEXT;
 ALTER TABLE purchases ADD COLUMN ordered_unit_price_minor INTEGER;
 ALTER TABLE purchases ADD COLUMN ordered_at TEXT;
-CREATE INDEX purchases_by_filer ON purchases (created_by, created_at);
+CREATE INDEX purchases_by_reference ON purchases (reference) WHERE reference IS NOT NULL;
 
 -- An order is made at its go-ahead, at the price that the device saw then. Without a go-ahead, a person resolved it.
 WITH facts AS (
@@ -30,3 +30,11 @@ CREATE TABLE sheet_rows (
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX sheet_rows_by_digest ON sheet_rows (row_digest);
 CREATE INDEX sheet_rows_held ON sheet_rows (sheet_id, held_until_ms) WHERE held_until_ms IS NOT NULL;
+
+-- How much each user has filed with a token since the start of their present day.
+CREATE TABLE filing_days (
+    user TEXT PRIMARY KEY,
+    since_ms INTEGER NOT NULL,
+    count INTEGER NOT NULL,
+    text_bytes INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;

@@ -52,14 +52,10 @@ export function reviewForm({ id, send, refresh, thumbnail }) {
         draft.reject_reason_code,
     );
   const picked = () => detail.observations.find(({ candidate_key: key }) => key === draft.pick?.key);
-  const changeOf = (candidate) =>
-    detail.offer_changes.find(({ candidate_key: key }) => key === candidate.candidate_key);
-
-  function risenPrice(candidate) {
-    const change = changeOf(candidate);
-    return change?.changed === "unit_price_minor" ? change.seen : null;
-  }
-
+  const changesOf = (candidate) =>
+    detail.offer_changes.filter(({ candidate_key: key }) => key === candidate.candidate_key);
+  const isRise = ({ changed }) => changed === "unit_price_minor";
+  const risenPrice = (candidate) => changesOf(candidate).find(isRise)?.seen ?? null;
   const priceOf = (candidate) => risenPrice(candidate) ?? candidate.unit_price_minor;
   const totalOf = (candidate) => priceOf(candidate) * detail.task.quantity;
 
@@ -167,8 +163,9 @@ export function reviewForm({ id, send, refresh, thumbnail }) {
     const { task, summary } = detail;
     const { fingerprints } = candidate;
     const problem = obstacle(candidate);
-    const change = changeOf(candidate);
-    const firstPrice = risenPrice(candidate) !== null && money(candidate.unit_price_minor, task);
+    const firstPrice = t("It was {0}.", money(candidate.unit_price_minor, task));
+    const changeNote = (change) =>
+      el("p.reason.warn", offerChangeWords(change, task), isRise(change) && [" ", firstPrice]);
     const isAuthorized = candidate.candidate_key === summary.item?.candidate_key;
     return el(
       ".card.candidate",
@@ -192,12 +189,7 @@ export function reviewForm({ id, send, refresh, thumbnail }) {
         problem && badge("bad", problem),
         isAuthorized && badge("live", t("Authorized")),
       ),
-      change &&
-        el(
-          "p.reason.warn",
-          offerChangeWords(change, task),
-          firstPrice && [" ", t("It was {0}.", firstPrice)],
-        ),
+      changesOf(candidate).map(changeNote),
       candidate.model_reason && el("p.reason", el("small", t("The model's reason")), candidate.model_reason),
       candidate.url && el("small.address", candidate.url),
       el(".draft-mark", badge("idle", t("Your pick, not confirmed"))),

@@ -296,11 +296,11 @@ def _describe(detail: views.Detail) -> Iterator[str]:
     yield from (f"{name + ':':14}{value}" for name, value in facts.items() if value)
     if detail.observations:
         yield from ("", "Candidates:")
-    changes = {change.candidate_key: change for change in detail.offer_changes}
     for seen in detail.observations:
         remark = "" if seen.identity_complete else ", evidence is missing"
-        if change := changes.get(seen.candidate_key):
-            remark = f", {_offer_change(purchase, change.changed, change.seen)}"
+        for change in detail.offer_changes:
+            if change.candidate_key == seen.candidate_key:
+                remark += f", {_offer_change(purchase, change.changed, change.seen)}"
         offer = f"{seen.title} ({seen.sku_summary}): {price(seen.unit_price_minor)}"
         yield f"  {seen.candidate_key[:8]}  {offer}{remark}"
     if detail.order_authorizations:

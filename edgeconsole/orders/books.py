@@ -97,8 +97,7 @@ def guard(text: str) -> str:
 
 
 def unguard(cell: str) -> str:
-    text = cell.removeprefix("'")
-    return text if text != cell and guard(text) == cell else cell
+    return cell[1:] if cell.startswith("'") and guard(cell[1:]) == cell else cell
 
 
 def _cells(entry: BookEntry) -> list[object]:
@@ -115,7 +114,8 @@ def _entry(store: Store, purchase_id: str) -> BookEntry:
     with store.read():
         case = cases.of_purchase(store, purchase_id)
         executions.lapse(case, clock.now_ms())
-        granted = history.standing_authorization(store, case)
+        # After an expiry that is not stored yet, the case knows better than the table.
+        granted = None if case.unsaved_moves else history.standing(history.authorizations(store, purchase_id))
         device = None if case.latest is None else devices.name_of(store, case.latest.device_id)
     purchase = case.purchase
 

@@ -1,5 +1,6 @@
 """A purchase with one of its executions and the active authorization, read and saved together as a `Case`."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -20,6 +21,38 @@ from edgeconsole.orders.records import (
 from edgeconsole.store.database import Store
 
 LIVE_STATUSES = ("PENDING", "RUNNING", "WAITING_CONFIRMATION", "ORDERING")
+# What `_case` takes, from authorizations a, executions e and purchases p.
+_COLUMNS = (
+    "a.id, a.status, a.attempt_id, e.id, e.device_id, e.created_at, e.expires_at_ms, e.outcome,"
+    " p.id, p.title, p.sku, p.quantity, p.currency, p.max_total_minor, p.description, p.content_sha256,"
+    " p.created_by, p.created_at, p.status, p.version, p.cancel_requested, p.order_reference,"
+    " p.reference, p.ordered_unit_price_minor, p.ordered_at"
+)
+# Each list of statuses must match the index authorizations_one_active word for word, or SQLite ignores it.
+_OF_PURCHASE = f"""
+    SELECT {_COLUMNS} FROM purchases p LEFT JOIN executions e ON e.id = p.execution_id
+    LEFT JOIN authorizations a ON a.execution_id = e.id
+        AND a.status IN ('PENDING_DELIVERY', 'DELIVERED', 'ACKNOWLEDGED', 'EXECUTING')
+    WHERE p.id = ?"""
+_OF_EXECUTION = f"""
+    SELECT {_COLUMNS} FROM executions e JOIN purchases p ON p.id = e.purchase_id
+    LEFT JOIN authorizations a ON a.execution_id = e.id
+        AND a.status IN ('PENDING_DELIVERY', 'DELIVERED', 'ACKNOWLEDGED', 'EXECUTING')
+    WHERE e.id = ? AND e.device_id = ?"""
+_NEWEST = f"""
+    SELECT {_COLUMNS} FROM purchases p LEFT JOIN executions e ON e.id = p.execution_id
+    LEFT JOIN authorizations a ON a.execution_id = e.id
+        AND a.status IN ('PENDING_DELIVERY', 'DELIVERED', 'ACKNOWLEDGED', 'EXECUTING')
+    WHERE p.sequence < :below AND (:pattern IS NULL
+        OR concat_ws(' ', p.title, p.sku, p.reference, p.order_reference, p.description) GLOB :pattern)
+    ORDER BY p.sequence DESC"""
+_NEWEST_OF_STATUS = f"""
+    SELECT {_COLUMNS} FROM purchases p LEFT JOIN executions e ON e.id = p.execution_id
+    LEFT JOIN authorizations a ON a.execution_id = e.id
+        AND a.status IN ('PENDING_DELIVERY', 'DELIVERED', 'ACKNOWLEDGED', 'EXECUTING')
+    WHERE p.status = :status AND p.sequence < :below AND (:pattern IS NULL
+        OR concat_ws(' ', p.title, p.sku, p.reference, p.order_reference, p.description) GLOB :pattern)
+    ORDER BY p.sequence DESC"""
 
 
 class Move(Struct):
@@ -88,39 +121,24 @@ class Case(Struct):
 
 def of_purchase(store: Store, purchase_id: str) -> Case:
     """The purchase, with its latest execution."""
-    # The list of statuses must match the index authorizations_one_active word for word, or SQLite ignores it.
-    row = store.row(
-        "SELECT a.id, a.status, a.attempt_id, e.id, e.device_id, e.created_at, e.expires_at_ms, e.outcome,"
-        " p.id, p.title, p.sku, p.quantity, p.currency, p.max_total_minor, p.description, p.content_sha256,"
-        " p.created_by, p.created_at, p.status, p.version, p.cancel_requested, p.order_reference,"
-        " p.reference, p.ordered_unit_price_minor, p.ordered_at"
-        " FROM purchases p LEFT JOIN executions e ON e.id = p.execution_id"
-        " LEFT JOIN authorizations a ON a.execution_id = e.id"
-        " AND a.status IN ('PENDING_DELIVERY', 'DELIVERED', 'ACKNOWLEDGED', 'EXECUTING') WHERE p.id = ?",
-        purchase_id,
-    )
+    row = store.row(_OF_PURCHASE, purchase_id)
     if row is None:
         raise not_found("there is no purchase with that id")
     return _case(*row)
 
 
 def of_execution(store: Store, device_id: str, execution_id: str) -> Case:
-    """One statement, since every heartbeat runs it."""
-    row = store.row(
-        "SELECT a.id, a.status, a.attempt_id, e.id, e.device_id, e.created_at, e.expires_at_ms, e.outcome,"
-        " p.id, p.title, p.sku, p.quantity, p.currency, p.max_total_minor, p.description, p.content_sha256,"
-        " p.created_by, p.created_at, p.status, p.version, p.cancel_requested, p.order_reference,"
-        " p.reference, p.ordered_unit_price_minor, p.ordered_at"
-        " FROM executions e JOIN purchases p ON p.id = e.purchase_id"
-        " LEFT JOIN authorizations a ON a.execution_id = e.id"
-        " AND a.status IN ('PENDING_DELIVERY', 'DELIVERED', 'ACKNOWLEDGED', 'EXECUTING')"
-        " WHERE e.id = ? AND e.device_id = ?",
-        execution_id,
-        device_id,
-    )
+    row = store.row(_OF_EXECUTION, execution_id, device_id)
     if row is None:
         raise not_found("this device has no execution with that id")
     return _case(*row)
+
+
+def newest_first(store: Store, status: str | None, pattern: str | None, below: int) -> Iterator[Case]:
+    """Those before the sequence number `below` whose text matches a GLOB pattern. Read as they are taken."""
+    statement = _NEWEST if status is None else _NEWEST_OF_STATUS
+    for row in store.db.execute(statement, {"status": status, "pattern": pattern, "below": below}):
+        yield _case(*row)
 
 
 def not_found(message: str) -> Refusal:

@@ -15,6 +15,7 @@ from edgeconsole.orders.records import timestamp
 from edgeconsole.store.database import Store
 
 _HEARD_FOLDER = "devices-heard"
+_LOOK_EVERY_MS = 1000
 
 
 class Device(Struct):
@@ -87,6 +88,10 @@ def name_of(store: Store, device_id: str) -> str:
 
 def note_heard(store: Store, device_id: str, now_ms: int) -> None:
     """Keep the time as that of an empty file, unsynced and only now and then, to spare the flash."""
+    looked_at_ms = store.cache.setdefault(_HEARD_FOLDER, {})
+    if 0 <= now_ms - looked_at_ms.get(device_id, 0) < _LOOK_EVERY_MS:
+        return
+    looked_at_ms[device_id] = now_ms
     for path, step_seconds in _marks(store, device_id):
         if not 0 <= now_ms - _marked_at_ms(path) < step_seconds * 1000:
             # A full or read-only disk must not stop the device.

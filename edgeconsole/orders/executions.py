@@ -1,7 +1,7 @@
 """How long an execution lives, and what becomes of a purchase whose device is no longer heard from."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 import apsw
 
@@ -52,14 +52,21 @@ def expire_all(store: Store, now_ms: int) -> None:
         expire(store, cases.of_purchase(store, purchase_id), now_ms)
 
 
-def store_expiries(store: Store) -> None:
+def store_expiries(store: Store) -> bool:
     """Make due expiries final before anyone sees them, so that setting the clock back cannot undo them.
 
-    Reading must go on while the disk takes no writes. The reader then applies `lapse` to its own copy.
+    Says whether all are stored. Reading must go on while the disk takes no writes, and the reader then
+    applies `lapse` to its own copy.
     """
-    if not store.db.in_transaction and lapsed_purchase_ids(store, clock.now_ms()):
-        with suppress(apsw.Error), store.write():
-            expire_all(store, clock.now_ms())
+    if store.db.in_transaction:
+        return False
+    if lapsed_purchase_ids(store, clock.now_ms()):
+        try:
+            with store.write():
+                expire_all(store, clock.now_ms())
+        except apsw.Error:
+            return False
+    return True
 
 
 @contextmanager

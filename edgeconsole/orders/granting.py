@@ -10,7 +10,15 @@ from edgeconsole.errors import Conflict, Refusal, Unacceptable
 from edgeconsole.orders import cases, executions, history, reviews
 from edgeconsole.orders.cases import Case
 from edgeconsole.orders.inputs import Choice, ShortChoice
-from edgeconsole.orders.records import Authorization, Facts, Observation, Purchase, Review, timestamp
+from edgeconsole.orders.records import (
+    Authorization,
+    AuthorizationState,
+    Facts,
+    Observation,
+    Purchase,
+    Review,
+    timestamp,
+)
 from edgeconsole.store.database import Store
 
 # For one search. Authorizations are never dropped, so changing one's mind has a limit.
@@ -187,4 +195,5 @@ def _grant(store: Store, case: Case, chosen: Observation, review: Review) -> Aut
         granted.status,
         msgspec.json.encode(granted),
     )
+    case.authorization = AuthorizationState(granted.id, granted.status, None)
     return granted

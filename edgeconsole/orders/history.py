@@ -24,13 +24,17 @@ def observations(store: Store, case: Case) -> list[Observation]:
     return [msgspec.json.decode(record, type=Observation) for (record,) in rows]
 
 
-def earlier_observations(store: Store, case: Case) -> list[Observation]:
+def all_observations(store: Store, case: Case) -> tuple[list[Observation], list[Observation]]:
+    """Those of the case's own execution, and those of earlier ones."""
     rows = store.rows(
-        "SELECT record FROM observations WHERE purchase_id = ? AND execution_id != ? ORDER BY sequence",
-        case.purchase.id,
-        case.latest and case.latest.id,
+        "SELECT record FROM observations WHERE purchase_id = ? ORDER BY sequence", case.purchase.id
     )
-    return [msgspec.json.decode(record, type=Observation) for (record,) in rows]
+    own: list[Observation] = []
+    earlier: list[Observation] = []
+    for (record,) in rows:
+        seen = msgspec.json.decode(record, type=Observation)
+        (own if seen.execution_id == case.execution.id else earlier).append(seen)
+    return own, earlier
 
 
 def reviews(store: Store, purchase_id: str) -> list[Review]:
@@ -61,26 +65,25 @@ def go_ahead(store: Store, purchase_id: str) -> tuple[int, str] | None:
 
 
 def offer_changes(case: Case, past: list[PurchaseEvent], granted: list[Authorization]) -> list[OfferChange]:
-    """The latest one for each candidate of the case's own execution."""
+    """For each candidate of the case's own execution, the last rise in price and any other change since."""
     execution_id = case.latest and case.latest.id
     keys = {each.id: each.candidate_key for each in granted if each.execution_id == execution_id}
-    latest = {}
+    rises: dict[str, OfferChange] = {}
+    others: dict[str, OfferChange] = {}
     for event in past:
         if event.type == "OFFER_CHANGED" and (key := keys.get(str(event.data["authorization_id"]))):
-            latest[key] = OfferChange(key, str(event.data["changed"]), event.data["seen"], event.created_at)
-    return list(latest.values())
+            change = OfferChange(key, str(event.data["changed"]), event.data["seen"], event.created_at)
+            if change.changed == "unit_price_minor":
+                rises[key] = change
+                others.pop(key, None)
+            else:
+                others[key] = change
+    return [*rises.values(), *others.values()]
 
 
-def standing_authorization(store: Store, case: Case) -> Authorization | None:
-    """The one that is active or was used. A purchase has at most one."""
-    if case.authorization is not None:
-        return authorization(store, case.authorization.id)
-    row = store.row(
-        "SELECT snapshot, status, attempt_id FROM authorizations"
-        " WHERE purchase_id = ? AND attempt_id IS NOT NULL",
-        case.purchase.id,
-    )
-    return None if row is None else _authorization(*row)
+def standing(granted: list[Authorization]) -> Authorization | None:
+    """The one of a purchase's authorizations that is active or was used. It can only be the last."""
+    return granted[-1] if granted and granted[-1].status not in ("SUPERSEDED", "REVOKED") else None
 
 
 def authorizations(store: Store, purchase_id: str) -> list[Authorization]:

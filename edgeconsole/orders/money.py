@@ -20,6 +20,10 @@ _MEANT = {"RMB": "CNY", "YUAN": "CNY", "元": "CNY", "人民币": "CNY", "YEN": 
 _SIGNS = {
     "$": "USD AUD CAD NZD HKD SGD TWD MXN ARS CLP COP UYU",
     "US$": "USD",
+    "A$": "AUD",
+    "CA$": "CAD",
+    "CN¥": "CNY",
+    "JP¥": "JPY",
     "HK$": "HKD",
     "NT$": "TWD",
     "R$": "BRL",
@@ -35,7 +39,19 @@ _SIGNS = {
     "KR": "SEK NOK DKK ISK",
     "ZŁ": "PLN",
     "KČ": "CZK",
+    "FT": "HUF",
+    "LEI": "RON",
+    "FR": "CHF",
+    "R": "ZAR",
+    "RM": "MYR",
+    "RP": "IDR",
+    "฿": "THB",
+    "₫": "VND",
+    "₪": "ILS",
+    "₱": "PHP",
+    "₴": "UAH",
 }
+_PLAIN_AMOUNT = re.compile("(?P<whole>[0-9]{1,12})(?:[.,](?P<fraction>[0-9]{1,2}))?")
 # Digits, or groups of them with one mark throughout. India groups by two before the last three.
 _WHOLE = r"[0-9]*|[1-9][0-9]{0,2}(?P<group>[., '’])(?:[0-9]{2,3}(?P=group))*[0-9]{3}"
 _NUMBER = rf"(?P<whole>{_WHOLE})(?:(?P<point>[.,])(?P<fraction>[0-9]+))?"
@@ -46,7 +62,8 @@ def decimals(currency: str) -> int:
 
 
 def check_currency(field: str, code: str) -> None:
-    if not any(code in known.split() for known in (_TWO_PLACES, _NO_PLACES, _THREE_PLACES)):
+    is_listed = code in _TWO_PLACES or code in _NO_PLACES or code in _THREE_PLACES
+    if not (is_listed and len(code) == 3 and code.isalpha()):
         example = _MEANT.get(code, "USD, EUR or CNY")
         problem = f"must be an ISO 4217 code such as {example}, not {code[:20]!r}"
         raise Invalid(field, problem, reason="currency_unknown", example=example)
@@ -65,14 +82,20 @@ def show(minor: int, currency: str) -> str:
 
 def read_amount(field: str, text: str, currency: str) -> int:
     """In minor units. `12.50`, `12,50`, `1.250,00 €` and `USD 1,250.00` are clear; `1,250` is refused."""
-    parts = re.fullmatch(r"([^0-9.,]*)([0-9.,'’ ]*[0-9])(?:[.,]-)?([^0-9]*)", _plain(text))
+    places = decimals(currency)
+    # Nearly every amount of a long sheet is this plain.
+    if (plain := _PLAIN_AMOUNT.fullmatch(text)) and len(plain["fraction"] or "") <= places:
+        return int(plain["whole"] + (plain["fraction"] or "").ljust(places, "0"))
+    # A sign may end in a point, as in "kr. 12,50".
+    text = re.sub(r"(?<=[A-Za-z])\.(?= |$)", "", _plain(text))
+    parts = re.fullmatch(r"([^0-9.,]*)([0-9.,'’ ]*[0-9])(?:[.,]-)?([^0-9]*)", text)
     sign = "" if parts is None else (parts[1] + parts[3]).strip().upper()
     if parts is None or not (sign in ("", currency) or sign in _SIGNS or re.fullmatch("[A-Z]{3}", sign)):
         raise _not_a_number(field, text, "an amount such as 12.50")
     if sign not in ("", currency) and currency not in _SIGNS.get(sign, _MEANT.get(sign, "")):
         problem = f"is marked {sign}, but the currency is {currency}"
         raise Invalid(field, problem, reason="amount_currency", sign=sign, currency=currency)
-    places, number = decimals(currency), parts[2]
+    number = parts[2]
     if places == 0 and _is_ambiguous(number):
         # Nobody writes a fraction of a yen.
         number = re.sub("[.,]", "", number)
@@ -88,6 +111,8 @@ def read_amount(field: str, text: str, currency: str) -> int:
 
 def read_count(field: str, text: str) -> int:
     """A whole number, which a spreadsheet may have saved as `2.0` or `2,00`."""
+    if text.isascii() and text.isdigit() and len(text) < 10:
+        return int(text)
     expected, number = "a whole number such as 2", _plain(text)
     if _is_ambiguous(number) and not number.endswith("000"):
         # 1,200 cannot be 1.2 items, though 2.000 may be two.

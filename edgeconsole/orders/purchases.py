@@ -2,13 +2,15 @@
 
 import hashlib
 
+import msgspec
+
 from edgeconsole import clock, ids, validation
 from edgeconsole.authority import access, audit
 from edgeconsole.authority.access import Caller
 from edgeconsole.errors import Conflict, Invalid
 from edgeconsole.orders import cases, executions, history, inputs, money
 from edgeconsole.orders.inputs import NewPurchase, Resolution, TypedPurchase
-from edgeconsole.orders.records import Facts, Purchase, timestamp
+from edgeconsole.orders.records import Facts, Purchase, PurchaseEvent, timestamp
 from edgeconsole.store.database import Store
 
 # For each user who files with a token. Purchases are never dropped, so these two protect the disk.
@@ -39,19 +41,49 @@ def read_typed(typed: TypedPurchase) -> NewPurchase:
 
 
 def file(store: Store, caller: Caller, wanted: NewPurchase) -> Purchase:
-    return file_all(store, caller, [wanted])[0]
-
-
-def file_all(store: Store, caller: Caller, all_wanted: list[NewPurchase]) -> list[Purchase]:
-    for wanted in all_wanted:
-        wanted.check()
-        money.check_currency("currency", wanted.currency)
+    wanted.check()
+    money.check_currency("currency", wanted.currency)
     with access.change(store, caller, "order.file", executions.ROLE_CHANGED):
-        now_ms = clock.now_ms()
-        filed = [_insert(store, caller, wanted, now_ms) for wanted in all_wanted]
-        if filed and not caller.is_local:
-            _require_within_daily_limit(store, caller, now_ms)
-        return filed
+        [purchase_id] = insert_all(store, caller, [wanted])
+        audit.record(store, caller, "order.file", purchase_id)
+        return cases.of_purchase(store, purchase_id).purchase
+
+
+def insert_all(store: Store, caller: Caller, all_wanted: list[NewPurchase]) -> list[str]:
+    """Store checked purchases inside the caller's change, which audits them. Gives their ids."""
+    now_ms = clock.now_ms()
+    if not caller.is_local:
+        _count_against_daily_limit(store, caller.user, all_wanted, now_ms)
+    created_at = timestamp(now_ms)
+    # Ids in order go into the indexes with few page writes.
+    purchase_ids = sorted(ids.new_uuid() for _ in all_wanted)
+    store.db.executemany(
+        "INSERT INTO purchases (id, title, sku, quantity, currency, max_total_minor, description, reference,"
+        " content_sha256, created_by, created_at, status, version)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'PENDING', 1)",
+        (
+            (
+                purchase_id,
+                wanted.title,
+                wanted.sku,
+                wanted.quantity,
+                wanted.currency,
+                wanted.max_total_minor,
+                wanted.description,
+                wanted.reference,
+                hashlib.sha256(validation.canonical_json([purchase_id, wanted])).hexdigest(),
+                caller.user,
+                created_at,
+            )
+            for purchase_id, wanted in zip(purchase_ids, all_wanted, strict=True)
+        ),
+    )
+    event = msgspec.json.encode(PurchaseEvent("TASK_CREATED", 1, caller.user, created_at, {}))
+    store.db.executemany(
+        "INSERT INTO purchase_events (purchase_id, version, record) VALUES (?, 1, ?)",
+        ((purchase_id, event) for purchase_id in purchase_ids),
+    )
+    return purchase_ids
 
 
 def copy(store: Store, caller: Caller, purchase_id: str) -> Purchase:
@@ -105,42 +137,29 @@ def resolve(store: Store, caller: Caller, purchase_id: str, resolution: Resoluti
         return purchase
 
 
-def _insert(store: Store, caller: Caller, wanted: NewPurchase, now_ms: int) -> Purchase:
-    purchase_id = ids.new_uuid()
-    store.execute(
-        "INSERT INTO purchases (id, title, sku, quantity, currency, max_total_minor, description, reference,"
-        " content_sha256, created_by, created_at, status, version)"
-        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'PENDING', 0)",
-        purchase_id,
-        wanted.title,
-        wanted.sku,
-        wanted.quantity,
-        wanted.currency,
-        wanted.max_total_minor,
-        wanted.description,
-        wanted.reference,
-        hashlib.sha256(validation.canonical_json([purchase_id, wanted])).hexdigest(),
-        caller.user,
-        timestamp(now_ms),
-    )
-    case = cases.of_purchase(store, purchase_id)
-    cases.change(store, case, "TASK_CREATED", caller.user, now_ms, {})
-    audit.record(store, caller, "order.file", purchase_id)
-    return case.purchase
-
-
-def _require_within_daily_limit(store: Store, caller: Caller, now_ms: int) -> None:
-    count, text_bytes = store.row(
-        "SELECT count(*), total(octet_length(title) + octet_length(sku)"
-        " + coalesce(octet_length(description), 0) + coalesce(octet_length(reference), 0))"
-        " FROM purchases WHERE created_by = ? AND created_at BETWEEN ? AND ?",
-        caller.user,
-        timestamp(now_ms - _DAY_MS),
-        timestamp(now_ms),
+def _count_against_daily_limit(store: Store, user: str, all_wanted: list[NewPurchase], now_ms: int) -> None:
+    """A user's day starts with their first filing after the last day has ended."""
+    since_ms, count, text_bytes = store.row(
+        "SELECT since_ms, count, text_bytes FROM filing_days WHERE user = ? AND since_ms BETWEEN ? AND ?",
+        user,
+        now_ms - _DAY_MS,
+        now_ms + _DAY_MS,
+    ) or (now_ms, 0, 0)
+    count += len(all_wanted)
+    text_bytes += sum(
+        len(f"{each.title}{each.sku}{each.description or ''}{each.reference or ''}".encode())
+        for each in all_wanted
     )
     if count > MAX_FILED_A_DAY or text_bytes > MAX_TEXT_BYTES_A_DAY:
         message = (
             f"a user may file {MAX_FILED_A_DAY:,} purchases, with {MAX_TEXT_BYTES_A_DAY // 1024} KiB of text,"
-            " in 24 hours; wait, or file them with `edgeconsole order` on the box"
+            " in a day; wait, or file them with `edgeconsole order` on the box"
         )
         raise Conflict("too_many_purchases", message)
+    store.execute(
+        "INSERT OR REPLACE INTO filing_days (user, since_ms, count, text_bytes) VALUES (?, ?, ?, ?)",
+        user,
+        since_ms,
+        count,
+        text_bytes,
+    )

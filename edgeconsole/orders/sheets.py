@@ -3,13 +3,13 @@
 import csv
 import io
 from collections import Counter
-from itertools import islice
+from itertools import islice, zip_longest
 
 import msgspec
 from msgspec import Struct
 
 from edgeconsole import ids, validation
-from edgeconsole.authority import access
+from edgeconsole.authority import access, audit
 from edgeconsole.authority.access import Caller
 from edgeconsole.errors import BadInput, Invalid, Refusal
 from edgeconsole.orders import books, executions, money, purchases
@@ -56,61 +56,71 @@ class Imported(Struct):
 
 def preview(store: Store, text: str, *, again: bool = False) -> Preview:
     """With `again`, rows that an earlier import filed count as new."""
-    # Neither a file's line ends nor the spaces of text pasted from a web page make a row a new one.
-    sheet = _read(text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\xa0", " "))
+    sheet = _read(text)
     if not again:
         with store.read():
-            _mark_filed(store, sheet.rows)
-            sheet.problems = sorted(sheet.problems + _edited(store, sheet.rows), key=lambda each: each.row)
+            _compare_with_filed(store, sheet, _digests(store, sheet))
     return sheet
 
 
 def apply(store: Store, caller: Caller, text: str, *, again: bool = False) -> Imported:
+    sheet = _read(text)
+    digests = _digests(store, sheet)
     with access.change(store, caller, "order.file", executions.ROLE_CHANGED):
-        sheet = preview(store, text, again=again)
+        if not again:
+            _compare_with_filed(store, sheet, digests)
         if sheet.problems:
             raise _refusal(f"nothing was filed: {describe(sheet.problems[0])}", "sheet_problems")
-        wanted = [row.purchase for row in sheet.rows if not row.already_filed]
-        filed, sheet_id = purchases.file_all(store, caller, wanted), ids.new_uuid()
-        for asked, purchase in zip(wanted, filed, strict=True):
-            store.execute(
-                "INSERT INTO sheet_rows (purchase_id, sheet_id, row_digest) VALUES (?, ?, ?)",
-                purchase.id,
-                sheet_id,
-                _digest(store, asked),
-            )
-    return Imported([purchase.id for purchase in filed], len(sheet.rows) - len(filed))
+        new = [row for row in sheet.rows if not row.already_filed]
+        if not new:
+            return Imported([], len(sheet.rows))
+        filed, sheet_id = purchases.insert_all(store, caller, [row.purchase for row in new]), ids.new_uuid()
+        store.db.executemany(
+            "INSERT INTO sheet_rows (purchase_id, sheet_id, row_digest) VALUES (?, ?, ?)",
+            ((purchase_id, sheet_id, digests[row.row]) for purchase_id, row in zip(filed, new, strict=True)),
+        )
+        audit.record(store, caller, "order.file", filed[0], f"the first of {len(filed)} from one sheet")
+    return Imported(filed, len(sheet.rows) - len(filed))
 
 
 def describe(problem: Problem) -> str:
     return f"row {problem.row}, column {problem.column}: {problem.message}"
 
 
-def _digest(store: Store, wanted: NewPurchase) -> str:
-    return store.digest("sheet row", validation.canonical_json(wanted))
+def _digests(store: Store, sheet: Preview) -> dict[int, str]:
+    """By row number. Half of a digest tells rows apart as well, and keeps their index small."""
+    return {
+        row.row: store.digest("sheet row", validation.canonical_json(row.purchase))[:32] for row in sheet.rows
+    }
 
 
-def _mark_filed(store: Store, rows: list[Row]) -> None:
+def _compare_with_filed(store: Store, sheet: Preview, digests: dict[int, str]) -> None:
+    found = store.rows(
+        "SELECT row_digest FROM sheet_rows WHERE row_digest IN (SELECT value FROM json_each(?))",
+        msgspec.json.encode(list(digests.values())).decode(),
+    )
     # A sheet may want the same thing twice, so equal rows are counted.
-    seen: Counter[str] = Counter()
-    for row in rows:
-        digest = _digest(store, row.purchase)
-        seen[digest] += 1
-        filed = store.value("SELECT count(*) FROM sheet_rows WHERE row_digest = ?", digest)
-        row.already_filed = seen[digest] <= filed
+    unmatched = Counter(digest for (digest,) in found)
+    for row in sheet.rows:
+        if unmatched.get(digests[row.row]):
+            unmatched[digests[row.row]] -= 1
+            row.already_filed = True
+    edited = _edited(store, sheet.rows, set(digests.values()))
+    sheet.problems = sorted(sheet.problems + edited, key=lambda each: each.row)
 
 
-def _edited(store: Store, rows: list[Row]) -> list[Problem]:
+def _edited(store: Store, rows: list[Row], in_sheet: set[str]) -> list[Problem]:
     """New rows that are corrections of filed ones, by reference and product. Filing them would buy twice."""
     new = [row for row in rows if row.purchase.reference and not row.already_filed]
     if not new:
         return []
-    in_sheet = {_digest(store, row.purchase) for row in rows}
+    # Once the go-ahead is given, a cancel no longer means that there is no order.
     earlier = store.rows(
         "SELECT r.row_digest, p.reference, p.title, p.sku"
-        " FROM purchases p JOIN sheet_rows r ON r.purchase_id = p.id"
+        " FROM purchases p CROSS JOIN sheet_rows r ON r.purchase_id = p.id"
         " WHERE p.reference IN (SELECT value FROM json_each(?))"
-        " AND NOT p.cancel_requested AND p.status NOT IN ('NO_MATCH', 'FAILED', 'CANCELED')",
+        " AND p.status NOT IN ('NO_MATCH', 'FAILED', 'CANCELED')"
+        " AND NOT (p.cancel_requested AND p.status IN ('RUNNING', 'WAITING_CONFIRMATION'))",
         msgspec.json.encode([row.purchase.reference for row in new]).decode(),
     )
     replaced = {
@@ -125,6 +135,8 @@ def _edited(store: Store, rows: list[Row]) -> list[Problem]:
 
 
 def _read(text: str) -> Preview:
+    # Neither a file's line ends nor the spaces of text pasted from a web page make a row a new one.
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\xa0", " ")
     separator, header_row = _find_header(text)
     records = _records(text, separator)
     header = records[header_row - 1]
@@ -134,7 +146,7 @@ def _read(text: str) -> Preview:
     body = [
         (number, cells)
         for number, cells in enumerate(records, 1)
-        if number > header_row and any(map(str.strip, cells)) and list(map(_column_name, cells)) != names
+        if number > header_row and any(map(str.strip, cells)) and not _repeats_header(cells, names)
     ]
     if not body:
         raise _refusal(f"the sheet has no rows below its header in row {header_row}", "sheet_empty")
@@ -180,6 +192,10 @@ def _column_name(cell: str) -> str:
     return _OTHER_NAMES.get(name, name)
 
 
+def _repeats_header(cells: list[str], names: list[str]) -> bool:
+    return _column_name(cells[0]) == names[0] and list(map(_column_name, cells)) == names
+
+
 def _check_header(names: list[str], ignored: list[str], row: int) -> None:
     for column in COLUMNS:
         if names.count(column) > 1:
@@ -193,8 +209,8 @@ def _check_header(names: list[str], ignored: list[str], row: int) -> None:
 
 def _read_row(names: list[str], cells: list[str], separator: str) -> NewPurchase:
     _require_aligned(names, cells, separator)
-    given = dict.fromkeys(names, "") | dict(zip(names, cells, strict=False))
-    typed = {name: books.unguard(cell) for name, cell in given.items() if name in COLUMNS}
+    given = zip_longest(names, cells, fillvalue="")
+    typed = {name: books.unguard(cell) for name, cell in given if name in COLUMNS}
     return purchases.read_typed(TypedPurchase(**typed))
 
 

@@ -1,13 +1,11 @@
 """The list and the detail of purchases. Neither ever shows an execution that has run out as live."""
 
-from collections.abc import Iterator
-from itertools import islice
 from typing import Literal
 
 from msgspec import Struct
-from msgspec.structs import asdict
+from msgspec.structs import astuple
 
-from edgeconsole import clock, validation
+from edgeconsole import clock
 from edgeconsole.authority.access import Caller
 from edgeconsole.errors import Invalid
 from edgeconsole.orders import cases, devices, executions, granting, history, money, stages
@@ -91,28 +89,39 @@ def page(
     """Newest first. The cursor is the id of the last purchase of the page before."""
     if len(search) > MAX_SEARCH_LENGTH:
         raise Invalid("search", f"must be at most {MAX_SEARCH_LENGTH} characters")
-    executions.store_expiries(store)
+    needed_status = _STATUS_OF_NEED.get(needs or "")
+    if status and needed_status and status != needed_status:
+        return Page([], None)
     now_ms = clock.now_ms()
+    # An expiry that could not be stored changes the status that is shown.
+    stored_status = (status or needed_status) if executions.store_expiries(store) else None
     with store.read():
         below = (
             2**62 if cursor is None else store.value("SELECT sequence FROM purchases WHERE id = ?", cursor)
         )
         if below is None:
             raise Invalid("cursor", "must be the next_cursor of an earlier page")
-        likely_status = status or _STATUS_OF_NEED.get(needs or "")
-        matching = (
-            case
-            for case in _newest_first(store, likely_status, _pattern(search), below, now_ms)
-            if status in (None, case.purchase.status) and needs in (None, _need_of(case))
-        )
-        found = list(islice(matching, limit + 1))
-        matching.close()
+        found: list[Case] = []
+        for case in cases.newest_first(store, stored_status, _pattern(search), below):
+            executions.lapse(case, now_ms)
+            if status in (None, case.purchase.status) and (needs is None or needs == _need_of(case)):
+                found.append(case)
+                if len(found) > limit:
+                    break
         tasks = [_listed(store, case) for case in found[:limit]]
     return Page(tasks, tasks[-1].id if len(found) > limit else None)
 
 
 def detail(store: Store, caller: Caller, purchase_id: str) -> Detail:
-    executions.store_expiries(store)
+    found, shows_expiry = _detail(store, caller, purchase_id)
+    if shows_expiry and executions.store_expiries(store):
+        # The device may have reported just before the expiry was stored.
+        found, _ = _detail(store, caller, purchase_id)
+    return found
+
+
+def _detail(store: Store, caller: Caller, purchase_id: str) -> tuple[Detail, bool]:
+    """Also whether it shows an expiry that is not stored yet."""
     with store.read():
         case = cases.of_purchase(store, purchase_id)
         events = history.events(store, purchase_id)
@@ -122,25 +131,28 @@ def detail(store: Store, caller: Caller, purchase_id: str) -> Detail:
             moved = {move.new.id: move.new.status for move in case.unsaved_moves}
             for authorization in authorizations:
                 authorization.status = moved.get(authorization.id, authorization.status)
-        observations = history.observations(store, case)
+        observations, earlier_observations = history.all_observations(store, case)
         obstacle = granting.obstacle(caller, case, observations)
-        return Detail(
+        found = Detail(
             task=case.purchase,
-            summary=_summary(store, case, observations),
+            summary=_summary(store, case, observations, authorizations),
             execution=_execution_view(store, case),
             observations=observations,
             offer_changes=history.offer_changes(case, events, authorizations),
-            earlier_observations=history.earlier_observations(store, case),
+            earlier_observations=earlier_observations,
             reviews=history.reviews(store, purchase_id),
             order_authorizations=authorizations,
             events=events,
             can_authorize=not obstacle,
             blocked_reason=obstacle,
         )
+    return found, expiry is not None
 
 
-def _summary(store: Store, case: Case, observations: list[Observation]) -> Summary:
-    stage, granted = stages.stage_of(store, case), history.standing_authorization(store, case)
+def _summary(
+    store: Store, case: Case, observations: list[Observation], authorizations: list[Authorization]
+) -> Summary:
+    stage, granted = stages.stage_of(store, case), history.standing(authorizations)
     chosen_key = granted and granted.candidate_key
     return Summary(
         stage=stage,
@@ -156,15 +168,19 @@ def _summary(store: Store, case: Case, observations: list[Observation]) -> Summa
 def _execution_view(store: Store, case: Case) -> ExecutionView | None:
     if (execution := case.latest) is None:
         return None
-    name = devices.name_of(store, execution.device_id)
-    return validation.extend(
-        execution, ExecutionView, device_name=name, expires_at=timestamp(execution.expires_at_ms)
+    return ExecutionView(
+        id=execution.id,
+        device_id=execution.device_id,
+        device_name=devices.name_of(store, execution.device_id),
+        created_at=execution.created_at,
+        expires_at=timestamp(execution.expires_at_ms),
+        outcome=execution.outcome,
     )
 
 
 def _listed(store: Store, case: Case) -> ListedPurchase:
     return ListedPurchase(
-        **asdict(case.purchase),
+        *astuple(case.purchase),
         authorized=case.authorization is not None,
         stage=stages.stage_of(store, case),
         deadline=_deadline(case),
@@ -192,33 +208,3 @@ def _pattern(search: str) -> str | None:
         return f"[{''.join(spellings)}]" if len(spellings) > 1 or character in "*?[" else character
 
     return f"*{''.join(map(either_case, search.strip()))}*" if search.strip() else None
-
-
-def _newest_first(
-    store: Store, status: str | None, pattern: str | None, below: int, now_ms: int
-) -> Iterator[Case]:
-    """At least the matching cases that have `status` once expiry is applied."""
-    if status is None:
-        rows = store.db.execute(
-            "SELECT id FROM purchases WHERE sequence < :below AND (:pattern IS NULL OR"
-            " concat_ws(' ', title, sku, reference, order_reference, description) GLOB :pattern)"
-            " ORDER BY sequence DESC",
-            {"below": below, "pattern": pattern},
-        )
-    else:
-        rows = store.db.execute(
-            "SELECT id, sequence FROM ("
-            " SELECT id, sequence, title, sku, reference, order_reference, description"
-            " FROM purchases WHERE status = :status"
-            " UNION ALL SELECT p.id, p.sequence, title, sku, reference, order_reference, description"
-            " FROM executions e CROSS JOIN purchases p ON p.id = e.purchase_id"
-            " WHERE e.outcome IS NULL AND e.expires_at_ms <= :now AND p.status != :status"
-            ") WHERE sequence < :below AND (:pattern IS NULL OR"
-            " concat_ws(' ', title, sku, reference, order_reference, description) GLOB :pattern)"
-            " ORDER BY sequence DESC",
-            {"status": status, "now": now_ms, "below": below, "pattern": pattern},
-        )
-    for purchase_id, *_ in rows:
-        case = cases.of_purchase(store, purchase_id)
-        executions.lapse(case, now_ms)
-        yield case

@@ -29,6 +29,9 @@ from tests.orders.actors import WANTED
         ("19.99 usd", "USD", 1999),
         ("￥１２．５", "CNY", 1250),
         ("12元", "CNY", 1200),
+        ("1.250,50 kr.", "DKK", 125_050),
+        ("Fr. 12.50", "CHF", 1250),
+        ("1 250,50 Ft", "HUF", 125_050),
         ("RMB 12", "CNY", 1200),
         ("1,250", "JPY", 1250),
         ("1250.00", "JPY", 1250),
@@ -56,7 +59,10 @@ def test_an_amount_is_read_as_it_was_meant(text, currency, minor):
             (text, "USD", "not_a_number")
             for text in ("1e21", "-5", "5-", "(5)", "5k", "5%", "1,2,3", "1.250.00")
         ),
-        *((text, "USD", "not_a_number") for text in ("12 50", "10-20", "free", "$", ",", "9" * 5000)),
+        *(
+            (text, "USD", "not_a_number")
+            for text in ("12 50", "kr.50", "10-20", "free", "$", ",", "9" * 5000)
+        ),
     ],
     ids=lambda value: value[:20],
 )

@@ -72,6 +72,15 @@ def test_a_review_is_called_for_once_and_again_before_its_deadline(site, deal, p
     )
 
 
+def test_no_reminder_comes_for_an_authorization_that_the_device_has_not_collected(site, deal, pass_time):
+    deal.reach("GRANTED")
+    take_due(site)
+
+    pass_time(23 * HOUR)
+
+    assert names(site) == []
+
+
 def test_an_authorization_ends_the_reminder_and_a_changed_offer_brings_it_back(site, admin, pass_time):
     _, changed = (Deal(admin, site.robot(name)).reach("ACKNOWLEDGED") for name in "ab")
     take_due(site)

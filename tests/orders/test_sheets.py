@@ -1,6 +1,7 @@
 import pytest
 
 from edgeconsole.orders import sheets
+from tests.orders.actors import Deal
 
 HEADER = "title,sku,quantity,currency,budget,description,reference\n"
 CLEAN = HEADER + 'Cable,"2 m, blue",2,EUR,1250.50,"For the\nrack",PO-1\n保险丝,007,10,CNY,,,\n'
@@ -59,6 +60,30 @@ def test_a_corrected_row_is_not_bought_beside_the_first_version(site, admin):
 
     admin.post(f"/{first}/cancel")
     assert len(apply(admin, corrected)["filed"]) == 2
+
+
+def test_nor_beside_an_order_that_a_cancel_came_too_late_for(site, admin, robot):
+    (first,) = apply(admin, HEADER + "Fuse,5 A,1,USD,,,PO-1\n")["filed"]
+    deal = Deal(admin, robot, filed=admin.get(f"/{first}")["task"]).reach("EXECUTING")
+
+    for step in (deal.cancel, deal.result):
+        step()
+        assert site.refusal(lambda: apply(admin, HEADER + "Fuse,5 A,3,USD,,,PO-1\n")) == (
+            400,
+            "invalid_sheet",
+        )
+
+
+def test_a_long_sheet_is_filed_in_its_order_with_one_audit_entry(site, admin):
+    rows = "".join(f"Item {number},a,1,USD,,,\n" for number in range(sheets.MAX_ROWS))
+
+    purchase_ids = apply(admin, HEADER + rows)["filed"]
+
+    assert [title for title, *_ in filed(admin)] == [f"Item {number}" for number in range(475, 500)]
+    assert Deal(admin, None, filed={"id": purchase_ids[0]}).events == ["TASK_CREATED"]
+    assert site.store.rows("SELECT subject, detail FROM audit WHERE action = 'order.file'") == [
+        (purchase_ids[0], "the first of 500 from one sheet")
+    ]
 
 
 def test_every_bad_row_is_named_and_the_good_ones_are_not_filed(site, admin):

@@ -12,6 +12,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_stat
 from edgeconsole import clock
 from edgeconsole.orders import executions
 from tests.orders.actors import DAY, MINUTE, Deal, Site, new_id
+from tests.trials.sizes import size
 
 ACTIVE = ("PENDING_DELIVERY", "DELIVERED", "ACKNOWLEDGED", "EXECUTING")
 either, any_index = st.integers(0, 1), st.integers(0, 30)
@@ -171,7 +172,7 @@ class Orders(RuleBasedStateMachine):
 
 def test_no_sequence_of_steps_breaks_the_rules():
     limits = settings(
-        max_examples=50,
+        max_examples=size(25, 200),
         stateful_step_count=40,
         derandomize=True,
         database=None,
@@ -180,6 +181,6 @@ def test_no_sequence_of_steps_breaks_the_rules():
     )
     run_state_machine_as_test(Orders, settings=limits)
 
-    deep_states = {"CONSUMED", "SUPERSEDED", "REVOKED", "MANUAL_REQUIRED", "CANCELED"}
+    deep_states = {"CONSUMED", "SUPERSEDED", "REVOKED", "MANUAL_REQUIRED", *size([], ["CANCELED"])}
     refusals = {"authorization_used", "authorization_ended", "execution_expired"}
     assert deep_states | refusals <= set(reached), "the walk must get far enough to prove something"

@@ -91,3 +91,24 @@ def test_a_risen_price_must_fit_the_budget(site, deal):
     choice = deal.choice(new_unit_price_minor=2501)
 
     assert site.refusal(lambda: deal.authorize(choice)) == (422, "over_budget")
+
+
+def test_a_risen_price_still_counts_after_another_change(deal):
+    deal.reach("ACKNOWLEDGED").begin(unit_price_minor=1200)
+    deal.authorize(deal.choice(new_unit_price_minor=1200))
+    deal.collect()
+    deal.acknowledge()
+
+    deal.begin(quantity=1)
+
+    changes = [(change["changed"], change["seen"]) for change in deal.detail["offer_changes"]]
+    assert changes == [("unit_price_minor", 1200), ("quantity", 1)]
+
+
+def test_a_status_that_cannot_have_the_need_is_not_walked_through(site, admin):
+    admin.post("/import", {"csv": "title,sku,currency\n" + "A,a,USD\n" * 50})
+    rows_read = []
+    site.store.db.row_trace = lambda _, row: rows_read.append(row) or row
+
+    assert admin.get("?status=PENDING&needs=person")["tasks"] == []
+    assert len(rows_read) < 10

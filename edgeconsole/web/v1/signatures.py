@@ -55,7 +55,8 @@ def admit(request: ApiRequest) -> None:
         raise devices.unknown_key()
     devices.require_active(request.store, device_id)
     request.seal = _Seal(device_id, key, signature)
-    now = clock.now_ms() // 1000
+    now_ms = clock.now_ms()
+    now = now_ms // 1000
     if abs(now - created) > MAX_SKEW_SECONDS:
         message = f"created is over {MAX_SKEW_SECONDS} s from the server's clock; sign again with server_time"
         raise Unauthenticated("signature_expired", message, server_time=now)
@@ -63,7 +64,7 @@ def admit(request: ApiRequest) -> None:
         request.seal = None
         raise _invalid("Content-Digest must be sha-256=:BASE64: of the body as it is sent")
     request.peer = device_id
-    devices.note_heard(request.store, device_id, clock.now_ms())
+    devices.note_heard(request.store, device_id, now_ms)
 
 
 def _read_parameters(signature_input: str) -> tuple[str, int]:
