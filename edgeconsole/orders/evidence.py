@@ -1,7 +1,6 @@
 """Screenshots: files named by their digest, within a quota that never drops what a live execution needs."""
 
 import errno
-import hashlib
 import os
 from contextlib import suppress
 
@@ -161,6 +160,9 @@ def _path(store: Store, sha256: str, extension: str) -> str:
 
 
 def _content(store: Store, sha256: str, extension: str) -> bytes | None:
+    # Not at the top: `status` loads this module, and hashlib costs 0.3 MiB.
+    import hashlib
+
     try:
         image = files.read_bytes(_path(store, sha256, extension))
     except FileNotFoundError:

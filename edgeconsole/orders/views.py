@@ -3,7 +3,7 @@
 from typing import Literal
 
 from msgspec import Struct
-from msgspec.structs import astuple
+from msgspec.structs import asdict
 
 from edgeconsole import clock
 from edgeconsole.authority.access import Caller
@@ -180,7 +180,7 @@ def _execution_view(store: Store, case: Case) -> ExecutionView | None:
 
 def _listed(store: Store, case: Case) -> ListedPurchase:
     return ListedPurchase(
-        *astuple(case.purchase),
+        **asdict(case.purchase),
         authorized=case.authorization is not None,
         stage=stages.stage_of(store, case),
         deadline=_deadline(case),
