@@ -86,9 +86,9 @@ def read_amount(field: str, text: str, currency: str) -> int:
     # Nearly every amount of a long sheet is this plain.
     if (plain := _PLAIN_AMOUNT.fullmatch(text)) and len(plain["fraction"] or "") <= places:
         return int(plain["whole"] + (plain["fraction"] or "").ljust(places, "0"))
-    # A sign may end in a point, as in "kr. 12,50".
+    # A sign may end in a point, as in "kr. 12,50". So "kr.50" may be 50 or 0.50, and is refused.
     text = re.sub(r"(?<=[A-Za-z])\.(?= |$)", "", _plain(text))
-    parts = re.fullmatch(r"([^0-9.,]*)([0-9.,'’ ]*[0-9])(?:[.,]-)?([^0-9]*)", text)
+    parts = re.fullmatch(r"([^0-9.,]*)(?!(?<=[A-Za-z])\.)([0-9.,'’ ]*[0-9])(?:[.,]-)?([^0-9]*)", text)
     sign = "" if parts is None else (parts[1] + parts[3]).strip().upper()
     if parts is None or not (sign in ("", currency) or sign in _SIGNS or re.fullmatch("[A-Z]{3}", sign)):
         raise _not_a_number(field, text, "an amount such as 12.50")
