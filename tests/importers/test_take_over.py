@@ -209,18 +209,23 @@ def test_root_can_take_over_in_another_accounts_folder_and_that_account_can_undo
         owner.run("task", "list")
         for path in (home, *Path(home).rglob("*")):
             os.chown(path, nobody.pw_uid, nobody.pw_gid)
+        # A group that the owner is not in, and so cannot give to the new file.
+        os.chown(crontab, nobody.pw_uid, 0)
+        crontab.chmod(0o664)
 
         owner.run(*words, "--take-over")
 
         assert {path.stat().st_uid for path in Path(home).rglob("*")} == {nobody.pw_uid}
         if not (child := os.fork()):
             try:
+                os.setgroups([])
                 os.setgid(nobody.pw_gid)
                 os.setuid(nobody.pw_uid)
                 owner.run(*words, "--undo")
             finally:
                 os._exit(0)
         os.waitpid(child, 0)
+        assert crontab.stat().st_mode & 0o777 == 0o644
         assert (crontab.read_text(), running_here(owner), listed(owner)) == (
             "@daily /srv/off.sh\n",
             set(),

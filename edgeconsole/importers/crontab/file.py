@@ -73,10 +73,8 @@ def rewrite(crontab: Crontab, text: str) -> None:
     draft = os.path.join(folder, f".{name}.edgeconsole")
     try:
         files.replace_file(draft, text.encode(errors="surrogateescape"), durable=False)
-        old = os.stat(crontab.path)
         with open(os.open(draft, os.O_RDONLY | os.O_NOFOLLOW), "rb") as file:
-            os.chown(file.fileno(), old.st_uid, old.st_gid)
-            os.chmod(file.fileno(), stat.S_IMODE(old.st_mode))
+            _copy_access(crontab.path, file.fileno())
             os.fsync(file.fileno())
         if read_text(crontab.path) != crontab.text:
             raise ValueError(f"{crontab.path} changed meanwhile and was left alone: run the command again")
@@ -86,6 +84,19 @@ def rewrite(crontab: Crontab, text: str) -> None:
     files.sync_folder(folder)
     if os.path.islink(crontab.given_path):
         os.utime(os.path.dirname(crontab.given_path))
+
+
+def _copy_access(path: str, descriptor: int) -> None:
+    old = os.stat(path)
+    mode = stat.S_IMODE(old.st_mode)
+    try:
+        os.chown(descriptor, old.st_uid, old.st_gid)
+    except PermissionError:
+        if os.fstat(descriptor).st_uid != old.st_uid:
+            raise ValueError(f"{path} belongs to another account: run the command as root") from None
+        # The owner is not in its group. No cron minds which it is, but the new one must gain nothing.
+        mode &= ~stat.S_IRWXG | (mode & stat.S_IRWXO) << 3
+    os.chmod(descriptor, mode)
 
 
 def _dialect_of(path: str) -> str | None:
