@@ -47,9 +47,6 @@ def current(store: Store, projects: Collection[str] | None = None, with_orders: 
         seen = [*_server(store, server, now_ms), *_disks(store.folder, now_ms), *_clock(store, now_ms)]
         orders = list(_orders(store, now_ms)) if with_orders else []
     kinds = {concern.kind for concern in raised}
-    if "zone" in kinds:
-        # Its schedules are late, but not because the server is frozen.
-        kinds.add("overdue")
     found = [concern for concern in seen if concern.kind not in kinds] + raised + orders
     return [each for each in found if projects is None or each.project is None or each.project in projects]
 

@@ -47,7 +47,7 @@ def permissions(folder: Folder) -> list[Finding]:
 
 def open_database(folder: Folder) -> tuple[Store | None, Finding]:
     """The store is None unless the other checks can read it."""
-    if not os.path.exists(folder.database):
+    if not (os.path.exists(folder.database) or os.path.exists(folder.plan) or folder.is_served()):
         return None, Finding("database", "warning", f"{folder.data} holds no data yet; start the service")
     try:
         store = Store(folder, upgrade=False)

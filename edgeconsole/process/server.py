@@ -149,7 +149,7 @@ class Server:
                 self._is_cut_off = True
                 self._runner.is_halted = isinstance(error, Refusal) and error.code == "folder_in_use"
                 if not was_cut_off:
-                    warn(f"staying in memory, since the command line cannot reach this server: {error}")
+                    warn(f"staying in memory until the server's folders are back: {error}")
         self._check_folders_at = time.monotonic() + (
             _CUT_OFF_CHECK_SECONDS if self._is_cut_off else CLOCK_CHECK_SECONDS
         )

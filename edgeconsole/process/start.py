@@ -65,6 +65,9 @@ def prepare(data: str, settings: Settings) -> tuple[Store | None, Handover]:
 def take_again(folder: Folder, state: Handover) -> None:
     """After a folder was wiped, replaced or mounted anew, our lock guards nothing and no poke reaches us."""
     if not state.holds(folder.data) and not os.path.exists(folder.database):
+        # The pipe moves to the spare folder, so that commands know of us and make no empty database.
+        if not (state.poke_path.startswith(folder.spare) and state.holds(state.poke_path)):
+            _use_pipe(state, *folder.open_poke_pipe(in_spare=True))
         raise FileNotFoundError(f"{folder.database} is gone; bring back its disk or a backup")
     _lock(folder, state)
     _become_reachable(folder, state)
@@ -151,7 +154,10 @@ def _lock(folder: Folder, state: Handover) -> None:
 def _become_reachable(folder: Folder, state: Handover) -> None:
     folder.save_note()
     announce(folder, state)
-    path, descriptor = folder.open_poke_pipe()
+    _use_pipe(state, *folder.open_poke_pipe())
+
+
+def _use_pipe(state: Handover, path: str, descriptor: int) -> None:
     if state.poke_path not in ("", path):
         os.close(state.held.pop(state.poke_path))
     state.poke_path = path

@@ -66,8 +66,9 @@ class Store:
 
             swap.finish(folder)
         if not os.path.exists(folder.database):
-            if os.path.exists(folder.plan):
-                raise damaged(folder.database, "it is missing")
+            # An empty one would hide the loss, as on the mount point of a disk that has dropped out.
+            if os.path.exists(folder.plan) or folder.is_served():
+                raise damaged(folder.database, "it is missing, or its disk is away")
             _create(folder)
         if os.path.getsize(folder.database) == 0:
             raise damaged(folder.database, "it is empty")
@@ -220,7 +221,8 @@ class Store:
 
 
 def connect(path: str, patience: Callable[[int], bool] | None = None) -> apsw.Connection:
-    db = apsw.Connection(path, flags=apsw.SQLITE_OPEN_READWRITE)
+    # One purchase runs about 190 statements, which the default cache of 100 would prepare anew each time.
+    db = apsw.Connection(path, flags=apsw.SQLITE_OPEN_READWRITE, statementcachesize=256)
     db.transaction_mode = "IMMEDIATE"
     db.set_busy_handler(patience or _Patience(PATIENCE_SECONDS))
     # Otherwise SQLite plans by the bound values, and so prepares a query with a LIMIT anew each time.

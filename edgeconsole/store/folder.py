@@ -85,16 +85,16 @@ class Folder:
             raise Conflict("folder_in_use", message)
         return descriptor
 
-    def open_poke_pipe(self) -> tuple[str, int]:
+    def open_poke_pipe(self, *, in_spare: bool = False) -> tuple[str, int]:
         """The server's end, and its path. Holding it for writing too means that it never reads as ended."""
         path, spare = self.runtime_paths("poke")
-        try:
-            os.mkfifo(path, 0o600)
-        except OSError:
-            if not os.path.exists(path):
-                files.make_private_folder(self.spare)
-                files.remove(spare)
-                os.mkfifo(path := spare, 0o600)
+        if not in_spare:
+            with suppress(OSError):
+                os.mkfifo(path, 0o600)
+        if in_spare or not os.path.exists(path):
+            files.make_private_folder(self.spare)
+            files.remove(spare)
+            os.mkfifo(path := spare, 0o600)
         return path, os.open(path, os.O_RDWR | os.O_NONBLOCK)
 
     def poke(self) -> None:
@@ -111,7 +111,8 @@ class Folder:
 
     def is_ours(self, descriptor: int) -> bool:
         """Anyone may make a folder where the spare one goes."""
-        return os.fstat(descriptor).st_uid == os.stat(self.data).st_uid
+        owner = os.fstat(descriptor).st_uid
+        return owner == os.geteuid() or owner == os.stat(self.data).st_uid
 
     def _write_to_server(self, content: bytes, *, must_fit: bool = False) -> bool:
         for path in self.runtime_paths("poke"):

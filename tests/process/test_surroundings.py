@@ -73,7 +73,7 @@ def test_runs_go_on_if_the_runtime_folder_cannot_be_made_again(box):
 
     (box.root / "runtime").rename(box.root / "gone")
     (box.root / "runtime").touch()
-    wait_until(lambda: "cannot reach this server" in server.log())
+    wait_until(lambda: "folders are back" in server.log())
 
     earlier = box.json("task", "runs", "a")
     wait_until(lambda: len(box.json("task", "runs", "a")) > len(earlier), pause=0.5)
@@ -101,7 +101,9 @@ def test_a_data_folder_that_is_gone_is_waited_for_and_never_started_afresh(box):
 
     box.data.rename(box.root / "unplugged")
     wait_until(lambda: "edgeconsole.db is gone" in server.log())
-    assert not box.data.exists()
+    assert [concern["kind"] for concern in box.json("status")["concerns"]][:1] == ["database"]
+    assert "its disk is away" in box.cli("task", "list", check=False).stderr
+    assert box.cli("doctor", check=False).returncode == 1 and not box.data.exists()
     (box.root / "unplugged").rename(box.data)
 
     assert box.cli("task", "run", "kept", "--wait").stdout == "still here\n"
@@ -289,20 +291,21 @@ def test_a_connection_that_finds_no_memory_fails_alone(box):
     wait_until(lambda: box.json("task", "runs")[0]["status"] == "succeeded", pause=0.2)
 
 
-def test_a_folder_that_a_command_makes_in_place_of_a_missing_one_does_not_stop_the_jobs(box):
+def test_another_folder_in_place_of_a_missing_one_does_not_stop_the_jobs(box):
     box.cli("task", "add", "kept", "--cron", "* * * * * *", "--shell", f"touch {box.root}/ran")
     quick = patched(box, "import edgeconsole.runner.runner as s; s.CLOCK_CHECK_SECONDS = 0.2")
     server = box.serve(console=False, prefix=quick)
 
     box.data.rename(box.root / "unplugged")
-    box.cli("task", "add", "stray", "--", "/bin/true")
+    box.cli("--data", box.root / "stray", "task", "add", "stray", "--", "/bin/true")
+    (box.root / "stray").rename(box.data)
     wait_until(lambda: "another data folder has taken its place" in server.log())
 
     (box.root / "ran").unlink(missing_ok=True)
     wait_until((box.root / "ran").exists)
     shutil.rmtree(box.data)
     (box.root / "unplugged").rename(box.data)
-    wait_until(lambda: "can be used again" in server.log())
+    assert box.cli("task", "run", "kept", "--wait").returncode == 0
 
 
 def test_a_database_that_was_deleted_is_not_replaced_by_an_empty_one(box):

@@ -121,8 +121,13 @@ def earliest_unclaimed(store: Store, by_ms: int) -> tuple[int, TaskKey] | None:
     """The first due time up to `by_ms` that the runner has not dealt with."""
     now = moment(store)
     rows = _due_by(store, by_ms, -1) if now.mark_ms < by_ms else []
-    times = [(now.true_time(row, with_missed=False), (row.project, row.task_id)) for row in rows]
-    return min(((at_ms, key) for at_ms, key in times if at_ms is not None and at_ms <= by_ms), default=None)
+    late = [
+        (at_ms, (row.project, row.task_id))
+        for row in rows
+        # A schedule whose zone cannot be loaded is late through no fault of the server.
+        if (at_ms := now.true_time(row, with_missed=False)) and next_time(row.schedule, now.zone, by_ms)
+    ]
+    return min((each for each in late if each[0] <= by_ms), default=None)
 
 
 def next_pause_end_ms(store: Store, now_ms: int) -> int | None:
