@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from edgeconsole.tasks.runs import history, noted
+from edgeconsole.tasks.runs import control, history, noted
 from edgeconsole.tasks.schedules import trigger_specs
 from tests.alerts.receiver import Receiver
 from tests.support import sample
@@ -164,6 +164,26 @@ def test_just_after_a_boot_a_schedule_runs_only_if_its_claim_is_durable(tmp_path
 
 
 @in_own_mounts
+def test_a_run_that_waits_on_a_read_only_disk_is_not_started_at_every_boot(tmp_path):
+    with Site(tmp_path, True) as site:
+        runs_of = add_jobs(site, tmp_path / "ledger")
+        site.serve()
+        site.server.stop()
+        with site.box.store() as store:
+            control.start(store, sample.OWNER, "job")
+        fake_uptime(tmp_path / "uptime", 30)
+
+        with site.data_disk.harmed("read-only"):
+            for _ in range(2):
+                site.serve()
+                site.settle()
+                site.server.stop()
+                (tmp_path / "ram/run/notes").unlink()
+
+        assert len(runs_of("job")) <= 1
+
+
+@in_own_mounts
 def test_a_damaged_database_stops_no_schedule_and_revives_no_disabled_one(tmp_path):
     with Site(tmp_path, True) as site:
         runs_of = add_jobs(site, tmp_path / "ledger")
@@ -199,7 +219,8 @@ def test_a_runtime_disk_that_takes_no_writes_stops_no_run(tmp_path, harm):
             run = api.finished(api.start("loud")["runId"])
             assert (run["status"], "\0" * 20_000 in api.output(run)) == ("succeeded", False)
             assert run["latestAttempt"]["outputLost"] and {"runtime", "output_lost"} <= site.concerns()
-            assert list(site.spare_disk.path.glob("*/notes"))
+            # A full disk still has room for the empty file that the notes are once they are stored.
+            assert harm == "full" or list(site.spare_disk.path.glob("*/notes"))
 
         assert api.output(api.finished(api.start("job")["runId"])) == "hello\n"
         wait_until(lambda: not list(site.spare_disk.path.glob("*/notes")))

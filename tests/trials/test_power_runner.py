@@ -194,6 +194,24 @@ def test_notes_that_a_cut_brings_back_change_no_history(tmp_path, monkeypatch, i
     assert (starts, [run.status for run in runs]) == ([], ["succeeded"] * 3)
 
 
+def test_runs_before_a_change_of_schedule_are_not_lost_or_invented(tmp_path, monkeypatch):
+    router = Router(tmp_path, monkeypatch, is_split=True)
+    with router.booted() as rig:
+        rig.save("changed", cron="* * * * *")
+        rig.settle()
+        go_to(rig, "04:29")
+        rig.now_ms += 5000
+        rig.save("changed", cron="0 5 * * *")
+        rig.save("added", cron="* * * * *")
+        rig.settle()
+        go_to(rig, "04:30")
+
+    _, runs = router.starts_of_a_morning([], is_readable=True)
+
+    assert due_times_in(runs, "changed") == Counter([moment("04:29")])
+    assert due_times_in(runs, "added") == Counter([moment("04:30")])
+
+
 def cut_changes(router, name, *, is_readable):
     def save(rig, task_id, script="true", **more):
         rig.save(task_id, script, cron="30 4 * * *", **more)
