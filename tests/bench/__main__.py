@@ -1,4 +1,7 @@
-"""The benchmark. Each comparison is within this one run. Name parts to run only those."""
+"""The benchmark. Each comparison is within this one run. Name parts to run only those.
+
+With --save, its tables also replace those in docs/performance.md.
+"""
 
 import sys
 import tempfile
@@ -28,12 +31,14 @@ def run(name):
     return True
 
 
-names = sys.argv[1:] or list(PARTS)
+names = [word for word in sys.argv[1:] if word != "--save"] or list(PARTS)
 if not set(names) <= PARTS.keys():
     sys.exit(f"the parts are {', '.join(PARTS)}")
 measures.compile_package()
 with ThreadPoolExecutor() as pool:
     ended = list(pool.map(run, [name for name in names if name in TOGETHER]))
 ended += [run(name) for name in names if name not in TOGETHER]
-report.print_targets()
+report.print_targets(are_all=set(names) == PARTS.keys())
+if "--save" in sys.argv:
+    report.save()
 sys.exit(0 if all(ended) else "A part of the benchmark failed; its traceback is above.")

@@ -27,7 +27,7 @@ _BACKUP_SECONDS = 40 * 60
 # Two visits of five minutes, and the half minute for which the server stays after each.
 _VISIT_SECONDS = 2 * 330
 _REFRESH_SECONDS = 5
-_SETUP_SECONDS = 8
+_SETUP_SECONDS = 15
 # crond is late by the fraction of a second at which it was started, so these start evenly over one second.
 _CRONDS = 20
 

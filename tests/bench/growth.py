@@ -27,20 +27,33 @@ def measure(scratch):
         routes = _take_turns(route_tours, 11)
         stalls.measure(route_tours[-1])
         commands = _take_turns([FullCommandTour(server) for server in servers], 3)
-    header = [
-        "Milliseconds",
-        *(f"{size:,} tasks and purchases, {size * RUNS_PER_TASK:,} runs" for size in SIZES),
-        "×",
-    ]
-    for title, timings in (("Routes", routes), ("Commands", commands)):
-        rows = [
-            (f"`{name}`", f"{small * 1000:.1f}", f"{large * 1000:.1f}", f"{large / small:.1f}")
-            for name, (small, large) in timings.items()
-        ]
-        report.print_table(title, header, rows)
+    _print(routes, commands)
     for name, route in (("list", "GET /api/v1/tasks"), ("detail", "GET /api/v1/tasks/{taskId}")):
         at_most(f"Purchase {name} among 10,000, against 100", routes[route][1] / routes[route][0], 1.5, "×")
     assert routes.keys() == {f"{route.method} {route.path}" for route in areas.all_routes()}
+
+
+def _print(routes, commands):
+    def rows_of(timings):
+        return [(f"`{name}`", *(f"{each * 1000:,.1f}" for each in pair)) for name, pair in timings.items()]
+
+    header = ["Milliseconds", "Small store", "Large store"]
+    report.print_table("Every route", header, rows_of(routes))
+    report.print_table("Every command", header, rows_of(commands))
+    growing = {
+        name: (small, large) for name, (small, large) in (routes | commands).items() if large > 2 * small
+    }
+    kinds = {
+        "Routes that read": {name: pair for name, pair in routes.items() if name.startswith("GET")},
+        "Other routes": {name: pair for name, pair in routes.items() if not name.startswith("GET")},
+        "Commands": commands,
+    }
+    rows = []
+    for kind, timings in kinds.items():
+        columns = zip(*(pair for name, pair in timings.items() if name not in growing), strict=True)
+        rows.append((kind, *(f"{min(each) * 1000:.1f} to {max(each) * 1000:.1f}" for each in columns)))
+    report.print_table("With a hundred times the data", header, rows)
+    report.print_table("What takes over twice as long on the large store", header, rows_of(growing))
 
 
 class FullCommandTour(tours.CommandTour):

@@ -40,4 +40,6 @@ def measure(scratch):
         (label, *(f"{statistics.median(pair[index] for pair in site[-1]):.0f}" for site in sites))
         for index, label in enumerate(["Sign-in to first rows", "Typing to the last task"])
     ]
-    report.print_table("The page", ["Milliseconds", *(f"{count:,} tasks" for count in SIZES)], rows)
+    report.print_table(
+        "The page in Chromium", ["Milliseconds", *(f"{count:,} tasks" for count in SIZES)], rows
+    )

@@ -71,7 +71,7 @@ def _console(scratch, box, limits):
     lists = max(clients.rate(scratch, port, pages, count) for count in (1, 8)) / len(pages)
     measures.repeat_request(api, "/tasks", 50_000)
     loaded = server.memory()[0]
-    at_most("Awake after 50,000 requests, RSS", mib(loaded), mib(limits["awake_rss_after_load"]), "MiB")
+    at_most("Awake after 50,000 requests, RSS", mib(loaded), 21, "MiB")
     server.stop()
     command = [*box.command, "serve", "--console", "--listen", f"127.0.0.1:{port}"]
     return {"lists": lists, "loaded": loaded, "start": _start_seconds(command, port, pages[0], env=box.env)}

@@ -1,11 +1,25 @@
 """Printing figures as Markdown tables, and judging them against their targets."""
 
-_targets = []
+import re
+from pathlib import Path
+
+_MANUAL = Path(__file__).parents[2] / "docs" / "performance.md"
+_targets, _tables = [], {}
 
 
 def print_table(title, header, rows):
     lines = ["| " + " | ".join(map(str, row)) + " |" for row in (header, ["---"] * len(header), *rows)]
-    print("\n".join([f"\n## {title}\n", *lines]), flush=True)
+    _tables[title] = "\n".join(lines) + "\n"
+    print(f"\n## {title}\n\n{_tables[title]}", end="", flush=True)
+
+
+def save():
+    """In the manual, replace the table that directly follows a heading with the printed one of that title."""
+
+    def renewed(found):
+        return found[1] + _tables.get(found[2], found[3])
+
+    _MANUAL.write_text(re.sub(r"(?m)^(#+ (.+)\n\n)((?:\|.*\n)+)", renewed, _MANUAL.read_text()))
 
 
 def at_most(name, value, limit, unit):
@@ -20,8 +34,8 @@ def at_least(name, value, limit, unit):
     )
 
 
-def print_targets():
-    print_table("Targets", ["", "Measured", "Target", ""], _targets)
+def print_targets(are_all):
+    print_table("Targets" if are_all else "Targets of these parts", ["", "Measured", "Target", ""], _targets)
 
 
 def mib(size):
