@@ -10,7 +10,7 @@ from edgeconsole.runner.concerns import Concern, span
 from edgeconsole.runner.watch import FULL_DISK
 from edgeconsole.store import files, server_note
 from edgeconsole.store.database import Store
-from edgeconsole.store.folder import NOTES_NAME, Folder
+from edgeconsole.store.folder import Folder
 from edgeconsole.tasks.runs import noted
 from edgeconsole.tasks.schedules import timetable
 
@@ -54,7 +54,7 @@ def current(store: Store, projects: Collection[str] | None = None, with_orders: 
 def without_database(folder: Folder, reason: str) -> list[Concern]:
     """What can be said while the database cannot be read."""
     now_ms = clock.now_ms()
-    _, _, rows = notes.read(folder.runtime_paths(NOTES_NAME)).get(("concerns", None), (b"", 0, []))
+    _, _, rows = notes.read(folder.notes).get(("concerns", None), (b"", 0, []))
     found = [Concern(*row) for row in rows] if folder.is_served() else [Concern("server_stopped", now_ms)]
     if all(concern.kind != "database" for concern in found):
         found.insert(0, Concern("database", now_ms, detail=reason))

@@ -19,7 +19,7 @@ _WORDING = {
     "missed": (
         "Due times of {tasks} were missed, since {detail}.",
         "Those runs did not happen.",
-        "`edgeconsole task runs` shows which. Run them by hand, or give them --catch-up.",
+        "`edgeconsole task runs{project}` shows which. Run them by hand, or give them --catch-up.",
     ),
     "clock_step": (
         "The clock was stepped {detail}.",
@@ -34,12 +34,13 @@ _WORDING = {
     "stuck": (
         "A run of {task} is stuck.",
         "Its schedule starts nothing until that run ends.",
-        "Read `edgeconsole task log {task}`, then `edgeconsole task stop {task}`, and give it a --timeout.",
+        "Read `edgeconsole task log {task}{project}`, then `edgeconsole task stop {task}{project}`,"
+        " and give it a --timeout.",
     ),
     "ceiling": (
         "Task {task} has reached the ceiling of {detail}.",
         "Further runs wait, or are missed.",
-        "Find the runs that hang with `edgeconsole task runs`, stop them, and give them a --timeout.",
+        "Find those that hang with `edgeconsole task runs{project}`, stop them, and give them a --timeout.",
     ),
     "database": (
         "The database cannot be used: {detail}.",
@@ -64,7 +65,7 @@ _WORDING = {
     "alerts_undelivered": (
         "Alerts through {task} are not being delivered.",
         "You are not told of failures there.",
-        "`edgeconsole task log {task}` says why, and `edgeconsole notify test` tries it.",
+        "`edgeconsole task log {task}{project}` says why, and `edgeconsole notify test{project}` tries it.",
     ),
     "zone": (
         "Task {task} cannot be scheduled: {detail}.",
@@ -118,9 +119,9 @@ class Concern(Plain):
     def sentences(self) -> list[str]:
         """What is wrong, what it stops, and what to do."""
         tasks = f"{self.task_id} and {self.count - 1} more" if self.count and self.count > 1 else self.task_id
-        return [
-            text.format(task=self.task_id, tasks=tasks, detail=self.detail) for text in _WORDING[self.kind]
-        ]
+        project = "" if self.project in (None, "default") else f" --project {self.project}"
+        values = {"task": self.task_id, "project": project, "tasks": tasks, "detail": self.detail}
+        return [text.format_map(values) for text in _WORDING[self.kind]]
 
     def event(self, name: str) -> Event:
         facts = dict(zip(("WHAT", "STOPS", "REMEDY"), self.sentences(), strict=True), KIND=self.kind)

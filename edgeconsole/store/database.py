@@ -12,7 +12,7 @@ from blake3 import blake3
 
 from edgeconsole.errors import Refusal, Unavailable
 from edgeconsole.store import files, migrations
-from edgeconsole.store.folder import NOTES_NAME, SWAP_NAME, Folder
+from edgeconsole.store.folder import SWAP_NAME, Folder
 from edgeconsole.store.keys import derive
 
 APPLICATION_ID = int.from_bytes(b"edgc")
@@ -280,7 +280,7 @@ def _create(folder: Folder) -> None:
         if not os.path.exists(folder.database):
             if not os.path.exists(folder.key):
                 files.replace_file(folder.key, os.urandom(32))
-            for stale in (folder.database + "-journal", *folder.runtime_paths(NOTES_NAME)):
+            for stale in (folder.database + "-journal", *folder.notes):
                 with suppress(OSError):
                     os.unlink(stale)
             files.replace_file(folder.database, _blank_database(files.read_bytes(folder.key)))

@@ -48,6 +48,7 @@ class Folder:
         self.plan = os.path.join(self.data, PLAN_NAME)
         # In RAM. It is made only when the runtime folder takes no writes.
         self.spare = f"/dev/shm/edgeconsole-{crc32(os.fsencode(self.data)):08x}"
+        self.notes = self.runtime_paths(NOTES_NAME)
 
     def runtime_paths(self, name: str) -> tuple[str, str]:
         """Where a runtime file should be, and where it goes if it cannot be written there."""

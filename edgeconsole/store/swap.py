@@ -59,7 +59,7 @@ def _move_all(folder: Folder, swap: str) -> None:
     if os.path.exists(staged):
         _move(folder.data, swap)
         # Notes elsewhere are about the old database too.
-        for path in folder.runtime_paths(NOTES_NAME):
+        for path in folder.notes:
             with suppress(OSError):
                 os.unlink(path)
         os.rename(staged, arriving)

@@ -296,10 +296,11 @@ def test_another_folder_in_place_of_a_missing_one_does_not_stop_the_jobs(box):
     quick = patched(box, "import edgeconsole.runner.runner as s; s.CLOCK_CHECK_SECONDS = 0.2")
     server = box.serve(console=False, prefix=quick)
 
-    box.data.rename(box.root / "unplugged")
     box.cli("--data", box.root / "stray", "task", "add", "stray", "--", "/bin/true")
+    box.data.rename(box.root / "unplugged")
     (box.root / "stray").rename(box.data)
-    wait_until(lambda: "another data folder has taken its place" in server.log())
+    wait_until(lambda: "folders are back" in server.log())
+    time.sleep(1.5)
 
     (box.root / "ran").unlink(missing_ok=True)
     wait_until((box.root / "ran").exists)

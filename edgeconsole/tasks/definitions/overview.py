@@ -60,8 +60,19 @@ def of_task(store: Store, project: str, item: catalog.Item) -> Overview:
             run.waiting_for,
             run.due_times[0] if run.due_times else None,
         )
-        for run in history.latest_of_task(store, project, task_id, RECENT_RUNS)
+        for run in _recent_and_live(store, project, task_id)
     ]
     return validation.extend(
         item, Overview, content_digest=digest, failing=bool(failing), triggers=entries, recent_runs=recent
     )
+
+
+def _recent_and_live(store: Store, project: str, task_id: str) -> list[history.Run]:
+    """Newest first. A run that goes on must not drop out of sight behind newer ones."""
+    latest = history.latest_of_task(store, project, task_id, RECENT_RUNS)
+    if len(latest) < RECENT_RUNS:
+        return latest
+    shown = {run.id for run in latest}
+    older = [run for run in history.live_of_task(store, project, task_id) if run.id not in shown]
+    # The oldest are those that run. All 256 that may wait would outgrow a reply.
+    return latest + older[:RECENT_RUNS][::-1]

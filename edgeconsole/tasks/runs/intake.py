@@ -13,7 +13,6 @@ from edgeconsole.runner import log_files, notes, steps
 from edgeconsole.runner.records import Results, Run, TaskKey, run_from
 from edgeconsole.store import events
 from edgeconsole.store.database import Store
-from edgeconsole.store.folder import NOTES_NAME
 from edgeconsole.tasks.runs import history, noted, results
 
 _WRITERS_KEPT = 16
@@ -22,7 +21,7 @@ _WRITERS_KEPT = 16
 def take_in(store: Store, pending: notes.Pending | None = None) -> None:
     """Without `pending`, the notes are read from their file."""
     if pending is None:
-        pending = notes.read(store.folder.runtime_paths(NOTES_NAME))
+        pending = notes.read(store.folder.notes)
     pending, kept = notes.untaken(pending, noted.taken(store)), store.profile.runs_kept_per_task
     stored_ids = noted.stored_among(store, [subject for kind, subject in pending if kind == "run"])
     surplus = {run.id: run for run in notes.surplus_runs(pending, kept, stored_ids)}

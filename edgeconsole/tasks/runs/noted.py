@@ -11,7 +11,7 @@ import msgspec
 from edgeconsole.runner import frames, notes
 from edgeconsole.runner.records import Places, Results, Run, TaskKey, run_from
 from edgeconsole.store.database import Store
-from edgeconsole.store.folder import CLAIMS_NAME, NOTES_NAME, Folder
+from edgeconsole.store.folder import CLAIMS_NAME, Folder
 
 
 class Noted(msgspec.Struct):
@@ -34,7 +34,7 @@ def places_of(folder: Folder) -> Places:
         plan=folder.plan,
         claims=os.path.join(folder.data, CLAIMS_NAME),
         logs=folder.logs,
-        notes=folder.runtime_paths(NOTES_NAME),
+        notes=folder.notes,
         log_head_bytes=folder.profile.log_head_bytes,
         all_logs_bytes=folder.profile.all_logs_bytes,
         runs_kept_per_task=folder.profile.runs_kept_per_task,
@@ -51,11 +51,13 @@ def current(store: Store) -> Noted:
         return cast(Noted, store.read_cache["notes"])
     # First, since the lock that this takes keeps the notes from being taken in and emptied meanwhile.
     stamps: list[object] = [already_taken := taken(store)]
-    paths = store.folder.runtime_paths(NOTES_NAME)
+    paths = store.folder.notes
     for path in paths:
-        with suppress(OSError):
-            found = os.stat(path)
-            stamps.append((found.st_ino, found.st_size, found.st_mtime_ns))
+        # The spare is hardly ever there, and a failed stat costs an exception.
+        if os.access(path, os.F_OK):
+            with suppress(OSError):
+                found = os.stat(path)
+                stamps.append((found.st_ino, found.st_size, found.st_mtime_ns))
     if store.cache.get("notes", (None,))[0] != stamps:
         store.cache["notes"] = (stamps, _sorted(store, notes.untaken(notes.read(paths), already_taken)))
     result: Noted = store.cache["notes"][1]
@@ -71,7 +73,7 @@ def concerns(store: Store) -> list[list[Any]]:
 
 def for_backup(store: Store) -> bytes:
     """The content of a notes file. Call it inside the read in which the database is copied."""
-    return frames.pack(notes.read(store.folder.runtime_paths(NOTES_NAME)))
+    return frames.pack(notes.read(store.folder.notes))
 
 
 def stored_among(store: Store, run_ids: list[str]) -> set[str]:
