@@ -6,7 +6,7 @@ import { badge, button, el, options, pair } from "./dom.js";
 import { bound, field } from "./fields.js";
 import { language, t } from "./i18n.js";
 import { link } from "./place.js";
-import { openLog, restBadge, runBadge, startRun } from "./runs.js";
+import { isPaused, openLog, restBadge, runBadge, startRun } from "./runs.js";
 import { relative } from "./time.js";
 
 async function findTask(taskId) {
@@ -96,7 +96,7 @@ function destinationRow({ service, task }, refresh) {
     el("a.name", { href: link(`task/${task.taskId}`) }, pair(task.name, service)),
     el(
       ".row",
-      (!task.enabled && restBadge(task)) ||
+      restBadge(task) ||
         (last ? [runBadge(last), el("small", relative(last.createdAtMs))] : el("small", t("Never run"))),
       button(t("Test"), test, attributes),
     ),
@@ -108,10 +108,10 @@ function verdict(found, concerns) {
   if (concerns.some(({ kind }) => kind === "alerts_undelivered"))
     return badge("bad", t("Not getting through"));
   if (!found) return badge("idle", t("No delivery problem is known"));
-  const active = found.alerts.filter(({ task }) => task.enabled);
+  const active = found.alerts.filter(({ task }) => task.enabled && !isPaused(task));
   const results = active.map(({ task }) => task.recentRuns[0]?.status);
   if (active.every(({ service }) => service === "heartbeat"))
-    return badge("warn", t("Nobody is told of failures"));
+    return badge("warn", t("No destination is told of failures"));
   if (results.some((status) => ["failed", "timed_out", "retry_wait"].includes(status)))
     return badge("bad", t("Not getting through"));
   return results.every((status) => status === "succeeded")

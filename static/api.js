@@ -2,7 +2,7 @@
 import { t } from "./i18n.js";
 
 // Later than this, the same change is a new wish.
-const RETRY_WITHIN_MS = 10 * 60_000;
+export const RETRY_WITHIN_MS = 10 * 60_000;
 
 export const session = {
   token: null, // Kept here only: never in storage, a cookie or an address.

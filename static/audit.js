@@ -25,6 +25,7 @@ const actionLabels = () => ({
   "secret.uses.read": t("Read which tasks use each secret"),
   "order.begin": t("Begin an order"),
   "order.result": t("Report an order"),
+  "order.offer_changed": t("Report a changed offer"),
   // A refusal is recorded under the permission that it asked for.
   "task.read": t("Read tasks"),
   "run.read": t("Read runs"),
@@ -54,7 +55,7 @@ const actionLabels = () => ({
   "order.reject": t("Reject all candidates"),
 });
 
-function detailWords({ outcome, detail, values = {} }) {
+function detailWords({ action, outcome, detail, values = {} }) {
   const {
     code,
     method,
@@ -76,7 +77,7 @@ function detailWords({ outcome, detail, values = {} }) {
     revision && t("Revision {0}", revision),
     version && t("Version {0}", version),
     values.untilMs && t("Until {0}", exactTime(values.untilMs)),
-    values.limit && t("Limit: {0}", values.limit),
+    action === "group.set" && t("Limit: {0}", values.limit ?? t("No limit")),
     runId && t("Run {0}", runId.slice(0, 8)),
     count !== undefined && t("Runs queued: {0}", count),
     role && t("Role: {0}", roleWords(role)),
@@ -87,13 +88,19 @@ function detailWords({ outcome, detail, values = {} }) {
   return words.join(" · ") || detail;
 }
 
+function target({ sequence, action, subject, outcome, taskId, taskName }) {
+  const linkTo = (path, text) => el("a.name", { href: link(path), "data-key": sequence }, text);
+  if (taskName) return linkTo(`task/${taskId}`, taskName);
+  // A refusal's subject is its request, which its details give.
+  if (taskId || outcome !== "allowed") return el("p", taskId);
+  if (action.startsWith("order.")) return linkTo(`order/${subject}`, t("Purchase {0}", subject.slice(0, 8)));
+  return el("p", subject);
+}
+
 function row(entry) {
-  const { sequence, atMs, user, address, action, subject, outcome, taskId, taskName } = entry;
-  const target = taskName
-    ? el("a.name", { href: link(`task/${taskId}`), "data-key": sequence }, taskName)
-    : el("p", taskId ?? (entry.values?.path ? null : subject));
+  const { atMs, user, address, action, outcome } = entry;
   return [
-    [el("b", actionLabels()[action] ?? action), target, el("small", detailWords(entry))],
+    [el("b", actionLabels()[action] ?? action), target(entry), el("small", detailWords(entry))],
     outcome === "allowed" ? badge("good", t("Allowed")) : badge("bad", t("Refused")),
     pair(user, address),
     exactTime(atMs),

@@ -1,5 +1,5 @@
 // Changes to tasks that need no editor: switching, pausing and deleting, of one or of many.
-import { api } from "./api.js";
+import { api, RETRY_WITHIN_MS } from "./api.js";
 import { approved } from "./approval.js";
 import { formDialog, openDialog } from "./dialog.js";
 import { button, el, options, toast } from "./dom.js";
@@ -20,7 +20,7 @@ export function toggleEnabled({ taskId, name, enabled, revision }) {
 }
 
 // Asks how long, and calls `send(untilMs)`. Resolves to whether the user went through with it.
-function askForPause(title, send) {
+function askForPause(title, send, { isWholeBox = false } = {}) {
   const draft = { length: `${HOUR}`, until: "" };
   const lengths = [HOUR, 8 * HOUR, DAY, 7 * DAY].map((ms) => [ms, duration(ms)]);
   const choices = options([...lengths, ["until", t("Until a time")], ["", t("Until resumed")]]);
@@ -33,17 +33,21 @@ function askForPause(title, send) {
   function changed() {
     until.hidden = draft.length !== "until";
   }
-  // Fixed now, so that a second try after a lost reply is the same request.
-  const openedAtMs = now();
+  let startMs = 0;
   function save() {
-    if (draft.length !== "until") return send(draft.length ? openedAtMs + Number(draft.length) : undefined);
+    // A second try soon after a lost reply must be the same request.
+    if (now() - startMs > RETRY_WITHIN_MS) startMs = now();
+    if (draft.length !== "until") return send(draft.length ? startMs + Number(draft.length) : undefined);
     const untilMs = draft.until && fromServerClock(draft.until);
     const isNear = untilMs > now() && untilMs < now() + 366 * DAY;
     if (!isNear) throw fieldError("untilMs", t("Give a time in the coming year."));
     return send(untilMs);
   }
+  const effect = isWholeBox
+    ? t("Schedules and events rest. Alerts, heartbeats and runs by hand go on.")
+    : t("Schedules and events rest, and runs by hand go on. A paused alert or heartbeat sends nothing.");
   const fields = [
-    el("p", t("Schedules and events rest. Alerts, heartbeats and runs by hand go on.")),
+    el("p", effect),
     field(t("How long"), bound("select", draft, "length", { changed }, choices)),
     until,
   ];
@@ -55,9 +59,8 @@ const pausePath = (task) => (task ? `/tasks/${task.taskId}/pause` : "v3/pause");
 
 export function pause(task) {
   const purpose = task ? t("Pause {0}", task.name) : t("Pause all tasks, in every project");
-  return askForPause(purpose, (untilMs) =>
-    approved(purpose, pausePath(task), { body: { paused: true, untilMs } }),
-  );
+  const send = (untilMs) => approved(purpose, pausePath(task), { body: { paused: true, untilMs } });
+  return askForPause(purpose, send, { isWholeBox: !task });
 }
 
 export function resume(task) {

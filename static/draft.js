@@ -100,7 +100,6 @@ export const choiceLabels = () => ({
   kind: { shell: t("A shell command"), argv: t("A file with arguments") },
   overlap: {
     "": t("Skip a due time; other starts wait"),
-
     allow: t("Run beside it"),
   },
   shell: { "": "/bin/sh", "/bin/bash": "/bin/bash" },

@@ -19,8 +19,10 @@ export function runList({ taskId, nameOf, onRead, refresh }) {
       after_created_at_ms: cursor?.createdAtMs,
       after_run_id: cursor?.runId,
     };
-    const { runs, next } = await api("/runs", { query });
-    return { items: runs, next };
+    const { runs, next, taskNames } = await api("/runs", { query });
+    // A deleted task has only its id.
+    const names = new Map(Object.entries(taskNames ?? {}));
+    return { items: runs.map((run) => ({ ...run, taskName: names.get(run.taskId) ?? run.taskId })), next };
   }
 
   function row(run) {
@@ -57,7 +59,7 @@ export function runList({ taskId, nameOf, onRead, refresh }) {
 }
 
 export default function latestRuns({ refresh }) {
-  const list = runList({ nameOf: (run) => run.taskName ?? run.taskId, refresh });
+  const list = runList({ nameOf: (run) => run.taskName, refresh });
   async function update() {
     await fetchStatus();
     await list.update();

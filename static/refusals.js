@@ -29,6 +29,7 @@ const fieldReasons = (refusal) => ({
   unknown_event: () => t("There is no such event. The console's own are {0}.", listOf(refusal.events)),
   url_malformed: () => t("It must look like {0}", refusal.example),
   url_fragment: () => t("It would be cut off at its #. Write that as %23."),
+  pause_end: () => t("Give a time in the coming year."),
   tls_missing: () => t("This server's Python has no TLS, so it cannot use https."),
 });
 
@@ -108,6 +109,7 @@ const codes = () => ({
 function generalWords(code) {
   if (code.endsWith("_unavailable")) return t("The server cannot do this now. See Status, then try again.");
   if (code.endsWith("_fence_rejected")) return t("It did not fit what is stored now.");
+  if (code.startsWith("invalid_")) return t("A value in the request was not accepted.");
   return t("The server refused this ({0}).", code);
 }
 

@@ -4,6 +4,7 @@ import { can } from "./api.js";
 import { concernList, fetchStatus } from "./concerns.js";
 import { badge, el, header, swap } from "./dom.js";
 import { t } from "./i18n.js";
+import { link } from "./place.js";
 import { isPaused, pauseWords } from "./runs.js";
 import { dateTime, duration, SECOND, zoneLabel } from "./time.js";
 
@@ -73,6 +74,18 @@ function workCard(status) {
   ]);
 }
 
+// The concerns of other projects are not in this report, and a task that fails is none.
+function noConcerns({ tasks: { failing } }) {
+  const words = t("No concerns about the box or this project.");
+  if (!failing) return el("p.notice.good", words);
+  const failingLink = el(
+    "a.button",
+    { href: link("tasks", { state: "failing" }) },
+    t("Failing tasks: {0}", failing),
+  );
+  return el(".notice.warn", el("p", words), failingLink);
+}
+
 export default function statusPage({ refresh }) {
   const page = el(".stack");
 
@@ -80,7 +93,7 @@ export default function statusPage({ refresh }) {
     const [status, alerts] = await Promise.all([fetchStatus(), fetchAlerts()]);
     swap(
       page,
-      concernList(status.concerns, refresh) ?? el("p.notice.good", t("The server reports no concerns.")),
+      concernList(status.concerns, refresh) ?? noConcerns(status),
       el(
         ".columns",
         can("task.read") && alertCard(alerts, status.concerns, refresh),

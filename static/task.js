@@ -30,11 +30,9 @@ function chart(runs) {
   if (timed.length < 2) return null;
   const times = timed.map(elapsed).sort((one, other) => one - other);
   const longest = times.at(-1);
-  const caption = t(
-    "Median {0}, longest {1}",
-    duration(times[Math.floor(times.length / 2)]),
-    duration(longest),
-  );
+  const middle = (times.length - 1) / 2;
+  const median = (times[Math.floor(middle)] + times[Math.ceil(middle)]) / 2;
+  const caption = t("Median {0}, longest {1}", duration(median), duration(longest));
   const bars = timed.map((run) => {
     const title = `${dateTime(run.startedAtMs)} · ${statusWords(run)} · ${duration(elapsed(run))}`;
     const bar = el(`i.${toneOf(run)}`, { title });

@@ -20,6 +20,7 @@ import {
 import { dateTime, now, relative, zoneLabel } from "./time.js";
 
 const PAGE_SIZE = 25;
+const STRIP_MARKS = 10;
 const TYPING_PAUSE_MS = 120;
 
 // The failing tasks come first, so the cursor goes through those (1) and then the others (0).
@@ -29,9 +30,12 @@ async function fetchPage(filters, { failing = 1, after } = {}, limit = PAGE_SIZE
   return { items: page.tasks, next: failing === 1 && { failing: 0 } };
 }
 
-function strip(runs) {
+function strip({ recentRuns }) {
+  const runs = recentRuns.slice(0, STRIP_MARKS);
   const label = runs.map(statusWords).join(", ") || t("Never run");
-  const marks = Array.from({ length: 10 }, (_, index) => el(runs[index] ? `i.${toneOf(runs[index])}` : "i"));
+  const marks = Array.from({ length: STRIP_MARKS }, (_, index) =>
+    el(runs[index] ? `i.${toneOf(runs[index])}` : "i"),
+  );
   return el(".strip", { role: "img", "aria-label": label }, marks.reverse());
 }
 
@@ -163,7 +167,7 @@ export default function taskList({ query, refresh }) {
       el(".titled", can("task.update") && selected.tickBox(task), title),
       pair(scheduleLines(task), restBadge(task) || nextRun(task)),
       lastResult(task, refresh),
-      strip(task.recentRuns),
+      strip(task),
       el(".row", enabledSwitch(task, refresh), runButton(task, refresh)),
     ];
   }

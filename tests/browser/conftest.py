@@ -6,6 +6,7 @@ from playwright.sync_api import expect, sync_playwright
 pytest.register_assert_rewrite("tests.browser.driver")
 
 from tests.browser.driver import DESKTOP, LAPTOP, PHONE, Console  # noqa: E402
+from tests.trials.sizes import size  # noqa: E402
 
 expect.set_options(timeout=30_000)
 
@@ -24,9 +25,9 @@ def visit(browser, box):
     """Opens a fresh browser profile on an address. Each visit is checked when the test ends."""
     consoles = []
 
-    def open_console(url, size=DESKTOP, language="en", **settings):
+    def open_console(url, viewport=DESKTOP, language="en", **settings):
         locale = {"en": "en-US", "zh": "zh-CN"}[language]
-        page = browser.new_context(viewport=size, locale=locale, **settings).new_page()
+        page = browser.new_context(viewport=viewport, locale=locale, **settings).new_page()
         consoles.append(Console(page, url, language, lambda code: box.cli("approve", code, "--yes").stdout))
         return consoles[-1]
 
@@ -44,14 +45,20 @@ def console(server, visit):
     return visit(server.url)
 
 
-# Light and dark each meet a wide and a narrow screen, and both languages.
-@pytest.fixture(
-    params=[(DESKTOP, "en", "light"), (LAPTOP, "zh", "dark"), (PHONE, "en", "dark"), (PHONE, "zh", "light")],
-    ids=["desktop-en", "laptop-zh", "phone-en", "phone-zh"],
-)
+LOOKS = {
+    "desktop-en": (DESKTOP, "en", "light"),
+    "phone-zh": (PHONE, "zh", "dark"),
+    "laptop-zh": (LAPTOP, "zh", "light"),
+    "phone-en": (PHONE, "en", "light"),
+    "desktop-zh": (DESKTOP, "zh", "dark"),
+}
+
+
+# The quick pair has both ends of the widths, both languages and both themes.
+@pytest.fixture(params=size(["desktop-en", "phone-zh"], list(LOOKS)))
 def any_console(request, server, visit):
-    size, language, scheme = request.param
-    return visit(server.url, size, language, color_scheme=scheme, has_touch=size is PHONE)
+    viewport, language, scheme = LOOKS[request.param]
+    return visit(server.url, viewport, language, color_scheme=scheme, has_touch=viewport is PHONE)
 
 
 @pytest.fixture

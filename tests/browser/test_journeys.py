@@ -1,4 +1,4 @@
-"""The main jobs from start to end, at three sizes and in both languages."""
+"""The main jobs from start to end, on wide and narrow screens and in both languages."""
 
 from playwright.sync_api import expect
 

@@ -10,6 +10,7 @@ import bottle
 import pytest
 from webob import Request
 
+import edgeconsole
 from edgeconsole.resources import STATIC
 from edgeconsole.web.pages import add_routes
 
@@ -79,6 +80,15 @@ def test_no_script_builds_markup_or_keeps_anything():
 
 def test_the_catalogue_has_every_message_and_no_other():
     assert set(json.loads(FILES["zh.json"])) == messages()
+
+
+def test_every_audited_action_has_words():
+    source = "".join(path.read_text() for path in Path(edgeconsole.__file__).parent.rglob("*.py"))
+    calls = re.findall(r"\baudit(?:\.record)?\((.*)", source)
+    actions = set(re.findall(r'"([a-z]+\.[a-z_.]+)"', "".join(calls)))
+
+    assert {"order.offer_changed", "box.pause"} < actions
+    assert {action for action in actions if f'"{action}": t(' not in FILES["audit.js"]} == set()
 
 
 def test_the_first_screen_gets_only_its_part_of_the_catalogue():

@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 from edgeconsole.authority import access, credentials
 from edgeconsole.tasks.definitions import editing
 from tests.browser.driver import LAPTOP, PHONE
-from tests.browser.scenes import add_many_tasks, save_task
+from tests.browser.scenes import CABLES, Purchase, add_many_tasks, save_task
 
 
 def test_search_filter_and_place_survive_going_back_and_signing_in_again(server, box, store, visit):
@@ -105,3 +105,10 @@ def test_the_audit_log_is_filtered_by_the_server_and_worded_by_the_page(server, 
     console.field("Who").select_option("")
     console.field("What").select_option(label="停用任务")
     expect(actions).to_have_text(["停用任务"])
+
+    box.cli("group", "set", "net", "--limit", "none")
+    purchase = Purchase(box, offers=CABLES[:1])
+    console.field("What").select_option("")
+    console.shows("Limit: {0}", console.t("No limit"))
+    console.page.get_by_role("link", name=console.t("Purchase {0}", purchase.id[:8])).click()
+    expect(console.page.locator("h1")).to_have_text("Network cable")

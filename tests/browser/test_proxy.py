@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 
 from tests.browser.scenes import Purchase, save_task
 from tests.support.waiting import wait_until
+from tests.trials.sizes import size
 
 # A name under .localhost is loopback to Chromium, and a stranger's to the server until it is allowed.
 NAME = "router.localhost"
@@ -54,7 +55,7 @@ def proxy(box, request):
 
 
 # nginx adds the slash to /panel by a redirect. It passes /loose on as it is.
-@pytest.mark.parametrize("path", ["/panel/", "/panel", "/loose"])
+@pytest.mark.parametrize("path", size(["/panel", "/loose"], ["/panel/", "/panel", "/loose"]))
 def test_pages_reads_writes_and_pictures_all_stay_under_the_path(proxy, box, store, visit, path):
     save_task(store, "hello", "Hello")
     Purchase(box)

@@ -11,7 +11,7 @@ from tests.browser.scenes import OWNER
 
 def test_an_alert_destination_is_added_and_tested(console, box):
     console.sign_in(box.token(), "status").expected_failures.add("400")
-    console.shows("Nobody is told of failures")
+    console.shows("No destination is told of failures")
     with closing(Receiver()) as receiver:
         console.button("Add a destination").click()
         console.field("Service").select_option("webhook")
@@ -29,6 +29,12 @@ def test_an_alert_destination_is_added_and_tested(console, box):
         assert [message.path for message in receiver.messages] == ["/private-hook"]
         assert "private-hook" not in console.page.content()
         console.check("alerts")
+        box.cli("task", "pause", "notify-webhook")
+        console.come_back()
+        console.shows("No destination is told of failures")
+        expect(console.page.locator(".alerts li .badge")).to_have_text("Paused")
+
+        box.cli("task", "resume", "notify-webhook")
         receiver.status = 404
         console.page.locator(".alerts").get_by_role("button", name="Test").click()
         expect(console.page.locator(".log")).to_contain_text("404")

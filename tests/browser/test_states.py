@@ -88,6 +88,18 @@ def test_a_run_that_is_being_stopped_says_so(console, box, store):
     expect(console.page.locator(".facts .badge")).to_have_text("Cancelled")
 
 
+def test_status_is_not_all_clear_while_a_task_fails(console, box, store):
+    # The scene gives these runs 1,138 and 3,019 ms.
+    add_history(store, save_task(store, "bad", "Bad"), [0, 1])
+    console.sign_in(box.token(), "status")
+
+    expect(console.page.locator(".notice.good")).to_have_count(0)
+    console.page.get_by_role("link", name="Failing tasks: 1").click()
+    expect(console.field("State")).to_have_value("failing")
+    console.page.get_by_role("link", name="Bad").click()
+    console.shows("Median {0}, longest {1}", "2.1 sec", "3 sec")
+
+
 def serve_impatiently(box):
     """The real server, from a copy that calls a run stuck after a second in place of a minute."""
     package = shutil.copytree(Path(edgeconsole.__file__).parent, box.root / "copy" / "edgeconsole")
@@ -138,6 +150,7 @@ def test_pauses_of_a_task_and_of_the_box(console, box, store):
         save_task(store, task_id, task_id, cron="0 4 * * *")
     add_history(store, save_task(store, "off", "off", enabled=False), [1])
     console.sign_in(box.token(), "task/one").button("Pause").click()
+    console.shows("A paused alert or heartbeat sends nothing.")
     console.field("How long").select_option(label="Until resumed")
     console.button("Pause").click()
     console.approve()

@@ -2,7 +2,6 @@
 
 from playwright.sync_api import expect
 
-from edgeconsole.tasks.definitions import catalog
 from edgeconsole.tasks.secrets import vault
 from tests.browser.driver import LAPTOP, PHONE
 from tests.browser.scenes import MARKUP, OWNER, add_history, add_many_tasks, save_task, shell
@@ -55,16 +54,6 @@ def test_hostile_names_and_output_stay_text(server, box, store, visit):
     for screen in ("Secrets", "Audit"):
         console.go(screen)
         check(screen.lower(), "tbody")
-
-
-def test_a_task_is_deleted_after_an_approval(console, box, store):
-    save_task(store, "hello", "Hello")
-    console.sign_in(box.token(), "task/hello").button("Delete").click()
-
-    console.approve()
-
-    console.shows("No tasks yet")
-    assert catalog.find(store, "default", "hello") is None
 
 
 def test_a_secret_is_added_replaced_and_deleted_and_never_shown(console, box, store):
