@@ -91,7 +91,9 @@ export async function explain(error) {
 // dialog, or else as a toast. An error may bring a `remedy`: nodes to show beside its message.
 export async function attempt(control, action, problems) {
   if (control.hasAttribute("aria-busy")) return;
-  control.setAttribute("aria-busy", "true");
+  // A busy button ignores presses. `disabled` would say so too, but takes its focus away.
+  const marks = control.matches("button") ? ["aria-busy", "aria-disabled"] : ["aria-busy"];
+  for (const mark of marks) control.setAttribute(mark, "true");
   problems?.replaceChildren();
   try {
     await action();
@@ -103,7 +105,7 @@ export async function attempt(control, action, problems) {
     box.replaceChildren(notice("bad", el("p", message), error.remedy));
     box.scrollIntoView({ block: "nearest" });
   } finally {
-    control.removeAttribute("aria-busy");
+    for (const mark of marks) control.removeAttribute(mark);
     // The action may have taken away the control that had focus.
     if (document.activeElement.matches("body, :disabled, [hidden]")) {
       [...document.querySelectorAll("h1, dialog[open]")].pop()?.focus({ preventScroll: true });

@@ -35,6 +35,20 @@ def test_a_form_with_a_draft_asks_before_escape_or_a_reload_drops_it(console, bo
     assert console.page.evaluate("dispatchEvent(new Event('beforeunload', { cancelable: true }))")
 
 
+def test_a_button_that_is_still_at_work_says_that_it_takes_no_press(console, box):
+    console.sign_in(box.token())
+    held = []
+    console.page.route("**/me", lambda route: held.append(route), times=1)
+
+    with console.page.expect_request("**/me"):
+        console.button("Refresh").press("Enter")
+    expect(console.button("Refresh")).to_be_disabled()
+    expect(console.button("Refresh")).to_be_focused()
+
+    held[0].continue_()
+    expect(console.button("Refresh")).to_be_enabled()
+
+
 def test_focus_stays_in_a_dialog_whose_control_goes_away(console, box, store):
     save_task(store, "hello", "Hello", shell("seq 30000; sleep 60"))
     console.sign_in(box.token())

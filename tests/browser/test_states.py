@@ -88,6 +88,21 @@ def test_a_run_that_is_being_stopped_says_so(console, box, store):
     expect(console.page.locator(".facts .badge")).to_have_text("Cancelled")
 
 
+def test_a_run_that_goes_on_behind_ten_newer_ones_is_shown_and_stopped(console, box, store):
+    save_task(store, "long", "Long", shell("sleep 90"))
+    oldest = control.start(store, OWNER, "long")
+    wait_until(lambda: box.json("task", "runs")[0]["status"] == "running")
+    for _ in range(10):
+        control.cancel(store, OWNER, control.start(store, OWNER, "long").id)
+    console.sign_in(box.token())
+
+    expect(console.page.locator(".result .badge")).to_have_text("Running")
+    console.button("Stop: Long").click()
+
+    expect(console.page.locator(".facts .badge")).to_have_text("Cancelled")
+    assert history.get(store, "default", oldest.id).status == "cancelled"
+
+
 def test_status_is_not_all_clear_while_a_task_fails(console, box, store):
     # The scene gives these runs 1,138 and 3,019 ms.
     add_history(store, save_task(store, "bad", "Bad"), [0, 1])
