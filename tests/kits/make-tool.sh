@@ -73,6 +73,8 @@ if [ "$python" = python3.13 ]; then release=trixie; else release=bookworm; fi
 start_apt "$release" arm64
 case $target in
 busybox) build_busybox ;;
+# CPython finds pidfd_open only if the kernel's headers are at hand, as they are when OpenWrt builds it.
+amd64-musl-py3.11) export CC='musl-gcc -include sys/syscall.h' && build_on_musl ;;
 amd64-musl-*) export CC=musl-gcc && build_on_musl ;;
 arm64-musl-*) cross_build_on_musl "$3"; wrap_in_qemu ;;
 arm64-glibc-*) unpack_packages "$python" libgcc-s1; wrap_in_qemu ;;

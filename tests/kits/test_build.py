@@ -92,7 +92,7 @@ def test_the_runner_loads_with_python3_light_alone(tmp_path):
 
 def test_a_traceback_from_a_kit_names_the_line_of_the_source(tmp_path):
     source = (PROJECT / "edgeconsole/profiles.py").read_text().splitlines()
-    line = next(number for number, text in enumerate(source, 1) if "raise Refusal" in text)
+    line = next(number for number, text in enumerate(source, 1) if "raise " in text)
     failing = "from edgeconsole.profiles import profile_named; profile_named('none')"
     for target in (TARGET, "amd64-glibc-py3.13"):
         library = unpack(target, tmp_path) / "lib"

@@ -71,7 +71,7 @@ def test_an_upgrade_keeps_everything_and_gains_a_plan_and_claims_that_sysupgrade
 def test_an_upgrade_that_serves_and_then_crashes_leaves_nothing_of_its_own(router):
     old_versions, old_names = versions(router), set(router.files("etc/edgeconsole"))
     serve_briefly = (
-        "sh /tmp/launcher serve & until [ -s /etc/edgeconsole/claims ] && [ -s /var/run/edgeconsole/notes ]; "
+        "sh /tmp/launcher serve & until [ -s /etc/edgeconsole/plan ] && [ -s /var/run/edgeconsole/notes ]; "
         "do :; done; kill -9 $!; : >/tmp/served; exit 1"
     )
     launcher = router.read("/tmp/kit/bin/edgeconsole").replace('"$0"', "/tmp/kit/bin/edgeconsole")

@@ -153,7 +153,7 @@ def running_bytes(box):
     report = box.root / "memory-of-parent"
     report.unlink(missing_ok=True)
     script = f"sleep 0.2; grep Rss: /proc/$PPID/smaps_rollup >> {report}"
-    box.cli("task", "add", "measured", "--cron", "*/3 * * * * *", "--shell", script)
+    box.cli("task", "add", "measured", "--cron", "*/5 * * * * *", "--shell", script)
     server = box.serve(console=False, doze_after=None)
     await_doze(server)
     report.write_text("")
