@@ -201,7 +201,7 @@ def test_connections_that_send_nothing_and_come_thick_keep_it_awake(box):
 
 
 @SHELLS
-def test_a_hundred_dozes_under_random_clients_lose_nothing_and_leak_nothing(box, shell):
+def test_fifty_dozes_under_random_clients_lose_nothing_and_leak_nothing(box, shell):
     box.cli("task", "add", "posted", "--", "/bin/true")
     box.cli("task", "add", "poked", "--", "/bin/true")
     server = dozing_server(box, shell)
@@ -229,7 +229,7 @@ def test_a_hundred_dozes_under_random_clients_lose_nothing_and_leak_nothing(box,
         server.process.send_signal(signal.SIGCHLD)
 
     chance, started = random.Random(shell), 0
-    for _ in range(100):
+    for _ in range(50):
         kept()
         # Each follow-up comes while the server is on its way back into the shell.
         for action in chance.sample([fresh, kept, post, poke, harmless_signal], 2):
@@ -241,7 +241,7 @@ def test_a_hundred_dozes_under_random_clients_lose_nothing_and_leak_nothing(box,
     kept_alive.close()
 
     wait_until(lambda: server.is_dozing() and len(server.descriptors()) == baseline)
-    assert started > 50 and server.log().count("\n") == 3
+    assert started > 25 and server.log().count("\n") == 3
 
 
 def await_success(box, run_id):

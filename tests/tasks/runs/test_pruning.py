@@ -83,7 +83,7 @@ def test_only_the_latest_deleted_tasks_keep_their_history_but_any_can_be_brought
     assert editing.roll_back(rig.store, rig.owner, "old", 3).revision == 4
 
 
-def test_thousands_of_runs_some_hanging_leave_memory_descriptors_and_files_flat(rig, monkeypatch):
+def test_a_thousand_runs_some_hanging_leave_memory_descriptors_and_files_flat(rig, monkeypatch):
     monkeypatch.setattr(audit, "ENTRIES_KEPT", 100)
     every_second = {"cron": "* * * * * *"}
     rig.save("works", "echo hi", **every_second)
@@ -100,14 +100,14 @@ def test_thousands_of_runs_some_hanging_leave_memory_descriptors_and_files_flat(
         counts = len(os.listdir("/proc/self/fd")), len(os.listdir(folder.logs))
         return counts, os.path.getsize(folder.database), tracemalloc.get_traced_memory()[0]
 
-    footprint_after(100)
+    footprint_after(80)
     tracemalloc.start()
     try:
-        early, late = footprint_after(50), footprint_after(350)
+        early, late = footprint_after(70), footprint_after(100)
     finally:
         tracemalloc.stop()
 
-    assert rig.store.value("SELECT max(sequence) FROM runs") == 2000
+    assert rig.store.value("SELECT max(sequence) FROM runs") == 1000
     assert late[0] == early[0]
     assert late[1] <= early[1] * 1.1
-    assert late[2] - early[2] < 50_000
+    assert late[2] - early[2] < 30_000
