@@ -60,7 +60,7 @@ def ms(text):
 def next_unclaimed_ms(store):
     """From what the server has stored and noted. This process has the true clock, so it must not read it."""
     with store.read():
-        return timetable.earliest_unclaimed(store, 1 << 60)[0]
+        return timetable.earliest_unclaimed(store, ms("2030-01-01T00:00+00:00"))[0]
 
 
 @pytest.mark.parametrize("state", ["awake", "dozing"])
