@@ -41,6 +41,8 @@ def test_saving_again_after_a_lost_reply_tells_that_it_was_saved(console, box, s
     if way_on == "same dialog":
         console.button("I have approved it").click()
     else:
+        # Cancelling gives the ticket back, and the server refuses one that is spent.
+        console.expected_failures.add("401")
         console.button("Cancel").click()
         console.shows(NO_ANSWER)
         console.button("Save").click()
