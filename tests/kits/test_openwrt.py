@@ -126,7 +126,7 @@ def test_the_service_dozes_beside_a_silent_job_and_keeps_its_output_and_exit_sta
     for task_id, release, exit_code in (("mute", "echo >/tmp/go2", 9), ("long", "echo ended >/tmp/go", 7)):
         wait_until(lambda: router.service_program() == "busybox")
         router.run(release)
-        assert last_finished_run(router, task_id)["latestAttempt"]["exitCode"] == exit_code
+        assert last_finished_run(router, task_id)["exitCode"] == exit_code
     assert router.run("edgeconsole task log long") == "begun\nended\n"
 
 
