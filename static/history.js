@@ -21,7 +21,7 @@ export function runList({ taskId, nameOf, onRead, refresh }) {
     };
     const { runs, next, taskNames } = await api("/runs", { query });
     // A deleted task has only its id.
-    const names = new Map(Object.entries(taskNames ?? {}));
+    const names = new Map(Object.entries(taskNames));
     return { items: runs.map((run) => ({ ...run, taskName: names.get(run.taskId) ?? run.taskId })), next };
   }
 

@@ -101,7 +101,7 @@ def test_every_other_screen_fits_and_is_accessible(any_console, box, store):
     console.check("task")
     for screen, proof in [
         ("Secrets", "ddns-token"),
-        ("Runs", "ping"),
+        ("Runs", "Check the uplink"),
         ("Audit", console.t("Start a run")),
         ("Status", "MiB"),
     ]:

@@ -4,6 +4,7 @@ from typing import Literal
 
 from edgeconsole import validation
 from edgeconsole.authority.idempotency import IdempotencyKey
+from edgeconsole.tasks.definitions import catalog
 from edgeconsole.tasks.runs import control, history, requested, views
 from edgeconsole.web import replies
 from edgeconsole.web.api_request import ApiRequest
@@ -74,6 +75,8 @@ class RunCursor(validation.Record):
 class RunPage(validation.Record):
     runs: list[views.RunView]
     has_more: bool
+    # By id, for those of the runs' tasks that still exist.
+    task_names: dict[str, str]
     next: RunCursor | None = None
 
 
@@ -190,7 +193,11 @@ def list_runs(request: ApiRequest) -> RunPage:
     found = history.page(request.store, request.project, query.task_id, before, query.limit + 1)
     items = [views.item(run) for run in found[: query.limit]]
     has_more = len(found) > query.limit
-    return RunPage(items, has_more, RunCursor(items[-1].created_at_ms, items[-1].id) if has_more else None)
+    task_ids = sorted({item.task_id for item in items})
+    tasks = (catalog.find(request.store, request.project, task_id) for task_id in task_ids)
+    names = {task.task_id: task.name for task in tasks if task is not None}
+    cursor = RunCursor(items[-1].created_at_ms, items[-1].id) if has_more else None
+    return RunPage(items, has_more, names, cursor)
 
 
 @ROUTES.add("GET", "/runs/{runId}", "Read a run", replies={200: OneRun}, unavailable="run_query_unavailable")
