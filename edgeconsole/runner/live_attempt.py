@@ -91,7 +91,7 @@ class LiveAttempt:
             if now >= self._kill_at:
                 processes.send(self._left, signal.SIGKILL)
             elif is_first_look:
-                processes.send(self._left, signal.SIGTERM)
+                processes.send(self._left, signal.SIGTERM, self.pid)
             if (self.status is not None and not self._left) or now >= self._kill_at + _GIVE_UP_SECONDS:
                 self._conclude()
 

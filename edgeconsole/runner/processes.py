@@ -61,10 +61,15 @@ def identity(pid: int) -> tuple[int, str]:
     return pid, f"{boot_id()} {int(_fields(pid)[19])}"
 
 
-def send(pids: dict[int, int], number: int) -> None:
+def send(pids: dict[int, int], number: int, group: int | None = None) -> None:
+    """`group` is signalled as a whole, which also reaches a process that is being forked just now."""
+    if group is not None and pids:
+        with suppress(OSError):
+            os.killpg(group, number)
     for pid in pids:
         with suppress(OSError):
-            os.kill(pid, number)
+            if os.getpgid(pid) != group:
+                os.kill(pid, number)
 
 
 def is_alive(process: tuple[int, str] | None) -> bool:
