@@ -116,7 +116,7 @@ def python_command() -> list[str]:
     optimize = ["-" + "O" * sys.flags.optimize] if sys.flags.optimize else []
     # The stub travels in the environment, so that `ps` shows a line and not a page.
     start = "import os;exec(os.environ['EDGECONSOLE_STUB'])"
-    return [sys.executable, "-I", "-S", "-Xutf8", "-Xno_debug_ranges", *optimize, "-c", start, *sys.path]
+    return [sys.executable, "-I", "-S", "-Xutf8", *optimize, "-c", start, *sys.path]
 
 
 def _descriptors(state: Handover, runner: Runner | None) -> list[int]:

@@ -138,7 +138,7 @@ class SyncedOnly(apsw.VFS):
 def test_every_acknowledged_commit_survives_a_power_cut(folder, store, tmp_path, monkeypatch):
     disk, connection = SyncedOnly(), apsw.Connection
     with monkeypatch.context() as patch:
-        patch.setattr(apsw, "Connection", lambda path, flags: connection(path, flags, "synced-only"))
+        patch.setattr(apsw, "Connection", lambda path, flags, **_: connection(path, flags, "synced-only"))
         store.db = database.connect(folder.database)
 
     for count in range(1, 11):
