@@ -76,13 +76,15 @@ def device_namespace(outer_namespace):
 
 def across_namespaces(box, outer_namespace):
     with device_namespace(outer_namespace) as inside:
-        server = box.serve("--device-listen", f"{ROUTER}:0")
+        # Two addresses may be given the same free port, and the first probe would then reach the second.
+        server = box.serve("--listen", "127.0.0.1:5700", "--device-listen", f"{ROUTER}:5701")
 
         def probe(url):
             command = [*inside, sys.executable, "-c", PROBE, f"{ROUTER}:{url.rpartition(':')[2]}"]
             return subprocess.check_output(command, input=box.token(), text=True).strip()
 
-        assert (probe(server.url), probe(server.device_url)) == ("refused", "404")
+        answers = (probe(server.url), probe(server.device_url))
+        assert answers == ("refused", "404"), answers
         order_with_a_change_of_mind(box, server, server.device_url, inside)
 
 
