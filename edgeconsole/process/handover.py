@@ -17,18 +17,25 @@ if TYPE_CHECKING:
 # The number of a descriptor for a file in memory, which only this process has ever written.
 VARIABLE = "EDGECONSOLE_HANDOVER"
 # Nothing of ours may be needed before a failure can be caught: an upgrade may have taken the package away.
-_STUB = """import sys
-sys.path[:]=sys.argv[1:]
-try:from edgeconsole.process.wake import main
+_STUB = """
+import os, sys, time
+
+sys.path[:] = sys.argv[1:]
+try:
+    from edgeconsole.process.wake import main
 except Exception as error:
- import os,time
- "EDGECONSOLE_STOP" in os.environ and sys.exit(1)
- os.environ.get("EDGECONSOLE_FAILED_WAKES") or print("edgeconsole: cannot wake yet:",error,file=sys.stderr)
- while 1:
-  time.sleep(1)
-  try:os.execve(sys.executable,sys.orig_argv,os.environ|{"EDGECONSOLE_FAILED_WAKES":"1"})
-  except OSError:pass
-main()"""
+    if "EDGECONSOLE_STOP" in os.environ:
+        sys.exit(1)
+    if not os.environ.get("EDGECONSOLE_FAILED_WAKES"):
+        print("edgeconsole: cannot wake yet:", error, file=sys.stderr)
+    while True:
+        time.sleep(1)
+        try:
+            os.execve(sys.executable, sys.orig_argv, os.environ | {"EDGECONSOLE_FAILED_WAKES": "1"})
+        except OSError:
+            pass
+main()
+"""
 # These would make a shell run other code, load locales, or grow the environment at every doze.
 _UNWANTED = ("LANG", "LC_", "SHLVL", "ENV", "BASH", "SHELLOPTS", "EPOCHSECONDS", "TMOUT", "EDGECONSOLE_")
 
