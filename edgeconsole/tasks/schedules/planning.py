@@ -28,10 +28,12 @@ def plan_task(store: Store, project: str, task_id: str, now_ms: int) -> None:
         if trigger.event is not None or not (is_enabled and trigger.enabled) or pause_ms == FOREVER_MS:
             since_ms = next_due_ms = None
         elif next_due_ms is None or jitter_ms != trigger.jitter_ms:
-            since_ms = now_ms
-            after_ms = max(since_ms + jitter_ms - 1, (pause_ms or 0) - 1, _mark_ms(store, now_ms))
+            since_ms, moment = now_ms, timetable.moment(store)
+            # No time up to the mark runs again, unless the runner takes this clock for a correction.
+            mark_ms = moment.mark_ms if moment.mark_ms <= now_ms + CORRECTION_MS else 0
+            after_ms = max(since_ms + jitter_ms - 1, (pause_ms or 0) - 1, mark_ms)
             schedule = (trigger.expression, trigger.zone, jitter_ms)
-            next_due_ms = timetable.next_time(schedule, timetable.local_zone(store), after_ms)
+            next_due_ms = timetable.next_time(schedule, moment.zone, after_ms)
             store.execute("UPDATE scheduler SET planned_at_ms = ?1 WHERE planned_at_ms < ?1", now_ms)
         if (since_ms, next_due_ms, jitter_ms) != (trigger.since_ms, trigger.next_due_ms, trigger.jitter_ms):
             store.execute(
@@ -67,9 +69,3 @@ def plan_afresh(store: Store, now_ms: int) -> None:
     store.execute("UPDATE scheduler SET plan_generation = randomblob(8)")
     for project, task_id in store.rows("SELECT project, id FROM tasks"):
         plan_task(store, project, task_id, now_ms)
-
-
-def _mark_ms(store: Store, now_ms: int) -> int:
-    """No time up to here will run again, unless the runner takes the clock's reading for a correction."""
-    mark_ms = timetable.moment(store).mark_ms
-    return mark_ms if mark_ms <= now_ms + CORRECTION_MS else 0
