@@ -35,7 +35,7 @@ def missing(store: Store) -> list[Missing]:
     needed = []
     with store.read():
         for project, task in editing.every_task(store):
-            if config := editing.command_of(task.definition):
+            if config := commands.of_definition(task.definition):
                 needed.append((project, task.summary.task_id, task.summary.enabled, list(_needs_of(config))))
     lacks = _look_up_all(list(dict.fromkeys(need for *_, needs in needed for need in needs)))
     return [

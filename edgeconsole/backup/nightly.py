@@ -114,7 +114,7 @@ def _environment(definition: Definition, data: str, project: str) -> list[dict[s
 
 
 def _keep_of(task: editing.Task) -> int:
-    config = editing.command_of(task.definition)
+    config = commands.of_definition(task.definition)
     match config.argv if config else []:
         case [launcher, "backup", _, "--keep", keep, *_] if launcher == LAUNCHER and keep.isdecimal():
             return int(keep)

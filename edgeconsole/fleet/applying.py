@@ -106,7 +106,7 @@ def _is_stored(document: Document, stored: Task | None) -> bool:
 
 
 def _missing_secrets(store: Store, project: str, document: Document) -> set[str]:
-    config = editing.command_of(document.definition)
+    config = commands.of_definition(document.definition)
     names = {use.ref.name for use in commands.secret_uses(config) if not use.is_bundle} if config else set()
     return {name for name in names if not vault.current_version(store, project, name)}
 

@@ -105,7 +105,7 @@ def _disable(args: Args) -> None:
         chosen = selection.task_ids(store, project, args)
         for task_id in chosen:
             task = editing.get(store, project, task_id)
-            config = editing.command_of(task.definition)
+            config = commands.of_definition(task.definition)
             if not task.summary.enabled:
                 lines += [f"{task_id} is already disabled."] if args.ids else []
             elif not args.ids and config and config.is_alert_or_heartbeat:

@@ -126,7 +126,7 @@ def _report_edit(store: Store, project: str, before: Task) -> None:
 
 def _point_out_slips(store: Store, project: str, args: Args, document: Document) -> None:
     """Flags that are allowed, but are more often a mistake."""
-    config = editing.command_of(document.definition)
+    config = commands.of_definition(document.definition)
     if config is None:
         return
     if args.argv and not shutil.which(program := config.argv[0]):

@@ -14,7 +14,7 @@ from edgeconsole.importers.crontab.file import open_crontab
 from edgeconsole.importers.preview import BOOT
 from edgeconsole.importers.storing import KEY
 from edgeconsole.store.database import Store
-from edgeconsole.tasks.definitions import editing
+from edgeconsole.tasks.definitions import commands, editing
 
 _PLACES = ("/etc/crontabs/*", "/var/spool/cron/crontabs/*", "/etc/crontab", "/etc/cron.d/*")
 
@@ -68,7 +68,7 @@ def _scheduled_tasks(
             configs = [trigger.spec.config for trigger in task.triggers if trigger.enabled]
             schedules = {config["expression"] for config in configs if "expression" in config}
             schedules |= {BOOT for config in configs if config.get("event") == "boot"}
-            if schedules and task.summary.enabled and (command := editing.command_of(task.definition)):
+            if schedules and task.summary.enabled and (command := commands.of_definition(task.definition)):
                 scheduled = _Scheduled(
                     project, task.summary.task_id, task.definition.labels.get(KEY), schedules
                 )

@@ -1,6 +1,6 @@
 """The qinglong/command@v1 config: what a task executes, and how."""
 
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
@@ -8,6 +8,9 @@ from edgeconsole import validation
 from edgeconsole.errors import Invalid
 from edgeconsole.tasks.definitions import specs
 from edgeconsole.tasks.secrets import refs
+
+if TYPE_CHECKING:
+    from edgeconsole.tasks.definitions.revisions import Definition
 
 KIND = "command"
 SCHEMA = "qinglong/command@v1"
@@ -94,6 +97,11 @@ def is_runnable(kind: str, schema: str) -> bool:
 
 def parse(config: dict[str, Any]) -> Config:
     return validation.convert(config, Config, at=_AT)
+
+
+def of_definition(definition: "Definition") -> Config | None:
+    """None for a kind of task that is listed, but cannot run."""
+    return parse(definition.spec.config) if is_runnable(definition.kind, definition.spec.schema) else None
 
 
 def is_variable_name(name: str) -> bool:

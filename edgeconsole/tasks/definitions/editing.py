@@ -91,11 +91,6 @@ def switched_on(document: Document) -> Document:
     return Document(msgspec.structs.replace(document.definition, enabled=True), entries)
 
 
-def command_of(definition: Definition) -> commands.Config | None:
-    """None for a kind of task that is listed, but cannot run."""
-    return commands.parse(definition.spec.config) if _is_runnable(definition) else None
-
-
 def permission_to_save(expected_revision: int | None) -> str:
     return "task.create" if expected_revision is None else "task.update"
 
@@ -276,7 +271,7 @@ def _write(
     elif not definition.enabled:
         control.drop_waiting(store, project, task_id, now_ms)
     revision = revisions.latest_number(store, project, task_id) + 1
-    config = command_of(definition)
+    config = commands.of_definition(definition)
     store.execute(
         "INSERT INTO tasks (project, id, revision, name, kind, spec_schema, enabled, content_digest,"
         " created_at_ms, updated_at_ms, may_overlap) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?9, ?10)"

@@ -93,9 +93,7 @@ def role_of(config: commands.Config) -> str:
 
 
 def config_of(store: Store, project: str, task_id: str, revision: int) -> commands.Config | None:
-    definition = revisions.get(store, project, task_id, revision).definition
-    is_runnable = commands.is_runnable(definition.kind, definition.spec.schema)
-    return commands.parse(definition.spec.config) if is_runnable else None
+    return commands.of_definition(revisions.get(store, project, task_id, revision).definition)
 
 
 def triggers_of(store: Store, project: str, task_id: str) -> list[TriggerRow]:
