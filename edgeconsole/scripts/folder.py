@@ -1,0 +1,70 @@
+"""Where a project's scripts are, which names stay inside, and the lock that keeps updates off a running one.
+
+The lock is a flock on a folder, so a shell can take it too. It is on the top folder of the script's name, or
+on the scripts folder for a name without one. So a script that never ends holds up only its own repository.
+"""
+
+import fcntl
+import os
+
+from edgeconsole.errors import BadInput
+
+ROOT_NAME = "qinglong"
+# In the project's home while an update's files are being moved, and after a kill or power cut in that moment.
+UPDATING_NAME = "updating"
+MAX_NAME_BYTES = 255
+
+
+def home_of(data: str, project: str) -> str:
+    """It plays the part of QingLong's data folder."""
+    return os.path.join(data, ROOT_NAME, project)
+
+
+def scripts_of(data: str, project: str) -> str:
+    return os.path.join(home_of(data, project), "scripts")
+
+
+def name_fault(name: str) -> str | None:
+    """Why this cannot be a script's name, whatever is on the disk."""
+    if not name.isprintable() or "\\" in name:
+        return "it holds a backslash, a control character or bytes that are not UTF-8"
+    if len(name.encode()) > MAX_NAME_BYTES:
+        return f"it is longer than {MAX_NAME_BYTES} bytes"
+    if any(part in ("", ".", "..") for part in name.split("/")):
+        return "it must be a path inside the scripts folder, such as check.sh or net/check.sh"
+    if ".git" in name.lower().split("/"):
+        return "git would obey what is in a folder named .git"
+    return None
+
+
+def link_in(scripts: str, name: str) -> str | None:
+    """The first part of the name that is a symbolic link."""
+    while name:
+        if os.path.islink(os.path.join(scripts, name)):
+            return link_in(scripts, os.path.dirname(name)) or name
+        name = os.path.dirname(name)
+    return None
+
+
+def path_of(scripts: str, name: str) -> str:
+    """Refuses a name that leaves the folder or passes through a link. The file need not exist."""
+    fault = name_fault(name)
+    if fault is None and (link := link_in(scripts, name)):
+        fault = f"{link} is a symbolic link, and those are not followed"
+    if fault:
+        message = f"{name[:MAX_NAME_BYTES]!r} cannot be a script: {fault}"
+        raise BadInput("invalid_script_name", message, reason="bad_script_name")
+    return os.path.join(scripts, name)
+
+
+def lock_path(scripts: str, name: str) -> str:
+    top, is_in_folder, _ = name.partition("/")
+    return os.path.join(scripts, top) if is_in_folder else scripts
+
+
+def hold(scripts: str, name: str) -> int:
+    """Wait for an update to end, and keep others off until the descriptor closes. It survives an exec."""
+    descriptor = os.open(lock_path(scripts, name), os.O_RDONLY | os.O_DIRECTORY)
+    fcntl.flock(descriptor, fcntl.LOCK_SH)
+    os.set_inheritable(descriptor, True)
+    return descriptor
