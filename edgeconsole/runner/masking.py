@@ -9,10 +9,19 @@ if TYPE_CHECKING:
 MASK = b"***"
 # Masking "1" or "on" everywhere would ruin a log, and give the value away by doing so.
 SHORTEST_MASKED = 3
-# So would these, which are common among imported variables, where every value is a secret.
+# So would these.
 _SWITCHES = (b"true", b"false", b"yes", b"off", b"none", b"null")
 # A shell that echoes a value unquoted joins its lines, so long lines are masked one by one too.
 SHORTEST_MASKED_LINE = 8
+# Scripts take a cookie apart, so its long fields are masked too, and shorter ones named as credentials.
+SHORTEST_MASKED_FIELD = 12
+SHORTEST_MASKED_CREDENTIAL = 6
+_CREDENTIAL_WORDS = b"auth ck cookie credential key pass pwd secret sess sid sign ticket token"
+_SEPARATORS = b";&#@|,?\"'{}[]"
+
+
+def names_a_credential(name: bytes) -> bool:
+    return any(word in name.lower() for word in _CREDENTIAL_WORDS.split())
 
 
 class Masker:
@@ -25,9 +34,11 @@ class Masker:
                 for line in map(bytes.strip, value.encode().splitlines())
                 if len(line) >= SHORTEST_MASKED_LINE
             )
+            needles.update(_long_fields(value.encode()))
         self._needles = [
             needle for needle in needles if len(needle) >= SHORTEST_MASKED and needle.lower() not in _SWITCHES
         ]
+        self._multiline = [needle for needle in self._needles if b"\n" in needle]
         self._held = b""
         self._held_masked = 0
 
@@ -36,7 +47,9 @@ class Masker:
         if not self._needles:
             return chunk
         data = self._held + chunk
-        hold_from = len(data) if is_last else min(_partial_start(data, needle) for needle in self._needles)
+        # Most output ends with its line, and few values go on past one.
+        unfinished = [] if is_last else self._multiline if data.endswith(b"\n") else self._needles
+        hold_from = min((_partial_start(data, needle) for needle in unfinished), default=len(data))
         pieces, shown_to = [], self._held_masked
         for start, end in sorted(self._matches(data)):
             if start >= hold_from:
@@ -54,6 +67,20 @@ class Masker:
             while start >= 0:
                 yield start, start + len(needle)
                 start = data.find(needle, start + 1)
+
+
+def _long_fields(value: bytes) -> Iterable[bytes]:
+    """Of `pt_key=AAJh…;pt_pin=ana`, `user#password` or JSON, without the names of the fields."""
+    value = value.replace(b'": "', b"=").replace(b'":"', b"=").replace(b'":', b"=")
+    for field in value.translate(bytes.maketrans(_SEPARATORS, b" " * len(_SEPARATORS))).split():
+        name, _, content = field.partition(b"=")
+        # Base64 ends in '=' too.
+        if not content.strip(b"="):
+            name, content = b"", field
+        if len(content) >= (
+            SHORTEST_MASKED_CREDENTIAL if names_a_credential(name) else SHORTEST_MASKED_FIELD
+        ):
+            yield content
 
 
 def _partial_start(data: bytes, needle: bytes) -> int:

@@ -6,10 +6,12 @@ from edgeconsole import clock, validation
 from edgeconsole.authority import access, audit
 from edgeconsole.authority.access import Caller
 from edgeconsole.errors import Conflict, Invalid, NotFound
+from edgeconsole.runner import masking
 from edgeconsole.store.database import Store
 from edgeconsole.tasks.definitions import commands
 from edgeconsole.tasks.schedules import plan_file
-from edgeconsole.tasks.secrets import refs
+from edgeconsole.tasks.secrets import details, refs
+from edgeconsole.tasks.secrets.details import QINGLONG_BUNDLE, Details
 
 if TYPE_CHECKING:
     from nacl.secret import Aead
@@ -28,6 +30,13 @@ class Secret(validation.Record):
     secret_ref: str
     latest_ref: str
     created_at_ms: int | None = None
+    remark: str = ""
+    enabled: bool = True
+    # A setting is not masked in logs.
+    setting: bool = False
+    # The parts of a variable are joined with the pinned ones first, then by position, then by name.
+    pinned: bool = False
+    position: int = 0
 
 
 class Use(validation.Record):
@@ -50,7 +59,26 @@ def page(store: Store, project: str, after: str, limit: int) -> list[Secret]:
         after,
         limit,
     )
-    return [_record(project, name, version, created_at_ms) for name, version, created_at_ms in rows]
+    return [
+        _record(project, details_of(store, project, name), version, created_at_ms)
+        for name, version, created_at_ms in rows
+    ]
+
+
+def details_of(store: Store, project: str, name: str) -> Details:
+    found = details.find(store, project, name)
+    if found is None:
+        raise NotFound("secret_not_found", f"there is no secret {name!r}; check the list of secrets")
+    return found
+
+
+def size_of(store: Store, project: str, name: str) -> int:
+    size: int = store.value(
+        "SELECT value_bytes FROM secrets WHERE project = ? AND name = ? ORDER BY version DESC LIMIT 1",
+        project,
+        name,
+    )
+    return size
 
 
 def uses_page(store: Store, project: str, after_task_id: str, limit_tasks: int) -> list[Use]:
@@ -91,7 +119,7 @@ def check_typed_name(store: Store, project: str, name: str) -> None:
         if _appearance(other) == appearance:
             problem = f"{name!r} looks like the stored secret {other!a}; use that name, or a different one"
             raise Invalid("name", problem, reason="look_alike", name=other)
-    parts = [part for part, _, _ in _parts(store, project, f"{name}/")]
+    parts = [part.name for part in details.under(store, project, name)]
     if parts and "/" in name:
         problem = f"{name!r} is stored in parts, to which this would add one; set one of {_listed(parts)}"
         raise Invalid("name", problem, reason="has_parts", parts=parts[:_USERS_NAMED])
@@ -107,14 +135,42 @@ def check_shape(name: str, value: str) -> None:
 def check_put(store: Store, project: str, name: str, value: str, expected_version: int) -> None:
     check_shape(name, value)
     _require_version(store, project, name, expected_version)
+    stored = details.find(store, project, name)
+    if stored is None or stored.enabled:
+        check_room(store, project, name, len(value.encode()))
+
+
+def check_room(store: Store, project: str, name: str, size: int) -> None:
+    """Refuse a part that would make its variable one that no program can be given."""
     for bundle in _bundles_holding(name):
-        if _users(store, project, bundle, is_bundle=True):
-            sizes = {part: size for part, _, size in _parts(store, project, bundle)}
-            _check_bundle("name", bundle, sizes | {name: len(value.encode())})
+        if bundle == QINGLONG_BUNDLE or _users(store, project, bundle, is_bundle=True):
+            sizes = _enabled_sizes(store, project, bundle + variable_of(bundle, name))
+            _check_bundle("name", bundle, sizes | {name: size})
 
 
-def put(store: Store, caller: Caller, name: str, value: str, expected_version: int | None = None) -> Secret:
-    """Store the next version. Without `expected_version`, it follows whichever is current."""
+def is_taken_for_a_setting(name: str, value: str) -> bool:
+    """QingLong keeps settings among its credentials. Anywhere else, a value is stored to keep it secret."""
+    variable = variable_of(QINGLONG_BUNDLE, name)
+    if not name.startswith(QINGLONG_BUNDLE) or masking.names_a_credential(variable.encode()):
+        return False
+    digits, letters = sum(map(str.isdigit, value)), sum(map(str.isalpha, value))
+    # A short word, or a number too short to be a PIN.
+    return len(value) <= 8 and (letters == len(value) or (not letters and digits <= 5))
+
+
+def put(
+    store: Store,
+    caller: Caller,
+    name: str,
+    value: str,
+    expected_version: int | None = None,
+    *,
+    is_setting: bool | None = None,
+) -> Secret:
+    """Store the next version. Without `expected_version`, it follows whichever is current.
+
+    Each new value is judged anew to be a setting or not, unless `is_setting` says which.
+    """
     project = caller.project
     with access.change(store, caller, "secret.manage", CONFLICT):
         if expected_version is None:
@@ -139,22 +195,32 @@ def put(store: Store, caller: Caller, name: str, value: str, expected_version: i
             name,
             version - VERSIONS_KEPT,
         )
-        plan_file.touch(store, "secret", project, name)
+        part = details.find(store, project, name) or details.for_new_secret(store, project, name)
+        part.is_setting = is_taken_for_a_setting(name, value) if is_setting is None else is_setting
+        details.save(store, project, part)
         audit.record(store, caller, "secret.put", name, f"version {version}")
-    return _record(project, name, version)
+    return _record(project, part, version)
 
 
 def check_delete(store: Store, caller: Caller, name: str, expected_version: int | None) -> None:
     project = caller.project
-    if not current_version(store, project, name):
-        raise NotFound("secret_not_found", f"there is no secret {name!r}; check the list of secrets")
+    details_of(store, project, name)
     if expected_version is not None:
         _require_version(store, project, name, expected_version)
     users = _users(store, project, name, is_bundle=False)
     # A bundle may lose a part, such as one account, but not its last.
     for bundle in _bundles_holding(name):
-        if len(_parts(store, project, bundle)) == 1:
+        if bundle != QINGLONG_BUNDLE and len(_parts(store, project, bundle)) == 1:
             users += _users(store, project, bundle, is_bundle=True)
+    _require_no_users(caller, name, users)
+
+
+def require_not_named(store: Store, caller: Caller, name: str) -> None:
+    """Refuse if a task gets this secret by its name, and so could not run without it."""
+    _require_no_users(caller, name, _users(store, caller.project, name, is_bundle=False))
+
+
+def _require_no_users(caller: Caller, name: str, users: list[str]) -> None:
     if users:
         # Which tasks use it is part of their definitions, which a token alone may not read.
         which = (
@@ -168,6 +234,7 @@ def delete(store: Store, caller: Caller, name: str, expected_version: int | None
     with access.change(store, caller, "secret.manage", CONFLICT):
         check_delete(store, caller, name, expected_version)
         store.execute("DELETE FROM secrets WHERE project = ? AND name = ?", caller.project, name)
+        details.delete(store, caller.project, name)
         plan_file.touch(store, "secret", caller.project, name)
         audit.record(store, caller, "secret.delete", name)
 
@@ -198,14 +265,17 @@ def check_uses(store: Store, caller: Caller, task_id: str, uses: list[commands.S
         ):
             caller.require("secret.manage")
         if use.is_bundle:
-            sizes = {part: size for part, _, size in _parts(store, project, name)}
-            if not sizes:
+            parts = _parts(store, project, name)
+            if not parts and name != QINGLONG_BUNDLE:
                 problem = f"names an empty bundle; first store a secret such as {name}TOKEN"
                 raise Invalid(use.field, problem, reason="empty_bundle", name=name)
-            _check_bundle(use.field, name, sizes)
+            _check_bundle(use.field, name, {part: size for part, size, enabled in parts if enabled})
         elif _sealed(store, project, name, version) is None:
             problem = f"names {name!r}, or a version of it, that is not stored; set it first"
             raise Invalid(use.field, problem, reason="unknown_secret", name=name)
+        elif not details_of(store, project, name).enabled:
+            problem = f"names {name!r}, which is switched off; switch it on first"
+            raise Invalid(use.field, problem, reason="secret_off", name=name)
 
 
 def record_uses(store: Store, project: str, task_id: str, uses: list[commands.SecretUse]) -> None:
@@ -265,14 +335,24 @@ def _bundles_holding(name: str) -> list[str]:
 
 
 def _parts(store: Store, project: str, bundle: str) -> list[tuple[str, int, int]]:
+    """Each one's name, size and switch."""
     # '0' is the character after '/'.
-    return store.rows(
-        "SELECT name, max(version), value_bytes FROM secrets WHERE project = ? AND name >= ? AND name < ?"
+    rows = store.rows(
+        "SELECT name, max(version), value_bytes, enabled FROM secrets"
+        " JOIN secret_details USING (project, name) WHERE project = ? AND name >= ? AND name < ?"
         " GROUP BY name ORDER BY name",
         project,
         bundle,
         bundle[:-1] + "0",
     )
+    return [(name, size, enabled) for name, _, size, enabled in rows]
+
+
+def _enabled_sizes(store: Store, project: str, variable: str) -> dict[str, int]:
+    sizes = {name: size for name, size, enabled in _parts(store, project, f"{variable}/") if enabled}
+    if (plain := details.find(store, project, variable)) and plain.enabled:
+        sizes[variable] = size_of(store, project, variable) or 0
+    return sizes
 
 
 def _users(store: Store, project: str, name: str, *, is_bundle: bool) -> list[str]:
@@ -310,8 +390,16 @@ def _require_version(store: Store, project: str, name: str, expected: int) -> No
         raise Conflict(CONFLICT, message, reason="version_changed", name=name, version=current)
 
 
-def _record(project: str, name: str, version: int, created_at_ms: int | None = None) -> Secret:
-    return Secret(name, version, refs.spell(project, name, version), refs.spell(project, name), created_at_ms)
+def _record(project: str, part: Details, version: int, created_at_ms: int | None = None) -> Secret:
+    return validation.extend(
+        part,
+        Secret,
+        current_version=version,
+        secret_ref=refs.spell(project, part.name, version),
+        latest_ref=refs.spell(project, part.name),
+        created_at_ms=created_at_ms,
+        setting=part.is_setting,
+    )
 
 
 def _cipher(store: Store) -> "Aead":
