@@ -14,10 +14,14 @@ from builder.targets import OPENWRT_PACKAGES, Target
 WEB_PATHS = ("lib/bottle.pyc", "lib/waitress/", "lib/edgeconsole/web/", "lib/edgeconsole/static/")
 
 # What a wake or the first screen loads stays in loose files, which cost the least time and memory to import.
-# These share one compressed file.
-ZIPPED_PACKAGES = ("cli/", "importers/", "alerts/", "backup/", "fleet/")
-ZIPPED_MODULES = ("__main__.pyc", "device.pyc", "interrupts.pyc", "settings.pyc")
-ZIP_NAME = "commands.zip"
+# The rest is compressed. Orders come first and apart, so that a device's poll reads only a short directory.
+ZIPS = {
+    "orders.zip": ("orders/",),
+    "commands.zip": (
+        *("cli/", "importers/", "alerts/", "backup/", "fleet/", "qinglong/", "scripts/"),
+        *("__main__.pyc", "device.pyc", "interrupts.pyc", "settings.pyc"),
+    ),
+}
 
 
 def kit_files(version: str, target: Target) -> Files:
@@ -38,12 +42,13 @@ def kit_files(version: str, target: Target) -> Files:
 
 def _own_files(target: Target) -> Files:
     source = moved(read_tree(PROJECT / "edgeconsole", "*.py"), into="edgeconsole/")
-    source["edgeconsole/__init__.py"] += f"__path__.append(__path__[0] + '/{ZIP_NAME}')\n".encode()
+    for name in ZIPS:
+        source["edgeconsole/__init__.py"] += f"__path__.append(__path__[0] + '/{name}')\n".encode()
     files = moved(bytecode.compiled(source, target.python), out_of="edgeconsole/")
-    zipped = {
-        path: files.pop(path) for path in list(files) if path.startswith(ZIPPED_PACKAGES + ZIPPED_MODULES)
-    }
-    files[ZIP_NAME] = archives.zipped(zipped)
+    for name, paths in ZIPS.items():
+        files[name] = archives.zipped(
+            {path: files.pop(path) for path in list(files) if path.startswith(paths)}
+        )
     for folder in ("sql", "static"):
         files |= moved(read_tree(PROJECT / folder), into=f"{folder}/")
     return moved(files, into="edgeconsole/")

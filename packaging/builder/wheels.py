@@ -20,19 +20,31 @@ class Recipe(NamedTuple):
     licence: str
     keep: tuple[str, ...]
     drop: tuple[str, ...] = ()
-    # For each file that imports dropped ones, a pattern for those imports.
+    # Files, each with a pattern for the parts that go, such as its imports of dropped files.
     cuts: tuple[tuple[str, str], ...] = ()
+    # Rust's panics need the tables for unwinding the stack. In C only a debugger reads them.
+    unwinds: bool = False
 
 
 EVERYTHING = r"(?s).+"
 UNUSED_NACL_BINDINGS = ("box", "core", "generichash", "hash", "kx", "scalarmult", "shorthash", "sign")
 UNUSED_NACL_IMPORTS = rf"from nacl\.bindings\.crypto_({'|'.join(UNUSED_NACL_BINDINGS)}) import \([^)]*\)"
+UNUSED_BOTTLE_SECTIONS = (
+    "Command-line interface",
+    "Application Helper",
+    "Multipart Handling",
+    "Server Adapter",
+    "Application Control",
+    "Template Adapters",
+)
+# A section runs from its banner to the next. The program's `main` ends the file.
+UNUSED_BOTTLE = rf"(?s)\n# ({'|'.join(UNUSED_BOTTLE_SECTIONS)}) #+\n#+\n.*?(?=\n#{{79}})|\ndef _main\(.*"
 
 RECIPES = {
     # APSW's own terms are zlib's; its SQLite is in the public domain.
     "apsw": Recipe("Zlib", ("apsw/__init__.*.so",)),
-    "blake3": Recipe("CC0-1.0 OR Apache-2.0", ("blake3/*.py", "blake3/*.so", "blake3.libs/*")),
-    "bottle": Recipe("MIT", ("bottle.py",)),
+    "blake3": Recipe("CC0-1.0 OR Apache-2.0", ("blake3/*.py", "blake3/*.so", "blake3.libs/*"), unwinds=True),
+    "bottle": Recipe("MIT", ("bottle.py",), cuts=(("bottle.py", UNUSED_BOTTLE),)),
     "cffi": Recipe("MIT-0", ("_cffi_backend.*.so",)),
     "cronsim": Recipe("BSD-3-Clause", ("cronsim/*.py",), drop=("cronsim/explain.py",)),
     "msgspec": Recipe(
@@ -105,22 +117,26 @@ def _trim(wheel: Path, target: Target) -> Library:
         paths = sorted(entry.filename for entry in archive.infolist() if not entry.is_dir())
         licences = [archive.read(path) for path in paths if fnmatch(path, "*.dist-info/*LICENSE*")]
         files = {
-            path: _stripped(archive.read(path), target)
+            path: _stripped(archive.read(path), target, recipe)
             for path in paths
             if any(fnmatch(path, pattern) for pattern in recipe.keep) and path not in recipe.drop
         }
     for path, pattern in recipe.cuts:
-        files[path] = re.sub(pattern.encode(), b"", files[path])
+        files[path], count = re.subn(pattern.encode(), b"", files[path])
+        if not count:
+            raise BuildError(f"{wheel.name}: {path} no longer has the parts that its recipe cuts")
     return Library(name, version, recipe.licence, b"\n".join(licences), wheel.name, digest, files)
 
 
-def _stripped(content: bytes, target: Target) -> bytes:
+def _stripped(content: bytes, target: Target, recipe: Recipe) -> bytes:
     if not content.startswith(b"\x7fELF"):
         return content
     system = f"{target.machine}-linux-gnu"
     strip = program(f"{system}-strip", f"binutils-{system.replace('_', '-')}")
+    sections = (".comment",) if recipe.unwinds else (".comment", ".eh_frame", ".eh_frame_hdr")
+    removals = [f"--remove-section={section}" for section in sections]
     with tempfile.TemporaryDirectory() as scratch:
         library = Path(scratch, "library.so")
         library.write_bytes(content)
-        subprocess.run([strip, "--strip-unneeded", "--remove-section=.comment", library], check=True)
+        subprocess.run([strip, "--strip-unneeded", *removals, library], check=True)
         return library.read_bytes()
