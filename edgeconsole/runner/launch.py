@@ -61,11 +61,10 @@ def variables_of(
         from edgeconsole.runner import sealing
 
         try:
-            parts = sealing.reveal_all(job, plan, master_key)
+            secrets, hidden = sealing.reveal_all(job, plan, master_key)
         except LookupError:
             raise LaunchError("secret_unavailable") from None
-        variables |= {name: "&".join(values) for name, values in parts.items()}
-        hidden = [value for values in parts.values() for value in values]
+        variables |= secrets
     return variables | dict(job.variables), hidden
 
 

@@ -9,23 +9,29 @@ from edgeconsole.runner.plan import Plan
 from edgeconsole.runner.records import Job
 from edgeconsole.store.keys import derive
 
+# Its place in its variable, its name, its value, and whether it is a setting.
+_Part = tuple[tuple[int, int], str, str, bool]
 
-def reveal_all(job: Job, plan: Plan, master_key: bytes) -> dict[str, list[str]]:
-    """Each secret variable, with its parts in joining order. Raises LookupError if one cannot be had."""
+
+def reveal_all(job: Job, plan: Plan, master_key: bytes) -> tuple[dict[str, str], list[str]]:
+    """The secret variables, and the values to mask. Raises LookupError if a secret cannot be had."""
     cipher = Aead(derive(master_key, "secrets"))
 
-    def reveal(name: str, version: int) -> str:
-        versions = plan.entry("secret", job.project, name) or {}
-        sealed, context = versions[version or max(versions, default=0)]
+    def reveal(name: str, version: int) -> _Part:
+        entry = plan.entry("secret", job.project, name)
+        if entry is None:
+            raise LookupError(name)
+        place, is_setting, versions = entry
+        sealed, context = versions[version or max(versions)]
         try:
-            return cipher.decrypt(sealed, context).decode()
+            return place, name, cipher.decrypt(sealed, context).decode(), is_setting
         except CryptoError:
             raise LookupError(name) from None
 
-    variables: dict[str, list[str]] = {}
-    if job.bundle:
-        for name in plan.secret_names(job.project, job.bundle):
-            variables.setdefault(name.removeprefix(job.bundle).partition("/")[0], []).append(reveal(name, 0))
-        if not variables:
-            raise LookupError(job.bundle)
-    return variables | {variable: [reveal(name, version)] for variable, name, version in job.secrets}
+    parts: dict[str, list[_Part]] = {}
+    for name in plan.secret_names(job.project, job.bundle) if job.bundle else ():
+        parts.setdefault(name.removeprefix(job.bundle).partition("/")[0], []).append(reveal(name, 0))
+    parts |= {variable: [reveal(name, version)] for variable, name, version in job.secrets}
+    variables = {name: "&".join(value for _, _, value, _ in sorted(each)) for name, each in parts.items()}
+    hidden = [value for each in parts.values() for _, _, value, is_setting in each if not is_setting]
+    return variables, hidden

@@ -127,6 +127,21 @@ def _entry(store: Store, kind: str, project: str, name: str) -> bytes | None:
             "SELECT run_limit FROM run_groups WHERE project = ? AND name = ?", project, name
         )
     else:
-        rows = store.rows("SELECT version, sealed FROM secrets WHERE project = ? AND name = ?", project, name)
-        content = {version: (sealed, refs.spell(project, name, version).encode()) for version, sealed in rows}
+        content = _secret(store, project, name)
     return frames.encode(content) if content else None
+
+
+def _secret(store: Store, project: str, name: str) -> object:
+    """As runner/sealing.py reads it. One that is switched off is left out of the plan."""
+    found = store.row(
+        "SELECT NOT pinned, position, is_setting FROM secret_details"
+        " WHERE project = ? AND name = ? AND enabled",
+        project,
+        name,
+    )
+    if found is None:
+        return None
+    is_unpinned, position, is_setting = found
+    rows = store.rows("SELECT version, sealed FROM secrets WHERE project = ? AND name = ?", project, name)
+    versions = {version: (sealed, refs.spell(project, name, version).encode()) for version, sealed in rows}
+    return (is_unpinned, position), is_setting, versions
