@@ -16,6 +16,7 @@ class Settings(Struct):
     listen: list[str] = []
     device_listen: list[str] = []
     allow_host: list[str] = []
+    luci: str = ""
     profile: str = "edge"
     runtime: str = ""
     evidence: str = ""
@@ -79,6 +80,7 @@ SETTINGS = (
         _host_name,
         True,
     ),
+    Setting("luci", "DIR", "a private folder for the socket that the LuCI app uses (default: none)"),
     Setting("profile", "NAME", "edge (default), or standalone for higher limits"),
     Setting("runtime", "DIR", "the folder for logs and proofs (default: the data folder)"),
     Setting("evidence", "DIR", "the folder for screenshots (default: in the data folder)"),

@@ -6,6 +6,7 @@ export const RETRY_WITHIN_MS = 10 * 60_000;
 
 export const session = {
   token: null, // Kept here only: never in storage, a cookie or an address.
+  luci: null, // Inside LuCI, what its page does for this one.
   me: null,
   project: null,
   skew: 0, // The server's clock minus this browser's.
@@ -45,7 +46,8 @@ export function queryString(query) {
 async function send(path, { token = session.token, method, body, query = {}, headers, blob, keepalive }) {
   const url = path.startsWith("/") ? `api/v3/projects/${session.project}${path}` : `api/${path}`;
   try {
-    const reply = await fetch(url + queryString(query), {
+    const address = url + queryString(query);
+    const options = {
       method: method ?? (body ? "POST" : "GET"),
       body: JSON.stringify(body),
       headers: {
@@ -54,7 +56,8 @@ async function send(path, { token = session.token, method, body, query = {}, hea
         ...headers,
       },
       keepalive,
-    });
+    };
+    const reply = await fetch(...(session.luci?.toFetchArguments(address, options) ?? [address, options]));
     return { ok: reply.ok, data: await (blob && reply.ok ? reply.blob() : reply.json()) };
   } catch {
     return null;
@@ -103,7 +106,9 @@ export async function repeatable(change, send) {
   }
 }
 
-export async function loadMe() {
-  session.me = await api("v3/me");
-  session.skew = session.me.serverTimeMs - Date.now();
+export function setMe(me) {
+  session.me = me;
+  session.skew = me.serverTimeMs - Date.now();
 }
+
+export const loadMe = async () => setMe(await api("v3/me"));

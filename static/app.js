@@ -94,7 +94,8 @@ function drawSide() {
   const signOut = iconButton(t("Sign out"), "signOut", async () => {
     if (await mayLeave()) endSession();
   });
-  swap(side, brand(), projectPicker(), el("nav", links), el(".account", who, languageButton(), signOut));
+  const account = el(".account", who, languageButton(), signOut);
+  swap(side, !session.luci && brand(), projectPicker(), el("nav", links), !session.luci && account);
 }
 
 function pauseNotice() {
@@ -270,7 +271,8 @@ async function startSession(token) {
 }
 
 async function draw(message) {
-  await loadWords("zh-first.json").catch(() => {}); // English is better than a blank page.
+  // English is better than a blank page.
+  await loadWords(session.luci ? "zh.json" : "zh-first.json").catch(() => {});
   document.documentElement.lang = language === "zh" ? "zh-CN" : "en";
   if (session.me) {
     const skip = button(t("Skip to content"), () => main.focus(), { look: "skip" });
@@ -296,7 +298,7 @@ function endSession(message) {
   closeDialogs();
   for (const part of [main, side, announcer]) part.replaceChildren();
   document.title = "edgeconsole";
-  draw(message);
+  if (!session.luci) draw(message);
 }
 
 // Covers the page with a sign-in form, and resolves to whether the same user came back.
@@ -350,4 +352,5 @@ addEventListener("pagehide", () => endSession());
 addEventListener("beforeunload", (event) => {
   if (hasDrafts()) event.preventDefault();
 });
-draw();
+
+export const start = () => draw();

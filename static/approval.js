@@ -31,12 +31,27 @@ export function approved(purpose, path, { names, stamp, ...request }) {
         return await send();
       } catch (error) {
         if (error.code !== "local_presence_required") throw error;
-        const outcome = await ask(purpose, names, error, (proof) => send({ [PRESENCE]: proof }));
+        const sendWith = (proof) => send({ [PRESENCE]: proof });
+        if (session.luci) return askLuci(error, sendWith);
+        const outcome = await ask(purpose, names, error, sendWith);
         if (outcome.reply) return outcome.reply;
         if (!outcome.wantsNewCode) throw outcome.error ?? CANCELLED;
       }
     }
   });
+}
+
+// LuCI's page shows the request as the server has it, and takes the yes or no.
+async function askLuci({ authorizationId, approvalCode, ticket }, send) {
+  const release = hold(`/presence/${authorizationId}`, { [PRESENCE]: ticket });
+  try {
+    if (!(await session.luci.askApproval(approvalCode))) throw CANCELLED;
+    const reply = await send(ticket);
+    release({ isSpent: true });
+    return reply;
+  } finally {
+    release();
+  }
 }
 
 // Shows the time left, and calls `onEnd` when there is none.

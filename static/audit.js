@@ -43,6 +43,8 @@ const actionLabels = () => ({
   "event.emit": t("Raise an event"),
   "token.create": t("Make a token"),
   "token.revoke": t("Revoke a token"),
+  "request.approve": t("Approve a request"),
+  "request.decline": t("Decline a request"),
   "role.set": t("Set a role"),
   "backup.restore": t("Restore a backup"),
   "device.add": t("Add a device"),

@@ -99,6 +99,8 @@ const codes = () => ({
   request_body_too_large: t("This is more than the server takes at once."),
   request_in_progress: t("The server is still working on this. Try again in a moment."),
   server_draining: t("The server is stopping. Try again in a moment."),
+  service_stopped: t("The service is stopped, so no task runs. Start it under Service."),
+  approval_not_found: t("This request was declined or has expired."),
   local_presence_rejected: t("This request was declined or has expired."),
   task_authoring_unavailable: t("Too many tasks are open for editing. Close one, or wait ten minutes."),
   task_authoring_lease_rejected: t("The editing session had ended."),

@@ -2,4 +2,4 @@
 const address = new URL(location);
 address.pathname = address.pathname.replace(/\/?$/, "/");
 history.replaceState(null, "", address);
-import(new URL("app.js", address));
+import(new URL("app.js", address)).then(({ start }) => start());

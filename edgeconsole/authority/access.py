@@ -13,6 +13,7 @@ from edgeconsole.errors import Conflict, Forbidden, Unavailable
 from edgeconsole.store.database import Store, describe_failure
 
 DEFAULT_PROJECT = "default"
+LUCI_PREFIX = "luci:"
 
 _VIEWER = ("task.read", "run.read", "artifact.read", "order.read")
 _OPERATOR = (*_VIEWER, "task.create", "task.update", "run.start", "run.stop", "order.file")
@@ -36,6 +37,8 @@ class Caller(Struct, frozen=True, gc=False):
     credential_id: str | None = None
     credential_version: int = 0
     address: str | None = None
+    # LuCI's access list gave the role, which is the same in every project and is not stored here.
+    is_from_luci: bool = False
 
     @property
     def is_local(self) -> bool:
@@ -46,11 +49,22 @@ class Caller(Struct, frozen=True, gc=False):
 
     def require(self, permission: str) -> None:
         if not self.may(permission):
+            if self.is_from_luci:
+                raise _read_only()
             message = (
                 f"{self.user} lacks the permission {permission} in project {self.project}; "
                 "the owner can change that with `edgeconsole token role`"
             )
             raise Forbidden("forbidden", message)
+
+    def require_presence(self) -> None:
+        """Write access in LuCI can run any command as root, so it counts as being on the box."""
+        if not (self.is_from_luci and self.role == "owner"):
+            raise _read_only()
+
+
+def _read_only() -> Forbidden:
+    return Forbidden("forbidden", "this takes a LuCI account with write access to edgeconsole")
 
 
 def local_owner(project: str = DEFAULT_PROJECT) -> Caller:
@@ -73,7 +87,7 @@ def role_of(store: Store, user: str, project: str) -> tuple[str | None, int]:
 
 def confirm(store: Store, caller: Caller, conflict_code: str) -> None:
     """Refuse unless the caller's credential and role are still the ones that the request began with."""
-    if caller.is_local:
+    if caller.is_local or caller.is_from_luci:
         return
     is_valid = store.value(
         "SELECT 1 FROM credentials WHERE id = ? AND version = ? AND revoked_at_ms IS NULL"

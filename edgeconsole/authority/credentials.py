@@ -7,7 +7,7 @@ import apsw
 
 from edgeconsole import clock, ids, validation
 from edgeconsole.authority import audit
-from edgeconsole.authority.access import PERMISSIONS, Caller, role_of
+from edgeconsole.authority.access import DEFAULT_PROJECT, LUCI_PREFIX, PERMISSIONS, Caller, role_of
 from edgeconsole.errors import Invalid, NotFound, Unauthenticated, Unavailable
 from edgeconsole.store.database import Store, describe_failure
 
@@ -50,8 +50,10 @@ def create(
 
 def set_role(store: Store, owner: Caller, user: str, role: str) -> None:
     validation.check_id("user", user)
-    if user.startswith(("local:", "device:")):
-        raise Invalid("user", "must not start with 'local:' or 'device:', which the audit log reserves")
+    if user.startswith(("local:", "device:", LUCI_PREFIX)):
+        raise Invalid(
+            "user", "must not start with 'local:', 'device:' or 'luci:', which the audit log reserves"
+        )
     if role not in PERMISSIONS:
         raise Invalid("role", f"must be one of {', '.join(PERMISSIONS)}")
     with store.write():
@@ -88,8 +90,20 @@ def roles_of(store: Store, user: str) -> dict[str, str]:
     return dict(store.rows("SELECT project, role FROM roles WHERE user = ? ORDER BY project", user))
 
 
-def projects_with(store: Store, user: str, permission: str) -> list[str]:
-    return [project for project, role in roles_of(store, user).items() if permission in PERMISSIONS[role]]
+def roles_of_caller(store: Store, caller: Caller) -> dict[str, str]:
+    if not (caller.is_from_luci and caller.role):
+        return roles_of(store, caller.user)
+    projects = store.rows(
+        "SELECT ? UNION SELECT project FROM tasks UNION SELECT project FROM secrets"
+        " UNION SELECT project FROM roles ORDER BY 1",
+        DEFAULT_PROJECT,
+    )
+    return {project: caller.role for (project,) in projects}
+
+
+def projects_with(store: Store, caller: Caller, permission: str) -> list[str]:
+    roles = roles_of_caller(store, caller)
+    return [project for project, role in roles.items() if permission in PERMISSIONS[role]]
 
 
 def list_tokens(store: Store) -> list[Token]:

@@ -10,7 +10,7 @@ from weakref import WeakValueDictionary
 import msgspec
 
 from edgeconsole import clock, ids, validation
-from edgeconsole.authority import approvals, idempotency
+from edgeconsole.authority import approvals, audit, idempotency
 from edgeconsole.authority.access import Caller
 from edgeconsole.authority.idempotency import IdempotencyKey, Replay
 from edgeconsole.errors import Conflict, ProofRequired, Refusal, Unauthenticated, Unavailable
@@ -26,7 +26,7 @@ _CODE_ALPHABET = "34679ACDEFGHJKMNPQRTWXY"
 
 
 class _Challenge(msgspec.Struct):
-    credential_id: str | None
+    caller: Caller
     request_digest: str
     proof_digest: str
     ticket_digest: str
@@ -68,12 +68,32 @@ class Presence:
             raise ProofRequired("local_presence_pending", message)
         self._drop(authorization_id)
 
+    def answer(self, approver: Caller, code: str, request_digest: str, *, approved: bool) -> None:
+        """A yes or no from LuCI to the request that it has shown."""
+        approver.require_presence()
+        waiting = approvals.find(self._folder, code, self._monotonic())
+        challenge = self._pending.get(waiting.authorization_id)
+        if challenge is None or challenge.request_digest != request_digest:
+            raise Conflict("approval_changed", "that code is another request's now; look at it again")
+        asker = challenge.caller
+        # For their own request, the change's entry names them.
+        if asker.credential_id != approver.credential_id:
+            with self._store.write():
+                audit.record(
+                    self._store,
+                    msgspec.structs.replace(approver, project=asker.project),
+                    "request.approve" if approved else "request.decline",
+                    waiting.authorization_id,
+                    f"for {asker.user}",
+                )
+        approvals.answer(self._folder, waiting, approved=approved)
+
     def release(self, caller: Caller, authorization_id: str, shown: str) -> None:
         self.drop_expired()
         challenge = self._pending.get(authorization_id)
         if (
             challenge is None
-            or challenge.credential_id != caller.credential_id
+            or challenge.caller.credential_id != caller.credential_id
             or self._digest(shown.encode()) not in (challenge.ticket_digest, challenge.proof_digest)
         ):
             raise _rejected("send the ticket of that pending request in x-qinglong-local-presence")
@@ -98,9 +118,8 @@ class Presence:
             return Unavailable("local_presence_unavailable", message, reason="too_many")
         authorization_id = ids.new_uuid()
         ticket = f"ql3t_{authorization_id}_{ids.new_secret()}"
-        asker = (
-            f"{caller.user} (token {caller.credential_id}, from {caller.address}, project {caller.project})"
-        )
+        credential = "signed in to LuCI" if caller.is_from_luci else f"token {caller.credential_id}"
+        asker = f"{caller.user} ({credential}, from {caller.address}, project {caller.project})"
         file = approvals.ProofFile(
             schema_version=1,
             kind="qinglong3-local-presence-proof",
@@ -114,7 +133,7 @@ class Presence:
         )
         self._write(file)
         self._pending[authorization_id] = _Challenge(
-            caller.credential_id,
+            caller,
             request_digest,
             self._digest(file.proof.encode()),
             self._digest(ticket.encode()),

@@ -7,6 +7,7 @@ from edgeconsole import settings
 from edgeconsole.authority import access, credentials
 from edgeconsole.cli import options, output
 from edgeconsole.process import start
+from edgeconsole.process.web_door import LUCI_SCHEME
 from edgeconsole.store.database import Store
 
 
@@ -29,7 +30,10 @@ def _serve(args: options.Args) -> None:
     store, state = start.prepare(options.data_path(args), chosen)
     output.say(f"edgeconsole is running on {state.places.data}")
     for address, devices_only in zip(state.addresses, state.listeners.values(), strict=True):
-        output.say(f"{'Devices' if devices_only else 'Console'}: {address}/")
+        if address.startswith(LUCI_SCHEME):
+            output.say(f"LuCI: {address.removeprefix(LUCI_SCHEME)}")
+        else:
+            output.say(f"{'Devices' if devices_only else 'Console'}: {address}/")
     if store is not None and store.db.filename and chosen.console and not credentials.list_tokens(store):
         _offer_first_token(store)
     start.launch(store, state)

@@ -16,6 +16,7 @@ from edgeconsole.process import doze, handover
 from edgeconsole.process.database import OpenDatabase, explain
 from edgeconsole.process.handover import Handover
 from edgeconsole.process.signals import STOPPING
+from edgeconsole.process.web_door import LUCI_SCHEME
 from edgeconsole.runner.plan import Plan
 from edgeconsole.runner.runner import Runner
 from edgeconsole.settings import DEFAULT_LINGER_SECONDS, DEFAULT_LISTEN, Settings
@@ -55,9 +56,11 @@ def prepare(data: str, settings: Settings) -> tuple[Store | None, Handover]:
     store = _open_store(folder)
     with suppress(OSError):
         approvals.remove_all(folder)
-    _plan_dozing(state, settings)
     if sockets:
         _add_listeners(state, settings, sockets)
+    if settings.luci:
+        _add_luci(state, os.path.abspath(settings.luci))
+    _plan_dozing(state, settings)
     _become_reachable(folder, state)
     return store, state
 
@@ -175,7 +178,7 @@ def _plan_dozing(state: Handover, settings: Settings) -> None:
         return
     if settings.doze_after is not None:
         state.request_linger_seconds = state.run_linger_seconds = settings.doze_after
-    elif settings.console or settings.device_listen:
+    elif state.listeners:
         state.request_linger_seconds, state.knock_linger_seconds = DEFAULT_LINGER_SECONDS, 0
     # Process 1 is not ended by a signal that it has no handler for, and the shell sets none.
     state.shells = [] if os.getpid() == 1 else [settings.doze_shell] if settings.doze_shell else doze.shells()
@@ -191,13 +194,32 @@ def _sockets(settings: Settings) -> "list[tuple[socket.socket, bool]]":
     # A socket unit for the console is as clear a wish for it as --console is.
     has_console_socket = any(not devices_only for _, devices_only in found)
     settings.console |= has_console_socket
-    if not (find_spec("bottle") and find_spec("edgeconsole.web")):
-        message = "this is a headless install, with no web server; install the kit again without --headless"
-        raise BadInput("headless_install", message)
+    _require_web_server()
     if settings.console:
         addresses = settings.listen or ([] if has_console_socket else [DEFAULT_LISTEN])
         found += [(bound, False) for address in addresses for bound in listeners.bind(address)]
     return found + [(bound, True) for address in settings.device_listen for bound in listeners.bind(address)]
+
+
+def _require_web_server() -> None:
+    if not (find_spec("bottle") and find_spec("edgeconsole.web")):
+        message = "this is a headless install, with no web server; install the kit again without --headless"
+        raise BadInput("headless_install", message)
+
+
+def _add_luci(state: Handover, folder: str) -> None:
+    """Installing the app is what asks for this, so its failure must not keep the tasks from running."""
+    from edgeconsole.luci.door import open_door
+
+    try:
+        _require_web_server()
+        listener = open_door(folder)
+    except (OSError, Refusal) as error:
+        warn(f"LuCI cannot reach the console through {folder}: {error}")
+        return
+    state.addresses.append(LUCI_SCHEME + listener.getsockname())
+    listener.setblocking(False)
+    state.listeners[listener.detach()] = False
 
 
 def _add_listeners(state: Handover, settings: Settings, sockets: "list[tuple[socket.socket, bool]]") -> None:

@@ -16,6 +16,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from edgeconsole.web.server.connections import Connections
 
+# Stands before the path of LuCI's socket among the server's addresses.
+LUCI_SCHEME = "luci:"
 _RETRY_SECONDS = 0.5
 # Clients wait this long for a failure to pass before they are turned away.
 _PATIENCE_SECONDS = 3.0
@@ -78,7 +80,11 @@ class WebDoor:
         from edgeconsole.web.server.connections import Connections
         from edgeconsole.web.server.origins import Origins
 
-        self.connections = Connections(store, state.listeners, Origins(state.own_names, state.proxy_names))
+        origins = Origins(state.own_names, state.proxy_names)
+        luci_socket = next(
+            (each[len(LUCI_SCHEME) :] for each in state.addresses if each.startswith(LUCI_SCHEME)), ""
+        )
+        self.connections = Connections(store, state.listeners, origins, luci_socket)
         self.connections.adopt(state.connections)
 
     def _turn_away(self) -> None:

@@ -19,6 +19,10 @@ LEASE_HEADER = "x-qinglong-task-authoring-lease"
 IDEMPOTENCY_HEADER = "Idempotency-Key"
 
 
+def environ_key(header: str) -> str:
+    return "HTTP_" + header.upper().replace("-", "_")
+
+
 class Services:
     """What lives in memory between requests. Presence and leases are loaded by the first edit."""
 
@@ -88,7 +92,7 @@ class ApiRequest:
 
     def header(self, name: str) -> str:
         """Empty if it is absent. The values of a repeated one are joined by ", "."""
-        value: str = self.environ.get("HTTP_" + name.upper().replace("-", "_"), "")
+        value: str = self.environ.get(environ_key(name), "")
         return value
 
     def idempotency_key(self) -> str | None:

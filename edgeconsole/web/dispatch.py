@@ -11,7 +11,7 @@ import msgspec
 
 from edgeconsole import validation
 from edgeconsole.authority import credentials
-from edgeconsole.authority.access import DEFAULT_PROJECT
+from edgeconsole.authority.access import DEFAULT_PROJECT, Caller
 from edgeconsole.authority.idempotency import Replay
 from edgeconsole.errors import BadInput, Invalid, NotFound, Refusal, Unavailable
 from edgeconsole.store.database import describe_failure
@@ -36,6 +36,9 @@ _STORAGE_CAUSES = {
     apsw.CantOpenError: "io",
 }
 
+# Gives the caller, with their role in the project.
+Authenticate = Callable[[ApiRequest, str], Caller]
+
 
 class Checks:
     """A Bottle route with an `entry` from the route table is an API route. Any other is a page."""
@@ -44,6 +47,7 @@ class Checks:
 
     def __init__(self, services: Services, origins: Origins) -> None:
         self.is_draining = False
+        self.authenticate: Authenticate = _by_token
         self._services, self._origins = services, origins
 
     def apply(self, callback: Callable[[], object], bottle_route: bottle.Route) -> Callable[..., object]:
@@ -58,7 +62,7 @@ class Checks:
             except Refusal as refusal:
                 return _send(replies.refused(refusal))
             request = ApiRequest(self._services, environ, lambda: _read_content(route, environ))
-            return _send(_answer(route, request, ids))
+            return _send(_answer(route, request, ids, self.authenticate))
 
         return checked
 
@@ -87,10 +91,14 @@ def _send(reply: Reply) -> object:
     return reply.body
 
 
-def _answer(route: Route, request: ApiRequest, ids: dict[str, str]) -> Reply:
+def _by_token(request: ApiRequest, project: str) -> Caller:
+    return credentials.authenticate(request.store, request.header("authorization"), project, request.address)
+
+
+def _answer(route: Route, request: ApiRequest, ids: dict[str, str], authenticate: Authenticate) -> Reply:
     try:
         try:
-            reply = _encode(route, _carry_out(route, request, ids))
+            reply = _encode(route, _carry_out(route, request, ids, authenticate))
         except Refusal as refusal:
             _audit(route, request, refusal)
             raise
@@ -103,7 +111,9 @@ def _answer(route: Route, request: ApiRequest, ids: dict[str, str]) -> Reply:
     return reply
 
 
-def _carry_out(route: Route, request: ApiRequest, encoded_ids: dict[str, str]) -> object:
+def _carry_out(
+    route: Route, request: ApiRequest, encoded_ids: dict[str, str], authenticate: Authenticate
+) -> object:
     _check_url(route, request)
     ids = {name: unquote(value) for name, value in encoded_ids.items()}
     if not all(map(validation.is_id, ids.values())):
@@ -114,9 +124,9 @@ def _carry_out(route: Route, request: ApiRequest, encoded_ids: dict[str, str]) -
             raise BadInput(code, f"send {name} once, with at most 160 characters")
     try:
         if request.method != "GET" or route.may_write:
-            return _admit_and_handle(route, request, ids)
+            return _admit_and_handle(route, request, ids, authenticate)
         with request.store.read():
-            return _admit_and_handle(route, request, ids)
+            return _admit_and_handle(route, request, ids, authenticate)
     except credentials.JustExpired:
         credentials.note_expiries(request.store)
         raise
@@ -141,13 +151,14 @@ def _check_url(route: Route, request: ApiRequest) -> None:
         raise not_found()
 
 
-def _admit_and_handle(route: Route, request: ApiRequest, ids: dict[str, str]) -> object:
+def _admit_and_handle(
+    route: Route, request: ApiRequest, ids: dict[str, str], authenticate: Authenticate
+) -> object:
     project = ids.pop("projectId", DEFAULT_PROJECT)
     if route.admit is not None:
         route.admit(request)
     else:
-        token = request.header("authorization")
-        request.caller = credentials.authenticate(request.store, token, project, request.address)
+        request.caller = authenticate(request, project)
         if route.permission is not None and not route.checks_permission:
             request.caller.require(route.permission)
     _read_body(route, request)

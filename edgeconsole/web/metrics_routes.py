@@ -19,7 +19,7 @@ TEXT = "text/plain; version=0.0.4; charset=utf-8"
 )
 def read_metrics(request: ApiRequest) -> Reply:
     """One scrape covers every project whose tasks the caller may read."""
-    projects = credentials.projects_with(request.store, request.caller.user, "task.read")
+    projects = credentials.projects_with(request.store, request.caller, "task.read")
     if not projects:
         request.caller.require("task.read")
     pieces = metrics.pieces(request.store, projects, with_orders=request.caller.may("order.read"))

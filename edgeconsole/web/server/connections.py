@@ -23,26 +23,26 @@ HELD_BYTES_PER_SLOT = 256 * 1024
 class Connections:
     """Descriptors come with a flag that says whether they serve the device routes only."""
 
-    def __init__(self, store: Store, listeners: dict[int, bool], origins: Origins) -> None:
+    def __init__(
+        self, store: Store, listeners: dict[int, bool], origins: Origins, luci_socket: str = ""
+    ) -> None:
         self._limit = store.profile.connections
         self._services = Services(store)
         self._channels: dict[int, Channel] = {}
-        self._apps = {
-            only: App(self._services, origins, devices_only=only) for only in set(listeners.values())
-        }
-        self._sites = {only: Site(app, self._channels) for only, app in self._apps.items()}
+        self._origins, self._luci_socket = origins, luci_socket
+        self._apps: dict[str, App] = {}
+        self._sites: dict[str, Site] = {}
         self._listeners = {
-            descriptor: (socket.socket(fileno=descriptor), self._sites[only])
-            for descriptor, only in listeners.items()
+            descriptor: self._with_site(descriptor, only) for descriptor, only in listeners.items()
         }
         self._accept_at = 0.0
 
     def adopt(self, descriptors: dict[int, bool]) -> None:
         for descriptor, devices_only in descriptors.items():
-            self._open(socket.socket(fileno=descriptor), self._sites[devices_only])
+            self._open(*self._with_site(descriptor, devices_only))
 
     def idle_descriptors(self) -> dict[int, bool]:
-        devices = self._sites.get(True)
+        devices = self._sites.get("devices")
         return {descriptor: channel.site is devices for descriptor, channel in self._channels.items()}
 
     @property
@@ -108,6 +108,24 @@ class Connections:
     def forget(self) -> None:
         """Zero the leases, and remove the proof files."""
         self._services.close()
+
+    def _with_site(self, descriptor: int, devices_only: bool) -> tuple[socket.socket, Site]:
+        """For a listener or a connection. Those of LuCI's socket are known by its path."""
+        link = socket.socket(fileno=descriptor)
+        kind = "devices" if devices_only else "console"
+        if self._luci_socket and link.getsockname() == self._luci_socket:
+            kind = "luci"
+        if kind not in self._sites:
+            self._apps[kind] = self._new_app(kind)
+            self._sites[kind] = Site(self._apps[kind], self._channels)
+        return link, self._sites[kind]
+
+    def _new_app(self, kind: str) -> App:
+        if kind == "luci":
+            from edgeconsole.web.luci_app import LuciApp
+
+            return LuciApp(self._services, self._luci_socket)
+        return App(self._services, self._origins, devices_only=kind == "devices")
 
     def _turn(self, channel: Channel, is_crowded: bool) -> None:
         try:

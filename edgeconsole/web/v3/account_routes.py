@@ -66,7 +66,7 @@ class AuditPage(validation.Record):
 )
 def get_me(request: ApiRequest) -> Me:
     store, caller, clock = request.store, request.caller, status.clock_state(request.store)
-    roles = credentials.roles_of(store, caller.user)
+    roles = credentials.roles_of_caller(store, caller)
     offset = datetime.fromtimestamp(clock.now_ms // 1000, zones.load_zone(clock.timezone)).utcoffset()
     return Me(
         user=caller.user,

@@ -23,7 +23,7 @@ class StatusQuery(Query):
 )
 def get_status(request: ApiRequest) -> status.Report:
     """Unless a project is named, it is the first whose tasks the caller may read, `default` before all."""
-    readable = credentials.projects_with(request.store, request.caller.user, "task.read")
+    readable = credentials.projects_with(request.store, request.caller, "task.read")
     project = request.query.project or (
         request.project if request.project in readable else min(readable, default="")
     )

@@ -1,0 +1,68 @@
+"""`edgeconsole luci`: the LuCI app's requests that must be answered even while no server runs."""
+
+import os
+import sys
+
+import apsw
+import msgspec
+
+from edgeconsole import __version__, validation
+from edgeconsole.authority.access import DEFAULT_PROJECT, Caller
+from edgeconsole.cli import options
+from edgeconsole.errors import Invalid, NotFound, Refusal
+from edgeconsole.luci.visitors import caller_of, read_visitor
+from edgeconsole.store.database import describe_failure
+
+_MAX_BODY_BYTES = 80 * 1024
+
+
+def register(parser: options.Parser) -> None:
+    parser.epilog = "The app's CGI script runs this. It prints JSON, and for a refusal a code and a message."
+    parser.add_argument("request", metavar="REQUEST", help="a method and a path, such as 'GET /status'")
+    parser.add_argument("visitor", metavar="VISITOR", help="the LuCI user and their access, as JSON")
+    parser.add_argument(
+        "--crontab", default="/etc/crontabs/root", metavar="FILE", help="default: /etc/crontabs/root"
+    )
+    options.runs(parser, _answer)
+
+
+def _answer(args: options.Args) -> None:
+    try:
+        reply = _carry_out(args, caller_of(read_visitor(os.fsencode(args.visitor)), DEFAULT_PROJECT))
+    except Refusal as refusal:
+        reply = {"code": refusal.code, "message": refusal.message}
+    except (Invalid, ValueError) as error:
+        reply = {"code": "invalid_request", "message": str(error)}
+    except (apsw.Error, OSError) as error:
+        reply = {"code": "request_unavailable", "message": f"storage failed: {describe_failure(error)}"}
+    sys.stdout.buffer.write(msgspec.json.encode(reply))
+
+
+def _carry_out(args: options.Args, caller: Caller) -> object:
+    if args.request == "GET /status":
+        return _status(args)
+    from edgeconsole.luci import crontab
+
+    match args.request:
+        case "GET /crontab":
+            return crontab.overview(options.open_store(args), caller, args.crontab)
+        case "POST /crontab/take-over":
+            body = validation.parse_json(options.read_file("-", _MAX_BODY_BYTES))
+            choice = validation.convert(body, crontab.Choice)
+            crontab.take_over(options.open_store(args), caller, args.crontab, choice)
+            return {}
+        case "POST /crontab/hand-back":
+            return crontab.hand_back(options.open_store(args), caller, args.crontab)
+    raise NotFound("route_not_found", "there is no such request; are the app and edgeconsole of one version?")
+
+
+def _status(args: options.Args) -> object:
+    """As `edgeconsole status --json`, but a database that cannot be read is part of the answer."""
+    from edgeconsole.health import status
+
+    folder = options.folder(args)
+    try:
+        return status.report(options.open_store(args))
+    except (apsw.Error, OSError, Refusal) as error:
+        reason = error.message if isinstance(error, Refusal) else describe_failure(error)
+        return {"version": __version__, "server": status.server(folder), "concerns": [], "problem": reason}

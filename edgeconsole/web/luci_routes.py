@@ -1,0 +1,51 @@
+"""The routes that only LuCI's socket has: opening the console, and answering a request for approval."""
+
+import time
+
+from edgeconsole import validation
+from edgeconsole.authority import approvals
+from edgeconsole.luci import door
+from edgeconsole.web.api_request import ApiRequest
+from edgeconsole.web.luci_app import SOCKET_KEY
+from edgeconsole.web.routes import Routes
+from edgeconsole.web.v3.account_routes import Me, get_me
+
+ROUTES = Routes("", permission=None)
+
+
+class Opening(validation.Record):
+    # The folder of the page's files, under /luci-static/edgeconsole/.
+    page: str
+    me: Me
+
+
+class Waiting(validation.Record):
+    summary: str
+    request_digest: str
+    expires_in_ms: int
+
+
+class Answer(validation.Request):
+    # Of the request that was shown.
+    request_digest: validation.Digest
+    approved: bool
+
+
+@ROUTES.add("GET", "/api/luci/console", "Read what the console needs to open", replies={200: Opening})
+def open_console(request: ApiRequest) -> Opening:
+    return Opening(door.page_name(request.environ[SOCKET_KEY]), get_me(request))
+
+
+@ROUTES.add("GET", "/api/luci/approvals/{code}", "Read a request that waits", replies={200: Waiting})
+def read_request(request: ApiRequest, code: str) -> Waiting:
+    request.caller.require_presence()
+    now = time.monotonic()
+    waiting = approvals.find(request.store.folder, code, now)
+    return Waiting(waiting.summary, waiting.request_digest, int((waiting.expires_at_monotonic - now) * 1000))
+
+
+@ROUTES.add("POST", "/api/luci/approvals/{code}", "Answer it", body=Answer, replies={200: Answer})
+def answer_request(request: ApiRequest, code: str) -> Answer:
+    answer: Answer = request.body
+    request.services.presence.answer(request.caller, code, answer.request_digest, approved=answer.approved)
+    return answer

@@ -1,0 +1,132 @@
+"require baseclass";
+"require fs";
+"require ui";
+
+// What the app's views share. LuCI's E() takes a bare string as markup, so text always goes in an array.
+
+const CGI = "/cgi-bin/edgeconsole/";
+const INIT_SCRIPT = "/etc/init.d/edgeconsole";
+
+const refusalWords = () => ({
+  approval_not_found: _("No request is waiting under that code. It is mistyped, answered or expired."),
+  cannot_run: _("edgeconsole cannot be run. Install it, and the Python packages that it needs, again."),
+  crontab_changed: _("The crontab changed after it was shown. Look at it again."),
+  forbidden: _("This LuCI account may not do that."),
+  service_stopped: _("The edgeconsole service does not answer."),
+});
+
+const notice = (tone, ...children) => E("div", { class: `alert-message ${tone}`, role: "alert" }, children);
+
+const paragraph = (text) => E("p", { style: "overflow-wrap: anywhere" }, [text]);
+
+function button(label, look, action, attributes) {
+  const click = ui.createHandlerFn(null, action);
+  return E("button", { class: `btn cbi-button cbi-button-${look}`, click, ...attributes }, [label]);
+}
+
+// uhttpd passes on no header of ours, so they travel behind the session id.
+function toFetchArguments(path, { headers = {}, ...options } = {}) {
+  const { authorization, "content-type": type, ...ours } = headers;
+  const sent = {
+    authorization: `LuCI ${L.env.sessionid} ${new URLSearchParams(ours)}`,
+    ...(type && { "content-type": type }),
+  };
+  return [CGI + path, { ...options, headers: sent }];
+}
+
+// Gives the reply's data. A refusal is thrown as an Error with its `code`.
+async function request(path, body, signal) {
+  const posting = {
+    method: "POST",
+    body: JSON.stringify(body),
+    headers: { "content-type": "application/json" },
+  };
+  const data = await fetch(...toFetchArguments(path, { ...(body && posting), signal }))
+    .then((reply) => reply.json())
+    .catch(() => {
+      throw Error(_("edgeconsole did not answer. If you asked for a change, check whether it was made."));
+    });
+  if (!data.code) return data;
+  // LuCI then asks for the password.
+  if (data.code === "authentication_required") location.reload();
+  throw Object.assign(Error(refusalWords()[data.code] ?? data.message), { code: data.code });
+}
+
+// A wrapped row is indented past any real one, so that padding cannot pass for a line of its own.
+function requestText(summary) {
+  const style = "white-space: break-spaces; overflow-wrap: anywhere; padding-left: 8ch; text-indent: -8ch";
+  return E(
+    "div",
+    { class: "edgeconsole-request", style: "display: block; font-family: monospace; margin-bottom: 1em" },
+    summary.split("\n").map((line) => E("div", { style }, [line])),
+  );
+}
+
+// Shows the request that waits under `code`, and resolves to whether it was approved.
+async function askApproval(code) {
+  const path = `api/luci/approvals/${encodeURIComponent(code)}`;
+  const { summary, requestDigest } = await request(path);
+  return new Promise((resolve, reject) => {
+    const answer = (approved) => () =>
+      request(path, { requestDigest, approved })
+        .finally(ui.hideModal)
+        .then(() => resolve(approved), reject);
+    const large = { style: "min-height: 44px; min-width: 7em" };
+    ui.showModal(_("Approve this request?"), [
+      requestText(summary),
+      // Escape presses the first button.
+      E("div", { class: "right" }, [
+        button(_("Decline"), "negative", answer(false), large),
+        " ",
+        button(_("Approve"), "positive important", answer(true), large),
+      ]),
+    ]);
+  });
+}
+
+// Enabled too, or the tasks would stop again at the next reboot.
+async function restartService() {
+  await fs.exec(INIT_SCRIPT, ["enable"]);
+  const { stderr } = await fs.exec(INIT_SCRIPT, ["restart"]);
+  for (let tries = 0; tries < 10; tries += 1) {
+    if ((await request("box/status")).server.state !== "stopped") return location.reload();
+    await new Promise((resolve) => setTimeout(resolve, 1000));
+  }
+  throw Error(`${_("The service did not start. Status > System Log says why.")} ${stderr ?? ""}`);
+}
+
+const showFailure = (error) => ui.addNotification(null, paragraph(error.message), "error");
+
+function restartButton(label) {
+  const disabled = !L.hasViewPermission() || null;
+  return button(label, "action", () => restartService().catch(showFailure), { disabled });
+}
+
+// What is wrong, going by a reply of box/status.
+function troubles({ server, problem, concerns }) {
+  const stopped = [
+    E("h4", [_("The service is stopped")]),
+    paragraph(_("No task runs, and that includes the crontab lines that are taken over.")),
+    restartButton(_("Start")),
+  ];
+  const unreadable = [E("h4", [_("The data cannot be read")]), paragraph(problem)];
+  return [
+    server.state === "stopped" && notice("warning", ...stopped),
+    problem && notice("warning", ...unreadable),
+    ...concerns
+      .filter(({ kind }) => kind !== "server_stopped")
+      .map(({ what, stops, remedy }) => notice("warning", ...[what, stops, remedy].map(paragraph))),
+  ].filter(Boolean);
+}
+
+return baseclass.extend({
+  askApproval,
+  button,
+  notice,
+  paragraph,
+  request,
+  restartButton,
+  showFailure,
+  toFetchArguments,
+  troubles,
+});

@@ -1,0 +1,109 @@
+"require view";
+"require dom";
+"require ui";
+"require edgeconsole";
+
+const { button, notice, paragraph, request, showFailure, troubles } = edgeconsole;
+
+const ROW = "display: flex; gap: 0.75em; padding: 0.6em 0; border-top: 1px solid rgba(128, 128, 128, 0.3)";
+
+function whoRuns({ taken, enabled, taskId }, isServed) {
+  if (!taken) return enabled ? _("Cron runs it, and so does the task %s").format(taskId) : _("Cron runs it");
+  if (!enabled) return _("Nothing runs it: the task %s is disabled").format(taskId);
+  if (!isServed) return _("Nothing runs it: the service is stopped");
+  return _("edgeconsole runs it, as the task %s").format(taskId);
+}
+
+function jobRow(job, isServed) {
+  const tick = E("input", { type: "checkbox", value: job.line, checked: "", style: "flex: none" });
+  const text = E("div", { style: "min-width: 0; overflow-wrap: anywhere" }, [
+    E("div", { style: "font-family: monospace" }, [E("strong", [job.schedule]), ` ${job.command}`]),
+    E("div", [whoRuns(job, isServed)]),
+    ...job.notes.map((note) => E("div", [E("em", [note])])),
+  ]);
+  return E("label", { style: ROW }, job.taken ? [text] : [tick, text]);
+}
+
+function section(title, ...children) {
+  return E("div", { class: "cbi-section" }, [E("h3", [title]), ...children]);
+}
+
+// `act` gives the paragraphs that say what it did.
+async function move(page, act) {
+  ui.showModal(_("Crontab"), [E("p", { class: "spinning" }, [_("Moving the jobs…")])]);
+  const outcome = await act().then(
+    (done) => notice("success", ...done),
+    (error) => notice("warning", paragraph(error.message)),
+  );
+  await draw(page, outcome).catch(showFailure);
+  ui.hideModal();
+}
+
+function withCron(page, { jobs, digest, isServed }) {
+  const rows = E(
+    "div",
+    jobs.filter(({ taken }) => !taken).map((job) => jobRow(job, isServed)),
+  );
+  async function takeOver() {
+    if (!rows.querySelector(":checked")) throw Error(_("Tick the jobs to take over."));
+    const skip = [...rows.querySelectorAll("input:not(:checked)")].map(({ value }) => Number(value));
+    await request("box/crontab/take-over", { digest, skip });
+    const link = E("a", { href: L.url("admin/services/edgeconsole/console") }, [_("Open the console")]);
+    return [paragraph(_("edgeconsole now runs these jobs in place of cron.")), link];
+  }
+  const action = button(_("Take over"), "action important", () => move(page, takeOver), {
+    disabled: !isServed || null,
+  });
+  return rows.hasChildNodes() && section(_("With cron"), rows, action);
+}
+
+function takenOver(page, { jobs, isServed, takenLines }) {
+  async function handBack() {
+    const { edited, stillEnabled } = await request("box/crontab/hand-back", {});
+    const warning = (words, ids) => ids.length > 0 && words.format(ids.join(", "));
+    return [
+      _("Cron has its lines back, and their tasks are disabled."),
+      warning(_("Cron runs the old lines, without the edits made to: %s"), edited),
+      warning(_("These tasks stay enabled, as their lines were changed or removed: %s"), stillEnabled),
+    ]
+      .filter(Boolean)
+      .map(paragraph);
+  }
+  const rows = jobs.filter(({ taken }) => taken).map((job) => jobRow(job, isServed));
+  const action = button(_("Hand back to cron"), "negative", () => move(page, handBack));
+  return takenLines > 0 && section(_("Taken over"), ...rows, action);
+}
+
+function leftOut({ skipped }) {
+  const rows = skipped.map(({ line, reason }) => paragraph(_("Line %d: %s").format(line, reason)));
+  return rows.length > 0 && section(_("Cannot be taken over"), ...rows);
+}
+
+async function draw(page, outcome) {
+  const crontab = await request("box/crontab");
+  const parts = [withCron(page, crontab), takenOver(page, crontab), leftOut(crontab)].filter(Boolean);
+  const stopped = crontab.isServed ? [] : troubles({ server: { state: "stopped" }, concerns: [] });
+  dom.content(page, [
+    ...(outcome ? [outcome] : []),
+    ...stopped,
+    ...crontab.warnings.map((warning) => notice("warning", paragraph(warning))),
+    ...(parts.length ? parts : [paragraph(_("%s has no jobs.").format(crontab.path))]),
+  ]);
+}
+
+return view.extend({
+  async render() {
+    const page = E("div");
+    const refuse = (words) => dom.content(page, notice("warning", paragraph(words)));
+    if (L.hasViewPermission()) await draw(page).catch((error) => refuse(error.message));
+    else refuse(_("This takes a LuCI account with write access."));
+    const help = _(
+      "A job of System > Scheduled Tasks that you take over becomes a task, with history and logs. Its line is commented out until you hand it back.",
+    );
+    return E([], [E("h2", [_("Crontab")]), E("div", { class: "cbi-map-descr" }, [help]), page]);
+  },
+
+  handleSave: null,
+  handleSaveApply: null,
+  handleReset: null,
+});
