@@ -32,6 +32,7 @@ COMMANDS = {
     "audit": "read or verify the audit log",
     "db": "move the database between format versions",
     "doctor": "check the installation and say what to fix",
+    "luci": "answer one request of the LuCI app, which runs this by itself",
 }
 
 
@@ -85,6 +86,8 @@ def _register(name: str, parser: options.Parser, subcommand: str | None) -> None
             from edgeconsole.cli.db import register
         case "doctor":
             from edgeconsole.cli.doctor import register
+        case "luci":
+            from edgeconsole.cli.luci import register
     register(parser)
 
 

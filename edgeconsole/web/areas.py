@@ -60,6 +60,9 @@ def load_table(name: str) -> Routes:
             from edgeconsole.web.v1.order_routes import ROUTES
         case "devices":
             from edgeconsole.web.v1.device_routes import ROUTES
+        case "luci":
+            # In no area, since only LuCI's socket has them.
+            from edgeconsole.web.luci_routes import ROUTES
         case "metrics":
             from edgeconsole.web.metrics_routes import ROUTES
     return ROUTES
