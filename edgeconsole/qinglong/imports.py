@@ -1,0 +1,107 @@
+"""The modules that a Python or JavaScript file loads, read from its text. Nothing in it is run."""
+
+import ast
+import re
+import warnings
+from collections.abc import Iterator
+from typing import NamedTuple
+
+_CAUGHT = re.compile(r"\b(ImportError|ModuleNotFoundError|Exception|BaseException)\b")
+_GIVES_UP = re.compile(r"(sys\.|os\._)?exit|quit")
+# Which branch of such a test is taken depends on the box.
+_PLATFORM_TEST = re.compile(r"TYPE_CHECKING|platform|os\.name|version|find_spec|PY[23]")
+_NAME = r"""['"`](?P<%s>[^'"`$\n]+)['"`]"""
+_JS_TOKEN = re.compile(
+    r"//[^\n]*|/\*.*?\*/"
+    rf"|(?<![\w$.])(?:require|import)\s*\(\s*(?:{_NAME % 'called'}\s*[,)]|(?P<computed>))"
+    r"|(?<![\w$.])(?:import|export)(?![\w$])\s*(?P<type_only>type\s+(?!from))?"
+    rf"(?:[\w$*\s{{}},]{{1,4000}}?\bfrom\s*)?{_NAME % 'declared'}"
+    r"""|'(?:\\.|[^'\\\n])*+'|"(?:\\.|[^"\\\n])*+"|`(?:\\.|[^`\\])*+`"""
+    r"|[=(,:!&|?]\s*+/(?![/*])(?:\\.|\[(?:\\.|[^\]\\\n])*+\]|[^/\\\n\[])++/"
+    r"|(?P<attempt>\btry\s*\{)|(?P<brace>[{}])",
+    re.DOTALL,
+)
+
+
+class Import(NamedTuple):
+    """`name` is as written, with a relative Python import's dots. It is empty if the script computes it."""
+
+    name: str
+    # The script goes on without it.
+    is_optional: bool = False
+    # It is loaded only if one of these is missing.
+    instead_of: tuple[str, ...] = ()
+
+
+def of_python(source: bytes) -> list[Import]:
+    """Raises SyntaxError."""
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            return list(_in_block(ast.parse(source).body, Import("")))
+        except (ValueError, RecursionError, MemoryError) as error:
+            raise SyntaxError(str(error)) from None
+
+
+def of_javascript(source: str) -> list[Import]:
+    found = []
+    # For each open brace, whether it is in a `try`.
+    in_try = [False]
+    for token in _JS_TOKEN.finditer(source):
+        if token["attempt"] or token["brace"] == "{":
+            in_try.append(bool(token["attempt"]) or in_try[-1])
+        elif token["brace"] and len(in_try) > 1:
+            in_try.pop()
+        elif token["called"] or token["computed"] is not None:
+            found.append(Import(token["called"] or "", in_try[-1]))
+        elif token["declared"] and not token["type_only"]:
+            found.append(Import(token["declared"]))
+    return found
+
+
+def _in_block(statements: list[ast.stmt], context: Import) -> Iterator[Import]:
+    for statement in statements:
+        match statement:
+            case ast.Import(names):
+                yield from (context._replace(name=alias.name) for alias in names)
+            case ast.ImportFrom(module, names, level):
+                package = "." * level + (module or "")
+                yield context._replace(name=package)
+                # Each name may be a module of the package, with imports of its own.
+                for alias in names:
+                    yield Import(f"{package.removesuffix('.')}.{alias.name}", is_optional=True)
+            case ast.Try():
+                yield from _in_try(statement, context)
+            case ast.If(test, body, orelse) if inside := list(_in_block(body + orelse, context)):
+                is_conditional = _PLATFORM_TEST.search(ast.unparse(test)) is not None
+                yield from (each._replace(is_optional=each.is_optional or is_conditional) for each in inside)
+            case ast.If():
+                pass
+            case ast.Expr(ast.Call(ast.Name("exec"))):
+                yield context._replace(name="")
+            case ast.Match(_, cases):
+                yield from _in_block([each for case in cases for each in case.body], context)
+            case _:
+                yield from _in_block(
+                    getattr(statement, "body", []) + getattr(statement, "orelse", []), context
+                )
+
+
+def _in_try(statement: ast.Try, context: Import) -> Iterator[Import]:
+    is_survived = any(
+        (handler.type is None or _CAUGHT.search(ast.unparse(handler.type))) and not _gives_up(handler)
+        for handler in statement.handlers
+    )
+    tried = list(_in_block(statement.body, context))
+    yield from (each._replace(is_optional=each.is_optional or is_survived) for each in tried)
+    fallback = context._replace(instead_of=tuple(each.name for each in tried if not each.is_optional))
+    for handler in statement.handlers:
+        yield from _in_block(handler.body, fallback)
+    yield from _in_block(statement.orelse + statement.finalbody, context)
+
+
+def _gives_up(handler: ast.ExceptHandler) -> bool:
+    return any(
+        isinstance(node, ast.Raise)
+        or (isinstance(node, ast.Call) and _GIVES_UP.fullmatch(ast.unparse(node.func)))
+        for node in ast.walk(handler)
+    )

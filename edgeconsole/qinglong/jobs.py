@@ -1,0 +1,77 @@
+"""The task that runs a QingLong command line, be it imported or subscribed."""
+
+import os
+import re
+import shlex
+from typing import Any
+
+from msgspec import Struct
+
+from edgeconsole.cron.zones import LOCAL
+from edgeconsole.qinglong import lines
+from edgeconsole.qinglong.home import panel_folder
+from edgeconsole.runner.launch import DEFAULT_PATH
+from edgeconsole.tasks.secrets import refs
+
+BUNDLE = "qinglong"
+GROUP = "qinglong"
+# Gives the line the panel's folder variables, and makes the job fail if any `task` in it does.
+_PREAMBLE = '. "$QL_DIR/shell/share.sh"\n'
+_PANEL_PATH = re.compile(r"(?<![\w./-])/ql(?:(/data)(?![\w.-])|(?![\w.-]))")
+_BASH_ONLY = re.compile(r"&>|\[\[|<<<|[<>]\(|\$'|\$\{?RANDOM|\bsource\s|\{[^}\s]*(\.\.|,)[^}\s]*\}")
+
+
+class Job(Struct):
+    """The columns of a QingLong job that bear on how it runs."""
+
+    line: str
+    task_before: str = ""
+    task_after: str = ""
+    work_dir: str = ""
+
+
+def config_of(job: Job, home: str, project: str, zone: str = LOCAL) -> dict[str, Any]:
+    """The task's qinglong/command@v1 config. It needs `home.install` to run. Raises ValueError."""
+    line = relocate(lines.with_task(job.line), home)
+    if not line:
+        raise ValueError("the job has no command")
+    lines.check_quotes(line)
+    own = {
+        name: relocate(text, home)
+        for name in ("task_before", "task_after", "work_dir")
+        if (text := getattr(job, name))
+    }
+    if not lines.is_one_command(line) and line.startswith("task "):
+        # As in QingLong, they are for the first command alone.
+        line = " ".join([*(f"{name}={shlex.quote(text)}" for name, text in own.items()), line])
+        own = {}
+    panel = panel_folder(home)
+    variables = {"QL_DIR": panel, "PATH": f"{panel}/bin:{DEFAULT_PATH}"} | own
+    if zone != LOCAL:
+        variables["TZ"] = zone
+    return {
+        "command": {
+            "kind": "shell",
+            "command": line if lines.is_one_command(line) and "$" not in line else _PREAMBLE + line,
+            "shell": "/bin/bash" if _BASH_ONLY.search(job.line) else "/bin/sh",
+        },
+        "environment": [
+            {"name": name, "kind": "public", "value": value} for name, value in variables.items()
+        ],
+        "environmentBundleRef": refs.spell(project, BUNDLE),
+        "workingDirectory": panel,
+        "group": GROUP,
+    }
+
+
+def relocate(shell: str, home: str) -> str:
+    """With paths under /ql leading to where those files are now."""
+    if shlex.quote(home) != home and _PANEL_PATH.search(shell):
+        raise ValueError("it names a path under /ql, and the one that replaces it needs quoting in a shell")
+    return _PANEL_PATH.sub(lambda match: home if match[1] else panel_folder(home), shell)
+
+
+def home_of_task(variables: dict[str, str]) -> str | None:
+    """None unless these are the variables of a task that `config_of` made."""
+    folder, name = os.path.split(variables.get("QL_DIR", ""))
+    return folder if name == "ql" and folder != "/" else None

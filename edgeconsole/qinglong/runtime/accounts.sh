@@ -1,0 +1,86 @@
+# `desi` and `conc`, which run a script for some of the &-separated accounts in a variable.
+# Written by edgeconsole, which replaces any edit. envParam names the variable, and numParam the accounts.
+# shellcheck shell=sh disable=SC2154
+
+# Puts each account of the variable in _task_account_N, and their number in _task_max.
+# Only the shell itself handles them, which keeps them out of process lists.
+_task_split_accounts() {
+	eval "_task_rest=\${$envParam-}"
+	_task_max=0
+	while [ -n "$_task_rest" ]; do
+		_task_max=$((_task_max + 1))
+		eval "_task_account_$_task_max=\${_task_rest%%&*}"
+		case $_task_rest in *'&'*) _task_rest=${_task_rest#*&} ;; *) _task_rest= ;; esac
+	done
+}
+
+# Spells out numParam in _task_numbers, without accounts that do not exist. With `once`, also without repeats.
+_task_list_accounts() {
+	_task_split_accounts
+	_task_numbers=' '
+	for _task_term in $numParam; do
+		_task_number_of "${_task_term##*[-~_]}"
+		_task_last=$_task_number
+		_task_number_of "${_task_term%%[-~_]*}"
+		_task_step=$((_task_number > _task_last ? -1 : 1))
+		while :; do
+			case $1$_task_numbers in
+			once*" $_task_number "*) ;;
+			*) [ "$_task_number" -lt 1 ] || [ "$_task_number" -gt "$_task_max" ] || _task_numbers="$_task_numbers$_task_number " ;;
+			esac
+			[ "$_task_number" != "$_task_last" ] || break
+			_task_number=$((_task_number + _task_step))
+		done
+	done
+}
+
+_task_number_of() {
+	case $1 in
+	max) _task_number=$_task_max ;;
+	'' | *[!0-9]* | ?????*) _task_refuse "'$_task_term' is not an account number, or a range such as 2-4 or 3-max" ;;
+	# The leading zeros go, or the number would be octal.
+	*) _task_number=${1#"${1%%[!0]*}"} _task_number=${_task_number:-0} ;;
+	esac
+}
+
+_task_keep_chosen_accounts() {
+	_task_list_accounts "$1"
+	_task_value=
+	for _task_number in $_task_numbers; do
+		eval "_task_value=\$_task_value'&'\$_task_account_$_task_number"
+	done
+	export "$envParam=${_task_value#?}"
+}
+
+# Each account's output is held back until that of the one before has passed through.
+_task_run_in_turn() {
+	numParam=$1
+	shift
+	if [ $# -gt 0 ]; then
+		_task_run_in_turn "$numParam" | _task_run_in_turn "$@"
+		return
+	fi
+	# So that a run that is stopped still shows what its accounts printed.
+	trap : TERM INT
+	_task_output=$(_task_run_script 2>&1 </dev/null 7>&-)
+	_task_status=$?
+	(trap '' TERM INT && exec cat)
+	[ -z "$_task_output" ] || printf '%s\n' "$_task_output"
+	if [ "$_task_status" != 0 ]; then
+		echo "task: account $numParam failed with exit code $_task_status"
+		echo "$_task_status" >&7
+	fi
+}
+
+_task_run_at_once() {
+	_task_list_accounts once
+	if [ "$_task_numbers" = ' ' ]; then
+		echo "task: $envParam has no account to run $_task_script for" >&2
+		return 0
+	fi
+	trap : TERM INT
+	# shellcheck disable=SC2086
+	{ _task_failed=$(_task_run_in_turn $_task_numbers 7>&1 >&8 8>&- </dev/null); } 8>&1
+	_task_failed=${_task_failed%%[!0-9]*}
+	return "${_task_failed:-0}"
+}
