@@ -76,8 +76,15 @@ def take_over(
                 raise
 
 
-def undo(store: Store, crontab: Crontab, skip: list[range], progress: Callable[[str], None]) -> Undone:
-    """Disables the crontab's tasks and hands their lines back."""
+def undo(
+    store: Store,
+    crontab: Crontab,
+    skip: list[range],
+    progress: Callable[[str], None],
+    caller: Caller | None = None,
+) -> Undone:
+    """Disables the crontab's tasks and hands their lines back. The caller defaults to the folder's owner."""
+    caller = caller or local_owner()
     cron_jobs, skipped = keyed_jobs(crontab)
     left_taken = lines_in(skip, cron_jobs, skipped)
     with _locked(store):
@@ -95,7 +102,8 @@ def undo(store: Store, crontab: Crontab, skip: list[range], progress: Callable[[
             with _journalled(store, crontab, [(task.project, task.key) for task in moving], progress):
                 with store.write():
                     for task in moving:
-                        editing.set_enabled(store, local_owner(task.project), task.task_id, False)
+                        owner = msgspec.structs.replace(caller, project=task.project)
+                        editing.set_enabled(store, owner, task.task_id, False)
                 rewrite(crontab, with_lines_taken(crontab.text, numbers, False))
         else:
             _update_list(store, crontab.path, crontab.text)
