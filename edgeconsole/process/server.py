@@ -168,9 +168,11 @@ class Server:
             return float("inf")
         until = self._busy_until
         if lives := runner.children.live.values():
-            if not state.may_doze_beside_runs or not doze.leaves_children_alone(state.shells[0]):
-                return float("inf")
             until = max(live.heard_at for live in lives) + max(SILENCE_SECONDS, state.run_linger_seconds)
+            if until <= time.monotonic() and not (
+                state.may_doze_beside_runs and doze.leaves_children_alone(state.shells[0])
+            ):
+                return float("inf")
         # A doze would forget how long clients have waited.
         until = max(until, self._web.retry_at + 0.1)
         if web is not None:

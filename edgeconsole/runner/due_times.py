@@ -188,4 +188,7 @@ class DueTimes:
         with suppress(OSError):
             found = os.stat(self.zone_files[1])
             stamp = (found.st_ino, found.st_mtime_ns)
-        return os.fsdecode(line), os.path.realpath(self.zone_files[1]), stamp, os.environ.get("TZ")
+        # Following the link is slow, and it leads where it did as long as it leads to the same file.
+        is_same_file = stamp is not None and stamp in self.zone_signs
+        target = self.zone_signs[1] if is_same_file else os.path.realpath(self.zone_files[1])
+        return os.fsdecode(line), target, stamp, os.environ.get("TZ")
