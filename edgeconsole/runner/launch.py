@@ -44,6 +44,8 @@ def variables_of(
         "EDGECONSOLE_RUN_ID": run.id,
         "EDGECONSOLE_ATTEMPT": str(run.attempt_number),
     }
+    if run.trigger_id is not None:
+        variables["EDGECONSOLE_TRIGGER_ID"] = run.trigger_id
     if run.event is not None:
         events = [
             facts | {"NAME": name, "AT_MS": str(at_ms)}
