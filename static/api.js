@@ -46,8 +46,7 @@ export function queryString(query) {
 async function send(path, { token = session.token, method, body, query = {}, headers, blob, keepalive }) {
   const url = path.startsWith("/") ? `api/v3/projects/${session.project}${path}` : `api/${path}`;
   try {
-    const address = url + queryString(query);
-    const options = {
+    const reply = await (session.luci?.fetch ?? fetch)(url + queryString(query), {
       method: method ?? (body ? "POST" : "GET"),
       body: JSON.stringify(body),
       headers: {
@@ -56,8 +55,7 @@ async function send(path, { token = session.token, method, body, query = {}, hea
         ...headers,
       },
       keepalive,
-    };
-    const reply = await fetch(...(session.luci?.toFetchArguments(address, options) ?? [address, options]));
+    });
     return { ok: reply.ok, data: await (blob && reply.ok ? reply.blob() : reply.json()) };
   } catch {
     return null;

@@ -346,11 +346,14 @@ function comeBack() {
 
 history.scrollRestoration = "manual";
 addEventListener("hashchange", navigate);
-addEventListener("focus", comeBack);
 addEventListener("visibilitychange", comeBack);
 addEventListener("pagehide", () => endSession());
 addEventListener("beforeunload", (event) => {
   if (hasDrafts()) event.preventDefault();
 });
 
-export const start = () => draw();
+export function start() {
+  // Inside LuCI, focus also comes from the page around this one.
+  if (!session.luci) addEventListener("focus", comeBack);
+  draw();
+}

@@ -8,15 +8,20 @@ from edgeconsole.luci import door
 from edgeconsole.web.api_request import ApiRequest
 from edgeconsole.web.luci_app import SOCKET_KEY
 from edgeconsole.web.routes import Routes
-from edgeconsole.web.v3.account_routes import Me, get_me
+from edgeconsole.web.v3.account_routes import get_me
+from edgeconsole.web.v3.overview_routes import OverviewQuery, list_overview
+from edgeconsole.web.v3.status_routes import StatusQuery, get_status
 
 ROUTES = Routes("", permission=None)
+# As in static/tasks.js.
+_PAGE_SIZE = 25
 
 
 class Opening(validation.Record):
     # The folder of the page's files, under /luci-static/edgeconsole/.
     page: str
-    me: Me
+    # What the task list reads first, by the addresses that the page would ask.
+    replies: dict[str, object]
 
 
 class Waiting(validation.Record):
@@ -31,9 +36,18 @@ class Answer(validation.Request):
     approved: bool
 
 
-@ROUTES.add("GET", "/api/luci/console", "Read what the console needs to open", replies={200: Opening})
+@ROUTES.add(
+    "GET", "/api/luci/console", "Read what the console needs to open", replies={200: Opening}, reply_cap=None
+)
 def open_console(request: ApiRequest) -> Opening:
-    return Opening(door.page_name(request.environ[SOCKET_KEY]), get_me(request))
+    replies: dict[str, object] = {"api/v3/me": get_me(request)}
+    request.query = StatusQuery(request.project)
+    replies[f"api/v3/status?project={request.project}"] = get_status(request)
+    for failing in (1, 0):
+        request.query = OverviewQuery(limit=_PAGE_SIZE, failing=failing)
+        address = f"api/v3/projects/{request.project}/task-overview?limit={_PAGE_SIZE}&failing={failing}"
+        replies[address] = list_overview(request)
+    return Opening(door.page_name(request.environ[SOCKET_KEY]), replies)
 
 
 @ROUTES.add("GET", "/api/luci/approvals/{code}", "Read a request that waits", replies={200: Waiting})

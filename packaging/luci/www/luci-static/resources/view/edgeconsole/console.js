@@ -42,7 +42,7 @@ function fitToScreen(frame) {
   addEventListener("resize", fit);
 }
 
-function consoleFrame({ page, me }) {
+function consoleFrame({ page, replies }) {
   const { lang, dataset } = document.documentElement;
   const frame = E("iframe", {
     title: "edgeconsole",
@@ -52,7 +52,7 @@ function consoleFrame({ page, me }) {
   frame.style.colorScheme = dataset.darkmode === "true" ? "dark" : "light";
   // All that the console gets from LuCI: see static/luci.js.
   frame.luci = {
-    me: JSON.stringify(me),
+    replies: JSON.stringify(replies),
     askApproval,
     crontabUrl: L.url("admin/services/edgeconsole/crontab"),
     signInAgain,
