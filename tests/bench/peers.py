@@ -18,11 +18,11 @@ def measure(scratch):
         measures.add_runs(box, 10)
         supervisor = _supervisor(scratch)
         ours = _console(scratch, box, measures.budgets()["memory"])
-        woken = _wake_seconds(box)
+        woken, started = _wake_and_start_seconds(scratch, box)
         _lateness(box)
     at_least("Listing 100 tasks, against supervisor", ours["lists"] / supervisor["lists"], 4, "×")
     name = f"Wake to first reply ({woken * 1000:.0f} ms), against supervisor's start"
-    at_most(name, woken / supervisor["start"], 0.45, "×")
+    at_most(name, woken / started, 0.45, "×")
     rows = [
         (name, f"{mib(each['loaded']):.1f}", f"{each['start'] * 1000:.0f}", f"{each['lists']:,.0f}")
         for name, each in {"edgeconsole": ours, "supervisor": supervisor}.items()
@@ -31,13 +31,17 @@ def measure(scratch):
     report.print_table("In use, with 100 jobs", header, rows)
 
 
+def _supervisor_command(scratch, port):
+    return supervisord.command(scratch, port, {f"job{n}": f"/bin/echo job {n}" for n in range(JOBS)})
+
+
 def _supervisor(scratch):
     port = clients.free_port()
-    command = supervisord.command(scratch, port, {f"job{n}": f"/bin/echo job {n}" for n in range(JOBS)})
+    command = _supervisor_command(scratch, port)
     requests = [
         supervisord.request("getAllProcessInfo", connection=style) for style in ("keep-alive", "close")
     ]
-    start = _start_seconds(command, port, requests[0], cwd=scratch)
+    [start] = clients.medians([_starter(command, port, requests[0], cwd=scratch)], 9)
     with clients.running(command, cwd=scratch) as process:
         clients.first_reply(port, requests[0])
         assert clients.exchange(port, requests[0])[2].count(b"<struct>") == JOBS
@@ -45,14 +49,14 @@ def _supervisor(scratch):
         return {"start": start, "lists": lists, "loaded": memory_of(process.pid)[0]}
 
 
-def _start_seconds(command, port, request, **options):
+def _starter(command, port, request, **options):
     def start():
         began = time.perf_counter()
         with clients.running(command, **options):
             clients.first_reply(port, request)
             return time.perf_counter() - began
 
-    return clients.medians([start], 9)[0]
+    return start
 
 
 def _console(scratch, box, limits):
@@ -74,10 +78,12 @@ def _console(scratch, box, limits):
     at_most("Awake after 50,000 requests, RSS", mib(loaded), 21, "MiB")
     server.stop()
     command = [*box.command, "serve", "--console", "--listen", f"127.0.0.1:{port}"]
-    return {"lists": lists, "loaded": loaded, "start": _start_seconds(command, port, pages[0], env=box.env)}
+    [start] = clients.medians([_starter(command, port, pages[0], env=box.env)], 9)
+    return {"lists": lists, "loaded": loaded, "start": start}
 
 
-def _wake_seconds(box):
+def _wake_and_start_seconds(scratch, box):
+    """Our wakes and supervisor's starts take turns, each after the same pause."""
     server = box.serve("--doze-shell", shutil.which("busybox"), doze_after=0)
     request = clients.listing(server.api())
 
@@ -85,7 +91,13 @@ def _wake_seconds(box):
         measures.await_doze(server)
         return clients.exchange(clients.port_of(server), request)[0]
 
-    [seconds] = clients.medians([wake], 21)
+    def start():
+        measures.await_doze(server)
+        return start_supervisor()
+
+    port, listing = clients.free_port(), supervisord.request("getAllProcessInfo", connection="keep-alive")
+    start_supervisor = _starter(_supervisor_command(scratch, port), port, listing, cwd=scratch)
+    seconds = clients.medians([wake, start], 21)
     server.stop()
     return seconds
 

@@ -38,16 +38,16 @@ def _writes(scratch):
     for number, (name, (is_on_tmpfs, command)) in enumerate(cases.items()):
         with ExitStack() as stack:
             box = stack.enter_context(clients.new_box(scratch / f"hour-{number}"))
-            block_bytes = stack.enter_context(disks.ext4(box.data))
+            device_bytes = stack.enter_context(disks.ext4(box.data))
             flags = ("--runtime", stack.enter_context(disks.in_memory())) if is_on_tmpfs else ()
             measures.fill_for_routine(box, command=command)
-            wakes = quick_hour.measure(box, *flags, block_bytes=block_bytes)
-        written, syncs, blocks, _ = (each / 60 for each in quick_hour.total(wakes))
+            wakes = quick_hour.measure(box, *flags, device_bytes=device_bytes)
+        written, syncs, blocks, device, _ = (each / 60 for each in quick_hour.total(wakes))
         intake = max(wakes)
         rows.append(
             (
                 name,
-                *(f"{kib(written):.2f}", f"{syncs:.2f}", f"{kib(blocks):.1f}"),
+                *(f"{kib(written):.2f}", f"{syncs:.2f}", f"{kib(blocks):.1f}", f"{kib(device):.1f}"),
                 f"{kib(intake.written):.0f} KiB, {intake.syncs} syncs",
             )
         )
@@ -59,8 +59,11 @@ def _writes(scratch):
                 "KiB",
             )
             at_most("Syncs for it", syncs, limits["syncs_per_run"], "syncs")
-            at_most("The same in blocks on ext4", kib(blocks), kib(limits["ext4_block_bytes_per_run"]), "KiB")
-    header = ["For each run of an hour", "KiB", "Syncs", "KiB of ext4 blocks", "The hourly intake, included"]
+            block_limit = kib(limits["ext4_block_bytes_per_run"])
+            at_most("The same in blocks on ext4, as charged to the server", kib(blocks), block_limit, "KiB")
+            at_most("The same at the device, with ext4's own journal", kib(device), block_limit, "KiB")
+    header = ["For each run of an hour", "KiB", "Syncs", "KiB of ext4 blocks", "KiB at the device"]
+    header.append("The hourly intake, included")
     report.print_table("Written to the data disk", header, rows)
 
 

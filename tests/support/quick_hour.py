@@ -31,7 +31,9 @@ class Cost(NamedTuple):
 
     written: int
     syncs: int
+    # As the kernel charges them to the server, and as they reach the device with the file system's own.
     block_bytes: int
+    device_bytes: int
     cpu_seconds: float
 
 
@@ -82,6 +84,9 @@ class _QuickServer:
         ]
         return sum(size for name, size in calls if name in _WRITES), sum(name in _SYNCS for name, _ in calls)
 
+    def block_bytes(self):
+        return int(re.search(r"\nwrite_bytes: (\d+)", Path(f"/proc/{self._server.pid}/io").read_text())[1])
+
     def cpu_seconds(self):
         return measures.own_cpu_seconds(self._server.pid)
 
@@ -98,13 +103,13 @@ class _QuickServer:
         self._wait_seconds = int(os.read(self._waits, 100))
 
 
-def measure(box, *flags, block_bytes=lambda: 0):
-    """The cost of each wake. `box` has a task for every minute. `block_bytes` reads the disk's counter."""
+def measure(box, *flags, device_bytes=lambda: 0):
+    """The cost of each wake. `box` has a task for every minute. `device_bytes` reads the disk's counter."""
     with closing(_QuickServer(box, flags)) as server:
         # Past the first start's work.
         began = (server.now // 60 + 2) * 60
-        _wakes_until(server, began, block_bytes)
-        wakes = _wakes_until(server, began + 3600, block_bytes)
+        _wakes_until(server, began, device_bytes)
+        wakes = _wakes_until(server, began + 3600, device_bytes)
         with box.store() as store:
             newest_stored_ms = store.value("SELECT max(created_at_ms) FROM runs")
             failures = store.value("SELECT count(*) FROM runs WHERE status != 'succeeded'")
@@ -113,10 +118,11 @@ def measure(box, *flags, block_bytes=lambda: 0):
     return wakes
 
 
-def _wakes_until(server, last_due, block_bytes):
+def _wakes_until(server, last_due, device_bytes):
     wakes = []
     while server.now < last_due:
-        blocks, cpu = block_bytes(), server.cpu_seconds()
+        blocks, device, cpu = server.block_bytes(), device_bytes(), server.cpu_seconds()
         server.skip_wait()
-        wakes.append(Cost(*server.new_calls(), block_bytes() - blocks, server.cpu_seconds() - cpu))
+        spent = (server.block_bytes() - blocks, device_bytes() - device, server.cpu_seconds() - cpu)
+        wakes.append(Cost(*server.new_calls(), *spent))
     return wakes
