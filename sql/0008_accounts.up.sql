@@ -9,6 +9,7 @@ CREATE TABLE secret_details (
     position INTEGER NOT NULL DEFAULT 0,
     pinned INTEGER NOT NULL DEFAULT 0,
     labels TEXT NOT NULL DEFAULT '[]',
+    created_at_ms INTEGER NOT NULL,
     PRIMARY KEY (project, name)
 ) STRICT, WITHOUT ROWID;
 -- An id is never given twice, or a tool that kept one would overwrite somebody else's account.
@@ -24,7 +25,8 @@ CREATE TABLE apps (
     created_at_ms INTEGER NOT NULL
 ) STRICT, WITHOUT ROWID;
 
-INSERT INTO secret_details (project, name) SELECT DISTINCT project, name FROM secrets;
+INSERT INTO secret_details (project, name, created_at_ms)
+    SELECT project, name, min(created_at_ms) FROM secrets GROUP BY project, name;
 
 -- Release 0.1.0 imported the panel's disabled rows into a bundle of their own. A value is sealed to its name,
 -- so each keeps that name until it is switched on. One that a task was given since stays on.

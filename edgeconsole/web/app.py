@@ -1,5 +1,7 @@
 """The WSGI application of one listener: the console with both APIs, or the device routes alone.
 
+Either also serves QingLong's Open API, so that a tool on the LAN does not need the console there.
+
 Each table of routes is a Bottle app of its own, built when it is first needed. Bottle compiles its patterns
 again for every route that is added, so one app for all would slow every wake.
 """
@@ -16,7 +18,8 @@ from edgeconsole.web.api_request import Services
 from edgeconsole.web.server.origins import Origins
 
 _DEVICE_PATH = f"/api/{areas.DEVICE_AREA}/"
-_PAGES, _NOT_FOUND = "pages", "not found"
+_PAGES, _OPEN, _NOT_FOUND = "pages", "open", "not found"
+_ANY_PATH = "/<:re:(?s:.*)>"
 
 
 class App:
@@ -24,7 +27,7 @@ class App:
         self.checks = dispatch.Checks(services, origins)
         # On the monotonic clock. Devices are counted apart, since they say when they will be back.
         self.last_request_at = self.last_device_request_at = -float("inf")
-        self._devices_only = devices_only
+        self._services, self._origins, self._devices_only = services, origins, devices_only
         self._apps: dict[str, bottle.Bottle] = {}
 
     def __call__(self, environ: dict[str, Any], start_response: Callable[..., object]) -> Iterable[bytes]:
@@ -52,6 +55,8 @@ class App:
         return self._app(_NOT_FOUND)
 
     def _names_to_try(self, path: str) -> tuple[str, ...]:
+        if path.lower().startswith("/open/"):
+            return (_OPEN,)
         if self._devices_only and not path.startswith(_DEVICE_PATH):
             return ()
         return (_PAGES,) if dispatch.is_page(path) else areas.tables_for(path)
@@ -71,8 +76,12 @@ class App:
             from edgeconsole.web import pages
 
             pages.add_routes(app)
+        elif name == _OPEN:
+            from edgeconsole.web.open.gate import Gate
+
+            app.route(_ANY_PATH, "ANY", Gate(self._services, self._origins, self.checks).answer, skip=True)
         elif name == _NOT_FOUND:
-            app.route("/<:re:(?s:.*)>", "ANY", self._refuse_unknown_path)
+            app.route(_ANY_PATH, "ANY", self._refuse_unknown_path)
         else:
             for route in areas.load_table(name):
                 rule = route.path.replace("{", "<").replace("}", ">")

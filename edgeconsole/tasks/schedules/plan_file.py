@@ -12,7 +12,7 @@ from edgeconsole.runner.plan import Entries, EntryKey
 from edgeconsole.store import files
 from edgeconsole.store.database import Store
 from edgeconsole.tasks.schedules import jobs
-from edgeconsole.tasks.secrets import refs
+from edgeconsole.tasks.secrets import details, refs
 
 _GENERATION_BYTES = 8
 _ENTRIES_PER_RECORD = 64
@@ -133,15 +133,9 @@ def _entry(store: Store, kind: str, project: str, name: str) -> bytes | None:
 
 def _secret(store: Store, project: str, name: str) -> object:
     """As runner/sealing.py reads it. One that is switched off is left out of the plan."""
-    found = store.row(
-        "SELECT NOT pinned, position, is_setting FROM secret_details"
-        " WHERE project = ? AND name = ? AND enabled",
-        project,
-        name,
-    )
-    if found is None:
+    part = details.find(store, project, name)
+    if part is None or not part.enabled:
         return None
-    is_unpinned, position, is_setting = found
     rows = store.rows("SELECT version, sealed FROM secrets WHERE project = ? AND name = ?", project, name)
     versions = {version: (sealed, refs.spell(project, name, version).encode()) for version, sealed in rows}
-    return (is_unpinned, position), is_setting, versions
+    return part.order, part.is_setting, versions

@@ -11,28 +11,32 @@ from edgeconsole.authority.access import Caller
 from edgeconsole.errors import Invalid
 from edgeconsole.store.database import Store
 from edgeconsole.tasks.definitions import commands
+from edgeconsole.tasks.schedules import plan_file
 from edgeconsole.tasks.secrets import details, vault
 from edgeconsole.tasks.secrets.details import QINGLONG_BUNDLE, Details
 
 MAX_ACCOUNTS = 1000
 MAX_REMARK_BYTES = 512
 MAX_LABELS, MAX_LABEL_BYTES = 16, 64
-# Where release 0.1.0 imported the accounts that were off. Each stays there until it is switched on.
-_PARKED = "qinglong-disabled/"
 
 
-def variable_of(part: Details) -> str:
-    """As BUNDLE/VARIABLE."""
-    return "/".join(_listed_name(part).split("/")[:2])
+def listing(store: Store, project: str, path: str) -> list[vault.Secret]:
+    """All secrets, or those of one bundle or variable, with each variable's accounts in joining order."""
+    found = [
+        secret
+        for secret in vault.page(store, project, "", -1)
+        if not path or any(f"{name}/".startswith(f"{path}/") for name in (secret.name, secret.variable))
+    ]
+    return sorted(found, key=lambda secret: (secret.variable or secret.name, secret.order, secret.name))
 
 
 def of_variable(store: Store, project: str, variable: str) -> list[Details]:
     """The accounts of BUNDLE/VARIABLE in joining order, with those that are off."""
     parts = details.under(store, project, variable)
     if variable.startswith(QINGLONG_BUNDLE):
-        parts += details.under(store, project, _PARKED + variable.removeprefix(QINGLONG_BUNDLE))
-    found = [part for part in parts if variable_of(part) == variable]
-    return sorted(found, key=lambda part: part.joining_order)
+        parts += details.under(store, project, details.PARKED + variable.removeprefix(QINGLONG_BUNDLE))
+    found = [part for part in parts if part.variable == variable]
+    return sorted(found, key=lambda part: (part.order, part.name))
 
 
 def check_add(store: Store, project: str, variable: str, value: str, remark: str = "") -> str:
@@ -95,7 +99,7 @@ def edit(
         changes = {key: value for key, value in given.items() if value not in (None, getattr(part, key))}
         if changes:
             part = replace(part, **changes)
-            details.save(store, caller.project, part)
+            _save(store, caller.project, part)
             audit.record(store, caller, "secret.edit", name, ", ".join(changes))
     return part
 
@@ -107,10 +111,8 @@ def check_switch(store: Store, caller: Caller, name: str, enabled: bool) -> Deta
         raise Invalid("name", problem, reason="no_switch")
     if part.enabled and not enabled:
         vault.require_not_named(store, caller, name)
-    elif enabled and not part.enabled:
-        vault.check_room(
-            store, caller.project, _listed_name(part), vault.size_of(store, caller.project, name)
-        )
+    elif enabled and not (part.enabled or part.is_parked):
+        vault.check_room(store, caller.project, name, vault.size_of(store, caller.project, name))
     return part
 
 
@@ -120,10 +122,11 @@ def switch(store: Store, caller: Caller, name: str, enabled: bool) -> Details:
         part = check_switch(store, caller, name, enabled)
         if part.enabled == enabled:
             return part
-        if _listed_name(part) != name:
-            part = move_to_variable(store, caller, name, variable_of(part))
+        if part.is_parked:
+            part = move_to_variable(store, caller, name, part.variable)
+            check_switch(store, caller, part.name, enabled)
         part.enabled = enabled
-        details.save(store, caller.project, part)
+        _save(store, caller.project, part)
         audit.record(store, caller, "secret.enable" if enabled else "secret.disable", part.name)
     return part
 
@@ -151,21 +154,20 @@ def move_to_place(store: Store, caller: Caller, name: str, index: int) -> None:
     project = caller.project
     with access.change(store, caller, "secret.manage", vault.CONFLICT):
         moved = vault.details_of(store, project, name)
-        before = of_variable(store, project, variable_of(moved))
+        before = of_variable(store, project, moved.variable)
         after = [part for part in before if part != moved]
         after.insert(max(0, index), moved)
         if after == before:
             return
         for position, part in enumerate(after, 1):
             if part.position != position:
-                details.save(store, project, replace(part, position=position))
+                _save(store, project, replace(part, position=position))
         audit.record(store, caller, "secret.edit", name, "position")
 
 
-def _listed_name(part: Details) -> str:
-    if part.name.startswith(_PARKED) and part.id is not None:
-        return QINGLONG_BUNDLE + part.name.removeprefix(_PARKED)
-    return part.name
+def _save(store: Store, project: str, part: Details) -> None:
+    details.save(store, project, part)
+    plan_file.touch(store, "secret", project, part.name)
 
 
 def _last_position(store: Store, project: str, variable: str) -> int:

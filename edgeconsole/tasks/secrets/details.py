@@ -2,11 +2,14 @@
 
 import msgspec
 
+from edgeconsole import clock
 from edgeconsole.store.database import Store
-from edgeconsole.tasks.schedules import plan_file
 
 # QingLong's variables, credentials and settings alike. Tools add and delete them, so it may be empty.
 QINGLONG_BUNDLE = "qinglong/"
+# Where release 0.1.0 imported the accounts that were off. Each stays there until it is switched on.
+PARKED = "qinglong-disabled/"
+_PINNED_LEAD = 1 << 30
 
 
 class Details(msgspec.Struct, gc=False):
@@ -20,10 +23,22 @@ class Details(msgspec.Struct, gc=False):
     position: int
     pinned: bool
     labels: list[str]
+    created_at_ms: int
 
     @property
-    def joining_order(self) -> tuple[bool, int, str]:
-        return not self.pinned, self.position, self.name
+    def is_parked(self) -> bool:
+        return self.name.startswith(PARKED) and self.id is not None
+
+    @property
+    def variable(self) -> str:
+        """As BUNDLE/VARIABLE."""
+        name = QINGLONG_BUNDLE + self.name.removeprefix(PARKED) if self.is_parked else self.name
+        return "/".join(name.split("/")[:2])
+
+    @property
+    def order(self) -> int:
+        """A variable's parts join by this, and then by name."""
+        return self.position - _PINNED_LEAD * self.pinned
 
 
 def find(store: Store, project: str, name: str) -> Details | None:
@@ -39,15 +54,15 @@ def under(store: Store, project: str, path: str) -> list[Details]:
 
 def between(store: Store, project: str, first: str, last: str) -> list[Details]:
     rows = store.rows(
-        "SELECT name, id, remark, enabled, is_setting, position, pinned, labels FROM secret_details"
-        " WHERE project = ? AND name BETWEEN ? AND ? ORDER BY name",
+        "SELECT name, id, remark, enabled, is_setting, position, pinned, labels, created_at_ms"
+        " FROM secret_details WHERE project = ? AND name BETWEEN ? AND ? ORDER BY name",
         project,
         first,
         last,
     )
     return [
-        Details(name, number, remark, bool(on), bool(setting), place, bool(pin), msgspec.json.decode(labels))
-        for name, number, remark, on, setting, place, pin, labels in rows
+        Details(name, number, remark, on == 1, setting == 1, place, pin == 1, msgspec.json.decode(labels), at)
+        for name, number, remark, on, setting, place, pin, labels, at in rows
     ]
 
 
@@ -58,14 +73,14 @@ def for_new_secret(store: Store, project: str, name: str, wanted_id: int | None 
         variable = "/".join(name.split("/")[:2])
         last = max((part.position for part in under(store, project, variable)), default=0)
     number = _take_id(store, project, wanted_id) if name.startswith(QINGLONG_BUNDLE) else None
-    return Details(name, number, "", True, False, last + 1 if last else 0, False, [])
+    return Details(name, number, "", True, False, last + 1 if last else 0, False, [], clock.now_ms())
 
 
 def save(store: Store, project: str, details: Details) -> None:
     store.execute(
         "INSERT OR REPLACE INTO secret_details"
-        " (project, name, id, remark, enabled, is_setting, position, pinned, labels)"
-        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        " (project, name, id, remark, enabled, is_setting, position, pinned, labels, created_at_ms)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         project,
         details.name,
         details.id,
@@ -75,12 +90,17 @@ def save(store: Store, project: str, details: Details) -> None:
         details.position,
         details.pinned,
         msgspec.json.encode(details.labels).decode(),
+        details.created_at_ms,
     )
-    plan_file.touch(store, "secret", project, details.name)
 
 
 def delete(store: Store, project: str, name: str) -> None:
     store.execute("DELETE FROM secret_details WHERE project = ? AND name = ?", project, name)
+
+
+def ids_in_use(store: Store, project: str) -> set[int]:
+    rows = store.rows("SELECT id FROM secret_details WHERE project = ? AND id IS NOT NULL", project)
+    return {number for (number,) in rows}
 
 
 def reserve_ids(store: Store, project: str, highest: int) -> None:

@@ -1,5 +1,6 @@
 """Secrets: encrypted at rest, versioned, and grouped into bundles by the folders of their names."""
 
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from edgeconsole import clock, validation
@@ -34,9 +35,9 @@ class Secret(validation.Record):
     enabled: bool = True
     # A setting is not masked in logs.
     setting: bool = False
-    # The parts of a variable are joined with the pinned ones first, then by position, then by name.
-    pinned: bool = False
-    position: int = 0
+    # As BUNDLE/VARIABLE, for a secret in a bundle. Its parts join by `order`, and then by name.
+    variable: str = ""
+    order: int = 0
 
 
 class Use(validation.Record):
@@ -59,17 +60,31 @@ def page(store: Store, project: str, after: str, limit: int) -> list[Secret]:
         after,
         limit,
     )
-    return [
-        _record(project, details_of(store, project, name), version, created_at_ms)
-        for name, version, created_at_ms in rows
-    ]
+    versions = {name: (version, created_at_ms) for name, version, created_at_ms in rows}
+    parts = details.between(store, project, min(versions), max(versions)) if versions else []
+    return [_record(project, part, *versions[part.name]) for part in parts if part.name in versions]
+
+
+def summary(store: Store, project: str, name: str) -> Secret:
+    return _record(project, details_of(store, project, name), current_version(store, project, name))
 
 
 def details_of(store: Store, project: str, name: str) -> Details:
     found = details.find(store, project, name)
     if found is None:
-        raise NotFound("secret_not_found", f"there is no secret {name!r}; check the list of secrets")
+        parts = [part.name for part in details.under(store, project, name)]
+        advice = f"name one of {_listed(parts)}" if parts else "check the list of secrets"
+        raise NotFound("secret_not_found", f"there is no secret {name!r}; {advice}")
     return found
+
+
+def set_at_ms(store: Store, project: str, name: str) -> int:
+    at_ms: int = store.value(
+        "SELECT created_at_ms FROM secrets WHERE project = ? AND name = ? ORDER BY version DESC LIMIT 1",
+        project,
+        name,
+    )
+    return at_ms
 
 
 def size_of(store: Store, project: str, name: str) -> int:
@@ -96,8 +111,12 @@ def uses_page(store: Store, project: str, after_task_id: str, limit_tasks: int) 
 
 
 def as_typed(store: Store, project: str, name: str, value: str) -> str:
-    """The rule for what a person enters, in the page or the command line. Programs store exact values."""
     check_typed_name(store, project, name)
+    return tidied(value)
+
+
+def tidied(value: str) -> str:
+    """The rule for what a person enters, in the page or the command line. Programs store exact values."""
     value = value.removeprefix("\N{BYTE ORDER MARK}").removesuffix("\n").removesuffix("\r")
     # `failing-command | edgeconsole secret set NAME` must not wipe out a working value.
     if not value:
@@ -121,7 +140,8 @@ def check_typed_name(store: Store, project: str, name: str) -> None:
             raise Invalid("name", problem, reason="look_alike", name=other)
     parts = [part.name for part in details.under(store, project, name)]
     if parts and "/" in name:
-        problem = f"{name!r} is stored in parts, to which this would add one; set one of {_listed(parts)}"
+        advice = f"set one of {_listed(parts)}, or add an account with `edgeconsole secret add`"
+        problem = f"{name!r} is stored in parts, to which this would add one; {advice}"
         raise Invalid("name", problem, reason="has_parts", parts=parts[:_USERS_NAMED])
 
 
@@ -198,6 +218,7 @@ def put(
         part = details.find(store, project, name) or details.for_new_secret(store, project, name)
         part.is_setting = is_taken_for_a_setting(name, value) if is_setting is None else is_setting
         details.save(store, project, part)
+        plan_file.touch(store, "secret", project, name)
         audit.record(store, caller, "secret.put", name, f"version {version}")
     return _record(project, part, version)
 
@@ -245,6 +266,18 @@ def describe_users(store: Store, project: str, name: str) -> str:
     for bundle in _bundles_holding(name):
         found += _users(store, project, bundle, is_bundle=True)
     return _listed(found)
+
+
+def describe_all_users(store: Store, project: str, secrets: list[Secret]) -> dict[str, str]:
+    """As `describe_users`, for each name. One that is off has none."""
+    users = cache(partial(_users, store, project))
+    described = {}
+    for secret in secrets:
+        found = list(users(secret.name, is_bundle=False))
+        for bundle in _bundles_holding(secret.name) if secret.enabled else ():
+            found += users(bundle, is_bundle=True)
+        described[secret.name] = _listed(found)
+    return described
 
 
 def check_uses(store: Store, caller: Caller, task_id: str, uses: list[commands.SecretUse]) -> None:
@@ -399,6 +432,8 @@ def _record(project: str, part: Details, version: int, created_at_ms: int | None
         latest_ref=refs.spell(project, part.name),
         created_at_ms=created_at_ms,
         setting=part.is_setting,
+        variable=part.variable if "/" in part.name else "",
+        order=part.order,
     )
 
 

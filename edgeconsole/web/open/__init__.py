@@ -1,0 +1,1 @@
+"""QingLong 2's Open API, for the applications of `edgeconsole app`."""
