@@ -2,8 +2,8 @@
 import { api, session } from "./api.js";
 import { approved } from "./approval.js";
 import { formDialog, openDialog } from "./dialog.js";
-import { button, el, empty, header, pair, swap, table, toast } from "./dom.js";
-import { bound, field, fieldError } from "./fields.js";
+import { badge, button, el, empty, header, pair, swap, table, toast } from "./dom.js";
+import { bound, checkbox, field, fieldError } from "./fields.js";
 import { t } from "./i18n.js";
 import { link } from "./place.js";
 import { dateTime, now } from "./time.js";
@@ -43,10 +43,69 @@ export async function fetchSecrets() {
 
 const currentOf = async (name) => (await fetchSecrets()).find((secret) => secret.name === name);
 
-function edit({ name = "", currentVersion = 0 }) {
+const variableOf = ({ variable = "" }) => variable;
+const titleOf = ({ name, remark }) => remark || name;
+const remarkField = (body) => field(t("Remark"), bound("input", body, "remark"));
+const valueInput = (body, autofocus) => bound("textarea.mono", body, "plaintext", { rows: 3, autofocus });
+const valueField = (input) => field(t("Value"), input, t("Stored encrypted, and never shown again."));
+
+function addAccount(variable) {
+  const body = { variable, plaintext: "", remark: "" };
+  const isChosen = !variable.endsWith("/");
+  async function save() {
+    const purpose = t("Add an account to {0}", body.variable);
+    const { name } = await approved(purpose, "/secrets/accounts", { method: "POST", body });
+    toast(t("Saved {0}.", name));
+  }
+  const variableInput = bound("input.mono", body, "variable", {
+    path: "name",
+    readonly: isChosen,
+    autofocus: !isChosen,
+    pattern: "[^\\/]+\\/[A-Za-z_]\\w*",
+    title: t("It must look like {0}", `${bundleOf(variable)}/COOKIE`),
+  });
+  const fields = [
+    field(t("Variable"), variableInput),
+    valueField(valueInput(body, isChosen)),
+    remarkField(body),
+  ];
+  return formDialog(t("Add an account"), fields, t("Save"), save);
+}
+
+function saveDetails(purpose, body) {
+  return approved(purpose, "/secrets/details", { method: "PUT", body });
+}
+
+function editDetails(secret) {
+  const { name, remark, setting = false } = secret;
+  const draft = { remark, setting };
+  const fields = [
+    remarkField(draft),
+    checkbox(t("It is a setting: do not mask it in logs"), draft, "setting"),
+  ];
+  const isChanged = () => draft.remark !== remark || draft.setting !== setting;
+  // Only what was changed is sent, and so shown for approval.
+  const changes = () => ({
+    name,
+    remark: draft.remark === remark ? undefined : draft.remark,
+    setting: draft.setting === setting ? undefined : draft.setting,
+  });
+  const save = () => isChanged() && saveDetails(t("Save {0}", titleOf(secret)), changes());
+  return formDialog(t("Edit {0}", titleOf(secret)), fields, t("Save"), save, { isChanged });
+}
+
+function toggle(secret) {
+  const enabled = secret.enabled === false;
+  const purpose = enabled ? t("Switch on {0}", titleOf(secret)) : t("Switch off {0}", titleOf(secret));
+  return saveDetails(purpose, { name: secret.name, enabled });
+}
+
+function edit({ name = "", currentVersion = 0, remark, enabled }) {
   // With `typed`, the server tidies and checks the input as the command line does.
   const body = { name, plaintext: "", expectedCurrentVersion: currentVersion, typed: true };
-  const value = bound("textarea.mono", body, "plaintext", { rows: 3, autofocus: Boolean(name) });
+  const value = valueInput(body, Boolean(name));
+  // An account that is renewed was often switched off because it had expired.
+  if (enabled === false) body.enabled = true;
 
   async function staleError() {
     const current = await currentOf(name);
@@ -81,9 +140,10 @@ function edit({ name = "", currentVersion = 0 }) {
   });
   const fields = [
     field(t("Name"), nameInput, !name && t("A name such as shop/TOKEN puts it in the bundle shop.")),
-    field(t("Value"), value, t("Stored encrypted, masked in logs, and never shown again.")),
+    valueField(value),
+    enabled === false && checkbox(t("Switch on {0}", remark || name), body, "enabled"),
   ];
-  return formDialog(name ? t("Replace {0}", name) : t("New secret"), fields, t("Save"), save);
+  return formDialog(name ? t("Replace {0}", remark || name) : t("New secret"), fields, t("Save"), save);
 }
 
 // Which tasks use a secret is part of their definitions, so reading it takes an approval.
@@ -112,10 +172,10 @@ function explainInUse(name) {
   openDialog(t("{0} is in use", name), [el(".body", why, show), el(".problems")]);
 }
 
-async function remove({ name, currentVersion }) {
+async function remove({ name, currentVersion, remark }) {
   const query = { name: toBase64url(name), expected_version: currentVersion };
   try {
-    await approved(t("Delete {0}", name), "/secrets", { method: "DELETE", query });
+    await approved(t("Delete {0}", remark || name), "/secrets", { method: "DELETE", query });
     toast(t("Deleted {0}.", name));
   } catch (error) {
     if (error.reason !== "in_use") throw error;
@@ -134,36 +194,79 @@ export default function secretList({ refresh }) {
     await refresh();
   }
 
-  function row(secret) {
-    const { name, currentVersion, createdAtMs } = secret;
-    const action = (label, fullLabel, act, look) =>
+  // `number` is the one by which scripts know the account.
+  function row(secret, number) {
+    const { name, currentVersion, createdAtMs, remark, variable, setting } = secret;
+    const isOn = secret.enabled !== false;
+    const action = (label, fullLabel, act, attributes) =>
       button(label, () => act(secret).finally(refresh), {
-        look,
         "aria-label": fullLabel,
         "data-key": fullLabel,
+        "data-for": [currentVersion, remark, isOn, setting].join(),
+        ...attributes,
       });
+    const title = [
+      number && badge("idle", `#${number}`),
+      el(remark ? "b" : "b.mono", titleOf(secret)),
+      !isOn && badge("warn", t("Off")),
+      setting && badge("idle", t("Not masked")),
+    ];
+    const asSwitch = { look: "switch", role: "switch", "aria-checked": `${isOn}` };
     return [
-      [el("b.mono", name), uses && usersOf(name, uses)],
+      [el(".row", title), remark && el("small.mono", name), uses && isOn && usersOf(name, uses)],
       pair(t("Version {0}", currentVersion), dateTime(createdAtMs)),
       el(
         ".row",
+        variable && action(el("i"), `${t("Enabled")}: ${name}`, toggle, asSwitch),
         action(t("Replace"), t("Replace {0}", name), edit),
-        action(t("Delete"), t("Delete {0}", name), remove, "bad"),
+        action(t("Edit"), t("Edit {0}", name), editDetails),
+        action(t("Delete"), t("Delete {0}", name), remove, { look: "bad" }),
       ),
+    ];
+  }
+
+  const secretTable = (rows) => rows.length > 0 && table("secrets", [t("Name"), t("Version"), ""], rows);
+
+  function heading(title, variable) {
+    const add = button(t("Add an account"), () => addAccount(variable).finally(refresh), {
+      "aria-label": t("Add an account to {0}", variable),
+      "data-key": `add ${variable}`,
+    });
+    return el(".spread", title, add);
+  }
+
+  function accountTable(variable, parts) {
+    const inOrder = parts.sort((one, other) => (one.order ?? 0) - (other.order ?? 0));
+    const given = inOrder.filter(({ enabled }) => enabled !== false);
+    const rows = inOrder.map((part) => row(part, given.indexOf(part) + 1 || null));
+    return [heading(el("h3.mono", variable), variable), secretTable(rows)];
+  }
+
+  // A variable that is kept in parts has a table of its own, ahead of the bundle's other secrets.
+  function bundleGroup(bundle, secrets) {
+    const inParts = new Set(
+      secrets.filter(({ name, variable }) => variable && name !== variable).map(variableOf),
+    );
+    const partsOf = (variable) => secrets.filter((secret) => secret.variable === variable);
+    const others = secrets.filter(({ variable }) => !inParts.has(variable));
+    return [
+      bundle && heading(el("h2", t("Bundle {0}", bundle)), `${bundle}/`),
+      [...inParts].sort().map((variable) => accountTable(variable, partsOf(variable))),
+      inParts.size > 0 && others.length > 0 && el("h3", t("Other variables")),
+      secretTable(others.map((secret) => row(secret))),
     ];
   }
 
   async function update() {
     const secrets = await fetchSecrets();
-    const bundles = [...new Set(secrets.map(({ name }) => bundleOf(name)))].sort();
-    const groups = bundles.map((bundle) => [
-      bundle && el("h2", t("Bundle {0}", bundle)),
-      table(
-        "secrets",
-        [t("Name"), t("Version"), ""],
-        secrets.filter(({ name }) => bundleOf(name) === bundle).map(row),
+    const homeOf = (secret) => bundleOf(variableOf(secret));
+    const bundles = [...new Set(secrets.map(homeOf))].sort();
+    const groups = bundles.map((bundle) =>
+      bundleGroup(
+        bundle,
+        secrets.filter((secret) => homeOf(secret) === bundle),
       ),
-    ]);
+    );
     const none = empty(
       t("No secrets yet"),
       el("p", t("Keep passwords and tokens here, and give them to tasks as variables.")),
@@ -178,6 +281,6 @@ export default function secretList({ refresh }) {
 
   const usesButton = button(t("Show their tasks"), showUses);
   const create = button(t("New secret"), () => edit({}).finally(refresh), { look: "primary" });
-  const subtitle = t("Stored encrypted, masked in logs, and never shown again.");
+  const subtitle = t("Stored encrypted, never shown again, and masked in logs unless marked.");
   return { nodes: [header(t("Secrets"), subtitle, refresh, usesButton, create), list], update };
 }

@@ -1,5 +1,5 @@
 // The task list. The server searches and pages, so its cost does not grow with the number of tasks.
-import { api, can } from "./api.js";
+import { api, can, session } from "./api.js";
 import { concernList, fetchStatus } from "./concerns.js";
 import { attempt, button, el, empty, header, load, options, pair, swap, table, tile } from "./dom.js";
 import { t } from "./i18n.js";
@@ -92,12 +92,20 @@ function filterControls(filters, changed) {
     { "aria-label": t("State"), value: filters.state ?? "", onchange: apply },
     options(Object.entries(states)),
   );
+  const labelWords = () =>
+    session.me.labels?.[session.project]?.find(({ handle }) => handle === filters.label)?.text ??
+    (filters.label ? t("Clear") : t("Labels"));
+  const label = button(labelWords(), async () => {
+    filters.label = await (await load("labels")).chooseLabel(filters.label ?? "");
+    label.textContent = labelWords();
+    apply();
+  });
   function apply() {
     if (!search.isConnected) return;
     Object.assign(filters, { search: search.value.trim(), state: state.value });
     attempt(el(""), changed);
   }
-  return el(".filters", search, state);
+  return el(".filters", search, state, can("task.update") && label);
 }
 
 // The ticked tasks, and the bar of what can be done to them all.
@@ -136,7 +144,7 @@ function selection(fetchAll, refresh) {
 }
 
 export default function taskList({ query, refresh }) {
-  const filters = { search: query.search, state: query.state };
+  const filters = { search: query.search, state: query.state, label: query.label };
   const top = el(".stack");
   const selected = selection(fetchAll, refresh);
   const list = pagedList({ pageSize: PAGE_SIZE, fetchPage: (cursor) => fetchPage(filters, cursor), draw });
@@ -173,7 +181,7 @@ export default function taskList({ query, refresh }) {
   }
 
   function draw(tasks) {
-    const isFiltered = Boolean(filters.search || filters.state);
+    const isFiltered = Boolean(filters.search || filters.state || filters.label);
     controls.hidden = !tasks.length && !isFiltered;
     const headings = [t("Task"), t("Schedule"), t("Last result"), t("Recent runs"), ""];
     if (tasks.length) return table("tasks", headings, tasks.map(row));

@@ -12,13 +12,13 @@ from edgeconsole.authority.leases import LIFETIME_SECONDS, Leases, rejected
 from edgeconsole.authority.presence import Approval
 from edgeconsole.cron import zones
 from edgeconsole.errors import BadInput, Conflict, Invalid, NotFound, ProofRequired
-from edgeconsole.tasks.definitions import catalog, editing, revisions, summaries, trigger_edits
+from edgeconsole.tasks.definitions import catalog, editing, labels, revisions, summaries, trigger_edits
 from edgeconsole.tasks.definitions.editing import Document
 from edgeconsole.tasks.definitions.revisions import Definition, Version
 from edgeconsole.tasks.definitions.specs import Spec
 from edgeconsole.tasks.schedules import pauses, triggers
 from edgeconsole.tasks.schedules.trigger_specs import TriggerEntry
-from edgeconsole.tasks.secrets import vault
+from edgeconsole.tasks.secrets import accounts, details, vault
 
 
 class FullTask(validation.Record, kw_only=True):
@@ -69,6 +69,20 @@ class TriggerSaved(validation.Record):
 class SecretSaved(validation.Record):
     status: Literal["inserted", "existing"]
     secret: vault.Secret
+
+
+class SecretEdit(validation.Request):
+    """What is left out stays as it is."""
+
+    name: str
+    remark: str | None = None
+    enabled: bool | None = None
+    setting: bool | None = None
+
+
+class SecretChanged(validation.Record):
+    status: Literal["created", "updated"]
+    name: str
 
 
 class PauseSet(validation.Record):
@@ -220,6 +234,15 @@ def read_history(approval: Approval, task_id: str) -> Iterator[list[SavedVersion
         return versions(revisions.authors(store, caller.project, task_id))
 
 
+def read_labels(approval: Approval) -> list[labels.Label]:
+    store, caller = approval.store, approval.caller
+    caller.require("task.update")
+    approval.demand(["see the tasks' labels, and from now on which tasks have each of them"])
+    with access.change(store, caller, "task.update", editing.CONFLICT):
+        audit.record(store, caller, "task.labels.read", caller.project)
+        return labels.counted(store, caller)
+
+
 def roll_back(
     approval: Approval, task_id: str, version: Version, expected_revision: int
 ) -> TaskSaved | Replay:
@@ -279,22 +302,77 @@ def delete_trigger(approval: Approval, trigger_id: str, expected_revision: int) 
 
 
 def save_secret(
-    approval: Approval, name: str, value: str, expected_version: int, *, is_typed: bool
+    approval: Approval, edit: SecretEdit, value: str, expected_version: int, *, is_typed: bool
 ) -> SecretSaved | Replay:
-    store, caller = approval.store, approval.caller
+    store, caller, name = approval.store, approval.caller, edit.name
 
     def value_to_store() -> str:
         return vault.as_typed(store, caller.project, name, value) if is_typed else value
 
     def check() -> list[str]:
         vault.check_put(store, caller.project, name, value_to_store(), expected_version)
-        return _describe_secret(approval, "replace the value of" if expected_version else "create", name)
+        verb = "replace the value of" if expected_version else "create"
+        return _describe_secret(approval, verb, name) + _check_edit(approval, edit)
 
     def act() -> SecretSaved:
-        return SecretSaved("inserted", vault.put(store, caller, name, value_to_store(), expected_version))
+        vault.put(store, caller, name, value_to_store(), expected_version)
+        return SecretSaved("inserted", vault.summary(store, caller.project, _apply_edit(approval, edit)))
 
     vault.check_shape(name, value)
     return approval.change("secret.manage", check, act)
+
+
+def add_account(approval: Approval, variable: str, typed: str, remark: str) -> SecretChanged | Replay:
+    store, caller = approval.store, approval.caller
+
+    def check() -> list[str]:
+        name = accounts.check_add(store, caller.project, variable, vault.tidied(typed), remark)
+        _, users = _describe_secret(approval, "create", name)
+        return [f"add an account to {variable!r}" + f", with the remark {remark!r}" * bool(remark), users]
+
+    def act() -> SecretChanged:
+        added = accounts.add(store, caller, variable, vault.tidied(typed), remark=remark)
+        return SecretChanged("created", added.name)
+
+    return approval.change("secret.manage", check, act)
+
+
+def edit_secret(approval: Approval, edit: SecretEdit) -> SecretChanged | Replay:
+    def check() -> list[str]:
+        vault.details_of(approval.store, approval.caller.project, edit.name)
+        changes = _check_edit(approval, edit)
+        if not changes:
+            raise Invalid("", "give remark, enabled or setting", reason="missing")
+        return _describe_secret(approval, "change", edit.name) + changes
+
+    return approval.change(
+        "secret.manage", check, lambda: SecretChanged("updated", _apply_edit(approval, edit))
+    )
+
+
+def _check_edit(approval: Approval, edit: SecretEdit) -> list[str]:
+    lines = []
+    if edit.remark is not None:
+        accounts.check_remark(edit.remark)
+        lines.append(f"  set its remark to {edit.remark!r}")
+    if edit.enabled is not None:
+        accounts.check_switch(approval.store, approval.caller, edit.name, edit.enabled)
+        lines.append(f"  switch it {'on' if edit.enabled else 'off'}")
+    if edit.setting is not None:
+        lines.append("  show it in logs, unmasked" if edit.setting else "  mask it in logs")
+    return lines
+
+
+def _apply_edit(approval: Approval, edit: SecretEdit) -> str:
+    """Give its name, which changes if it was parked."""
+    store, caller = approval.store, approval.caller
+    with store.write():
+        name = (
+            edit.name
+            if edit.enabled is None
+            else accounts.switch(store, caller, edit.name, edit.enabled).name
+        )
+        return accounts.edit(store, caller, name, remark=edit.remark, is_setting=edit.setting).name
 
 
 def read_secret_uses(approval: Approval) -> Iterator[list[vault.Use]]:
@@ -334,5 +412,8 @@ def _describe_whole(verb: str, task: editing.Task) -> list[str]:
 
 
 def _describe_secret(approval: Approval, verb: str, name: str) -> list[str]:
-    users = vault.describe_users(approval.store, approval.caller.project, name)
-    return [f"{verb} the secret {name!r}", f"  tasks that get it: {users or 'none'}"]
+    store, project = approval.store, approval.caller.project
+    part = details.find(store, project, name)
+    whose = f" ({part.remark!r})" if part and part.remark else ""
+    users = vault.describe_users(store, project, part.variable if part and part.is_parked else name)
+    return [f"{verb} the secret {name!r}{whose}", f"  tasks that get it: {users or 'none'}"]

@@ -1,9 +1,10 @@
-"""`secret set`, `list` and `delete`."""
+"""`edgeconsole secret`."""
 
 import pytest
 
 from edgeconsole.tasks.secrets import vault
-from tests.cli.driving import add, on_terminal, refused
+from tests.backup.backups import with_passphrase
+from tests.cli.driving import add, in_process, on_terminal, refused
 
 
 def value_of(box, name):
@@ -77,3 +78,45 @@ def test_the_list_shows_versions_and_users_and_only_an_unused_secret_can_be_dele
     box.cli("task", "delete", "job")
     box.cli("secret", "delete", "key")
     assert box.json("secret", "list") == []
+
+
+def test_accounts_are_added_labelled_switched_and_moved_and_come_back_from_a_backup(box, other_box, capsys):
+    run = in_process(box, capsys)
+    for value, remark in (("a", "Ana"), ("b", "")):
+        box.cli("secret", "add", "qinglong/COOKIE", "--remark", remark, input=f"{value}\n")
+    run("task", "add", "job", "--bundle", "qinglong", "--cron", "@daily", "--shell", "true")
+    run("app", "add", "sync", "--variable", "COOKIE")
+
+    run("secret", "edit", "qinglong/COOKIE/02", "--remark", "本", "--place", "1")
+    run("secret", "disable", "qinglong/COOKIE/01")
+
+    rows = [line.split() for line in run("secret", "list", "qinglong/COOKIE").stdout.splitlines()[1:]]
+    assert [(row[0][-2:], *row[-3:]) for row in rows] == [
+        ("02", "on", "本", "job"),
+        ("01", "off", "Ana", "-"),
+    ]
+    assert "COOKIE: the value of qinglong/COOKIE/02\n" in run("export", "kubernetes", "--image", "any").stderr
+    with_passphrase(box, "backup", box.root / "all.backup")
+    with_passphrase(other_box, "restore", box.root / "all.backup")
+    for command in ("secret", "app"):
+        assert in_process(other_box, capsys)(command, "list").stdout == run(command, "list").stdout
+
+
+def test_a_slip_with_accounts_is_refused_and_changes_nothing(box, capsys):
+    box.cli("secret", "add", "qinglong/COOKIE", input="a")
+    before = box.contents(without=())
+
+    for words, message in [
+        (["set", "qinglong/COOKIE"], "set one of qinglong/COOKIE/01, or add an account"),
+        (["add", "COOKIE"], "such as qinglong/COOKIE"),
+        (["add", "qinglong/COOKIE/02"], "such as qinglong/COOKIE"),
+        (["add", "qinglong/COOKIE", "--remark", "x" * 513], "--remark must be"),
+        (["disable", "qinglong/COOKIE/01", "qinglong/COOKIE/02"], "no secret 'qinglong/COOKIE/02'"),
+        (["disable", "qinglong/COOKIE"], "name one of qinglong/COOKIE/01"),
+        (["edit", "qinglong/COOKIE/01"], "give --remark"),
+        (["edit", "qinglong/COOKIE/01", "--place", "0"], "--place 1"),
+    ]:
+        done = in_process(box, capsys)("secret", *words)
+        assert (done.returncode, done.stdout, message in done.stderr) == (1, "", True), done
+
+    assert box.contents(without=()) == before

@@ -1,5 +1,6 @@
 """Secret values never reach a log, however the output is cut into pieces."""
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -58,3 +59,21 @@ def test_a_value_too_short_to_hide_is_left_alone():
 
 def test_a_switch_is_left_alone_but_a_value_that_holds_one_is_not():
     assert Masker(["True", "false-key"]).feed(b"True false-key", is_last=True) == b"True ***"
+
+
+@pytest.mark.parametrize(
+    ("value", "output", "shown"),
+    [
+        ("pt_key=AAJh7k; pt_pin=ana_smith;", "pt_key=AAJh7k of ana_smith", "pt_key=*** of ana_smith"),
+        ("a=0123456789ab&lang=english", "0123456789ab in english", "*** in english"),
+        ("13800138000#long-password@other", "long-password, other", "***, other"),
+        ('{"refresh_token": "r3fr3sh", "page":10}', "refresh_token r3fr3sh 10", "refresh_token *** 10"),
+        ("Bearer c2VjcmV0c2VjcmV0cw==", "Bearer: c2VjcmV0c2VjcmV0cw==", "Bearer: ***"),
+    ],
+)
+def test_a_credentials_long_fields_are_hidden_alone_and_their_names_are_not(value, output, shown):
+    assert masked([value], [output.encode()]) == shown.encode()
+
+
+def test_a_value_of_several_lines_is_held_back_at_the_end_of_a_line():
+    assert masked(["ab\ncd"], [b"ab\n", b"cd\n"]) == b"***\n"

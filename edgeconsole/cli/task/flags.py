@@ -14,7 +14,7 @@ from edgeconsole.cli.options import Args, Parser
 from edgeconsole.cron import zones
 from edgeconsole.errors import Invalid
 from edgeconsole.store.database import Store
-from edgeconsole.tasks.definitions import commands
+from edgeconsole.tasks.definitions import commands, labels
 from edgeconsole.tasks.definitions.editing import Document
 from edgeconsole.tasks.definitions.revisions import Definition
 from edgeconsole.tasks.definitions.specs import Spec
@@ -228,11 +228,12 @@ def _set_about(args: Args, definition: Definition) -> None:
         definition.description = args.description or ""
     if args.disabled or getattr(args, "enabled", False):
         definition.enabled = not args.disabled
-    for key in _removed(args, "label") or ():
-        if definition.labels.pop(key, None) is None:
-            raise _lacking("--no-label", key, list(definition.labels))
-    for key, equals, value in (word.partition("=") for word in args.label or ()):
-        definition.labels[key] = value if equals else "true"
+    for word in _removed(args, "label") or ():
+        if not (keys := labels.keys_named(definition.labels, word)):
+            raise _lacking("--no-label", word, list(definition.labels))
+        definition.labels = {key: value for key, value in definition.labels.items() if key not in keys}
+    for word in args.label or ():
+        labels.add(definition.labels, word)
 
 
 def _set_command(args: Args, config: dict[str, Any]) -> None:

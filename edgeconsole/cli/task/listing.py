@@ -3,11 +3,13 @@
 from edgeconsole.cli import options, output, pause, phrases
 from edgeconsole.cli.options import Args, Parser
 from edgeconsole.cli.task import selection
+from edgeconsole.store.database import Store
 from edgeconsole.tasks.definitions import catalog
 
 
 def register(parser: Parser) -> None:
     selection.add_label_filter(parser)
+    parser.add_argument("--show-labels", action="store_true", help="add a column with each task's labels")
     options.runs(parser, _list, json=True)
 
 
@@ -20,15 +22,28 @@ def _list(args: Args) -> None:
     if args.json:
         output.print_json(items)
     elif items:
-        output.table(("ID", "NEXT RUN", "LAST RUN", "ENDED", "NAME"), map(_row, items))
+        header, rows = ("ID", "NEXT RUN", "LAST RUN", "ENDED", "NAME"), map(_row, items)
+        if args.show_labels:
+            shown = _labels_by_task(store, project)
+            output.table((*header, "LABELS"), ((*row, shown.get(row[0]) or "-") for row in rows))
+        else:
+            output.table(header, rows)
         if any(item.next_run_at_ms for item in items) and not store.folder.is_served():
             output.hint(phrases.NO_SERVER)
         if (until_ms := catalog.box_pause_end(store)) is not None:
             output.hint(f"The box is paused {pause.in_words(until_ms)}; `edgeconsole resume` ends that.")
     elif args.label:
         output.hint(f"No task of project {project} has {' and '.join(args.label)}.")
+        output.hint("`edgeconsole task list --show-labels` shows the labels.")
     else:
         output.hint(f"Project {project} has no tasks. See `edgeconsole task add --help`.")
+
+
+def _labels_by_task(store: Store, project: str) -> dict[str, str]:
+    from edgeconsole.tasks.definitions import labels, revisions
+
+    stored = revisions.labels_by_task(store, project)
+    return {task_id: ", ".join(labels.as_shown(found)) for task_id, found in stored}
 
 
 def _row(item: catalog.Item) -> tuple[str, ...]:

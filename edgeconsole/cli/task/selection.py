@@ -20,7 +20,7 @@ def add_label_filter(parser: Parser) -> None:
         action="append",
         default=[],
         metavar="KEY[=VALUE]",
-        help="the tasks with this label; if it is repeated, those with all of them",
+        help="the tasks with this label, or QingLong label; if it is repeated, those with all of them",
     )
 
 
@@ -39,17 +39,16 @@ def task_ids(store: Store, project: str, args: Args) -> list[str]:
 
 
 def labelled(store: Store, project: str, filters: list[str]) -> list[str]:
-    """The ids of the tasks that pass every filter: KEY=VALUE, or KEY for any value."""
-    from edgeconsole.tasks.definitions import revisions
+    """The ids of the tasks that pass every filter: KEY=VALUE, KEY for any value, or free text."""
+    from edgeconsole.tasks.definitions import labels, revisions
 
-    wanted = [text.partition("=") for text in filters]
     # An unset shell variable must not widen the choice.
-    if any(not key or (equals and not value) for key, equals, value in wanted):
+    if any(not text or text.startswith("=") or text.endswith("=") for text in filters):
         raise Invalid("--label", "must be KEY=VALUE or KEY, such as --label team=net")
     return [
         task_id
-        for task_id, labels in revisions.labels_by_task(store, project)
-        if all(key in labels and value in ("", labels[key]) for key, _, value in wanted)
+        for task_id, found in revisions.labels_by_task(store, project)
+        if all(labels.has(found, text) for text in filters)
     ]
 
 

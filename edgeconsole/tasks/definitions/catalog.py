@@ -76,13 +76,14 @@ def page(
     search: str | None = None,
     failing: int | None = None,
     state: State | None = None,
+    among: list[str] | None = None,
 ) -> list[Item]:
     """`search` is part of an id or a name, in any letter case. A disabled task is not `failing`."""
     with store.read():
         now, notes = timetable.moment(store), noted.current(store)
-        only_ids = other_ids = None
+        only_ids, other_ids = _as_json(among), None
         if failing is not None or state in ("failing", "running"):
-            only_ids, other_ids = _ids_in_state(store, project, failing, state)
+            only_ids, other_ids = _ids_in_state(store, project, failing, state, among)
         rows = store.rows(
             "SELECT t.id, t.revision, t.name, t.kind, t.spec_schema, t.enabled, t.updated_at_ms,"
             " (SELECT min(next_due_ms) FROM triggers WHERE project = t.project AND task_id = t.id),"
@@ -155,7 +156,9 @@ def _follow_notes(project: str, item: Item, notes: noted.Noted) -> None:
         item.last_run = LastRun(run.id, run.status, run.attempt.exit_code, run.finished_at_ms)
 
 
-def _ids_in_state(store: Store, project: str, failing: int | None, state: State | None) -> list[str | None]:
+def _ids_in_state(
+    store: Store, project: str, failing: int | None, state: State | None, among: list[str] | None
+) -> tuple[str | None, str | None]:
     """As JSON: the only ids that are wanted, and those that are not. The notes have a say in both."""
     from edgeconsole.tasks.runs import history, results
 
@@ -164,10 +167,13 @@ def _ids_in_state(store: Store, project: str, failing: int | None, state: State 
     if state == "running":
         running = {run.task_id for run in history.live(store) if run.project == project}
         only = running if only is None else only & running
-    return [
-        None if ids is None else msgspec.json.encode(ids).decode()
-        for ids in (only, failed if failing == 0 else None)
-    ]
+    if among is not None:
+        only = set(among) if only is None else only.intersection(among)
+    return _as_json(only), _as_json(failed if failing == 0 else None)
+
+
+def _as_json(ids: set[str] | list[str] | None) -> str | None:
+    return None if ids is None else msgspec.json.encode(ids).decode()
 
 
 def _any_case(character: str) -> str:

@@ -17,6 +17,7 @@ class OverviewQuery(TaskQuery):
     task_id: validation.Id | None = None
     search: str | None = None
     failing: Annotated[int, msgspec.Meta(ge=0, le=1)] | None = None
+    label: Annotated[str, msgspec.Meta(description="a handle from POST /task-labels")] | None = None
 
 
 class OverviewPage(validation.Record):
@@ -43,6 +44,10 @@ def list_overview(request: ApiRequest) -> OverviewPage:
         "failing": query.failing,
         "state": query.state,
     }
+    if query.label:
+        from edgeconsole.tasks.definitions import labels
+
+        filters["among"] = labels.task_ids(request.store, request.caller, query.label)
     items = catalog.page(request.store, request.project, query.after_task_id, limit + 1, **filters)
     page: list[overview.Overview] = []
     room = MAX_REPLY_BYTES - 1024

@@ -6,7 +6,7 @@ from msgspec import Meta
 
 from edgeconsole import ids, validation
 from edgeconsole.tasks import approved
-from edgeconsole.tasks.approved import Deleted, SecretSaved
+from edgeconsole.tasks.approved import Deleted, SecretChanged, SecretEdit, SecretSaved
 from edgeconsole.tasks.secrets import vault
 from edgeconsole.web import replies
 from edgeconsole.web.api_request import ApiRequest
@@ -51,13 +51,18 @@ class SecretPage(validation.Record):
     next: SecretCursor | None = None
 
 
-class SecretPut(validation.Request):
-    name: str
+class SecretPut(SecretEdit, kw_only=True):
     plaintext: str
     mutation_id: validation.Uuid4
     expected_current_version: Annotated[int, Meta(ge=0, le=2**31 - 2)]
     # For what a person entered. As with `secret set`, a last line break goes, and a likely slip is refused.
     typed: bool = False
+
+
+class AccountPost(validation.Request):
+    variable: Annotated[str, Meta(description="BUNDLE/VARIABLE, such as qinglong/COOKIE")]
+    plaintext: str
+    remark: str = ""
 
 
 class SecretUses(validation.Record):
@@ -95,8 +100,39 @@ def put_secret(request: ApiRequest) -> Reply:
     body: SecretPut = request.body
     version = body.expected_current_version
     approval = proofs.approval_of_put(request, vault.CONFLICT)
-    saved = approved.save_secret(approval, body.name, body.plaintext, version, is_typed=body.typed)
+    saved = approved.save_secret(approval, body, body.plaintext, version, is_typed=body.typed)
     return replies.of_mutation(200 if version else 201, saved)
+
+
+@ROUTES.add(
+    "POST",
+    "/secrets/accounts",
+    "Add an account to a variable; its value is tidied as a typed one is",
+    body=AccountPost,
+    body_cap=20 * 1024,
+    replies={201: SecretChanged},
+    bad_field="invalid_secret",
+    **proofs.REPEATABLE,
+)
+def add_account(request: ApiRequest) -> Reply:
+    body: AccountPost = request.body
+    return Reply(
+        201, approved.add_account(proofs.approval(request), body.variable, body.plaintext, body.remark)
+    )
+
+
+@ROUTES.add(
+    "PUT",
+    "/secrets/details",
+    "Change a secret's remark, switch or masking",
+    body=SecretEdit,
+    body_cap=4096,
+    replies={200: SecretChanged},
+    bad_field="invalid_secret",
+    **proofs.REPEATABLE,
+)
+def edit_secret(request: ApiRequest) -> object:
+    return approved.edit_secret(proofs.approval(request), request.body)
 
 
 @ROUTES.add(

@@ -1,0 +1,69 @@
+"""Choosing tasks by label. Labels are part of a definition, so a token needs an approval to learn them."""
+
+from collections import Counter
+from itertools import count
+
+from edgeconsole import validation
+from edgeconsole.authority.access import Caller
+from edgeconsole.store.database import Store
+from edgeconsole.tasks.definitions import revisions
+
+
+class Label(validation.Record):
+    text: str
+    tasks: int
+    # Stands for the label in a query. It is keyed, so a token alone cannot make one to test a guess.
+    handle: str
+
+
+def is_free_text(key: str) -> bool:
+    """QingLong's labels are free text, which a key cannot be. They are the values of label-1, label-2..."""
+    return key.startswith("label-") and key.removeprefix("label-").isdecimal()
+
+
+def as_shown(labels: dict[str, str]) -> list[str]:
+    """Without those by which an import knows its own tasks."""
+    texts = (
+        value if is_free_text(key) else key if value == "true" else f"{key}={value}"
+        for key, value in labels.items()
+        if not key.startswith("import/")
+    )
+    return list(dict.fromkeys(texts))
+
+
+def has(labels: dict[str, str], wanted: str) -> bool:
+    """`wanted` is KEY=VALUE, a KEY with any value, or a label of free text."""
+    key, equals, value = wanted.partition("=")
+    return bool(keys_named(labels, wanted) or (equals and labels.get(key) == value))
+
+
+def add(labels: dict[str, str], given: str) -> None:
+    """KEY=VALUE, or KEY for KEY=true. What cannot be a key, such as Chinese, becomes free text."""
+    key, equals, value = given.partition("=")
+    if equals or key.isascii():
+        labels[key] = value if equals else "true"
+    elif not has(labels, given):
+        free_number = next(number for number in count(1) if f"label-{number}" not in labels)
+        labels[f"label-{free_number}"] = given
+
+
+def keys_named(labels: dict[str, str], given: str) -> list[str]:
+    """`given` is a KEY, or a label of free text."""
+    return [key for key, text in labels.items() if key == given or (text == given and is_free_text(key))]
+
+
+def counted(store: Store, caller: Caller) -> list[Label]:
+    counts = Counter(
+        text for _, labels in revisions.labels_by_task(store, caller.project) for text in as_shown(labels)
+    )
+    return [Label(text, tasks, _handle(store, caller, text)) for text, tasks in sorted(counts.items())]
+
+
+def task_ids(store: Store, caller: Caller, handle: str) -> list[str]:
+    shown = {task_id: as_shown(labels) for task_id, labels in revisions.labels_by_task(store, caller.project)}
+    wanted = {text for text in set().union(*shown.values()) if _handle(store, caller, text) == handle}
+    return [task_id for task_id, texts in shown.items() if wanted.intersection(texts)]
+
+
+def _handle(store: Store, caller: Caller, text: str) -> str:
+    return store.digest("label", validation.canonical_json((caller.project, caller.user, text)))[:24]

@@ -1,0 +1,41 @@
+// Choosing a label to filter the tasks by. Labels are part of definitions, so reading them takes an approval.
+import { session } from "./api.js";
+import { approved } from "./approval.js";
+import { openDialog } from "./dialog.js";
+import { button, el } from "./dom.js";
+import { t } from "./i18n.js";
+
+async function fetchLabels() {
+  const { labels } = await approved(t("Read the tasks' labels"), "/task-labels", { method: "POST" });
+  session.me.labels = { ...session.me.labels, [session.project]: labels };
+  return labels;
+}
+
+// Resolves to the chosen label's handle, to "" for any label, or to `current` if the user backs out.
+export async function chooseLabel(current) {
+  let chosen = current;
+  const choices = el(".row.links");
+
+  function choice(text, handle) {
+    function choose() {
+      chosen = handle;
+      dialog.close();
+    }
+    return button(text, choose, { look: handle === current ? "primary" : "" });
+  }
+
+  function draw(labels) {
+    const buttons = labels.map(({ text, tasks, handle }) => choice([text, el("span", `(${tasks})`)], handle));
+    const none = el("p", t("No task has a label. Give one with edgeconsole task edit ID --label NAME."));
+    choices.replaceChildren(choice(t("Any label"), ""), ...(labels.length ? buttons : [none]));
+  }
+
+  // A filter can be dropped without an approval, as after a reload.
+  const known = session.me.labels?.[session.project];
+  if (current && !known) return "";
+  draw(known ?? (await fetchLabels()));
+  const again = button(t("Read them again"), async () => draw(await fetchLabels()));
+  const dialog = openDialog(t("Labels"), [el(".body", choices), el(".problems"), el("footer", again)]);
+  await dialog.closed;
+  return chosen;
+}
