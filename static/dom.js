@@ -8,6 +8,7 @@ const ICONS = {
   bag: "M5 8h14l1 12H4zm4 3V7a3 3 0 0 1 6 0v4",
   bottom: "M6 19h12M6 7l6 6 6-6",
   clock: "M12 3a9 9 0 1 0 .01 0M12 7v5l3 2",
+  code: "m9 7-5 5 5 5m6-10 5 5-5 5",
   cross: "m6 6 12 12M18 6 6 18",
   down: "m6 9 6 6 6-6",
   inbox: "M4 13h5l1 2h4l1-2h5v6H4v-6l3-8h10l3 8",

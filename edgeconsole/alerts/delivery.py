@@ -105,7 +105,7 @@ def exchange(request: Request) -> Reply:
             connection.request("GET" if request.body is None else "POST", target, request.body, headers)
             response = connection.getresponse()
         except (OSError, http.client.HTTPException) as error:
-            raise Undelivered(_describe(error), is_temporary=True) from None
+            raise Undelivered(describe_error(error), is_temporary=True) from None
         reply = Reply(response.status, {name.lower(): value for name, value in response.getheaders()}, b"")
         # For many services the status says it all, and to send again would ring twice.
         with response, suppress(OSError, http.client.HTTPException):
@@ -171,7 +171,7 @@ def _epoch_seconds(http_date: str) -> int:
         return 0
 
 
-def _describe(error: Exception) -> str:
+def describe_error(error: object) -> str:
     """In our own words, since an error's text may name the host."""
     if isinstance(error, socket.gaierror):
         return "the server's name could not be looked up"

@@ -73,6 +73,12 @@ EVENTS = {
         ("{count} purchases found nothing", "{count} 项采购没有找到商品"),
         ("The device found nothing for {subject} at {when}.", "{when}，设备没有找到符合 {subject} 的商品。"),
     ),
+    "subscription.waiting": EventPhrases(
+        "other",
+        ("an update of {subject} waits", "订阅 {subject} 有更新等待确认"),
+        ("{count} subscriptions have updates", "{count} 个订阅有更新等待确认"),
+        ("Subscription {subject} fetched an update at {when}.", "订阅 {subject} 于 {when} 拉取到更新。"),
+    ),
     "run.recovered": EventPhrases(
         "success",
         ("{subject} recovered", "{subject} 已恢复"),
@@ -110,6 +116,14 @@ DEADLINE = ("Decide by {when}.", "请在 {when} 前决定。")
 NOTE = ("The device says: {note}", "设备留言：{note}")
 ORDER_REFERENCE = ("The shop's order number: {reference}", "商店订单号：{reference}")
 PURCHASE = ("Purchase {id}", "采购编号 {id}")
+UPDATE_SIZE = (
+    "Files that change: {files}. Tasks that change: {tasks}.",
+    "涉及 {files} 个文件、{tasks} 个任务。",
+)
+UPDATE_ADVICE = (
+    "Nothing changes until you have read it and said yes: {command}",
+    "查看并确认之后才会生效：{command}",
+)
 LOOK_AGAIN = ("Look at it again in the console.", "请到控制台重新核对。")
 
 # Why a run failed. Any other word is shown as it is.

@@ -169,7 +169,7 @@ class _Writer:
         return first if first == last else self._say(phrases.SPAN, first=first, last=last)
 
     def _subject(self, facts: Facts) -> str:
-        task = facts.get("TASK_ID", "")
+        task = facts.get("SUBSCRIPTION") or facts.get("TASK_ID", "")
         if task and self._project != "default":
             task = f"{self._project}/{task}"
         if "KIND" in facts:
@@ -198,6 +198,11 @@ class _Writer:
             details = self._advice(facts)
         elif name.startswith("order."):
             details = self._order_details(facts)
+        elif name == "subscription.waiting":
+            details = [
+                self._say(phrases.UPDATE_SIZE, files=facts["FILES"], tasks=facts["TASKS"]),
+                self._say(phrases.UPDATE_ADVICE, command=facts["COMMAND"]),
+            ]
         elif name == "run.failed" and self._with_log and log_bytes:
             details = self._tail(facts.get("LOG", os.devnull), log_bytes)
         return "\n".join(map(visible, [sentence, *details]))

@@ -15,13 +15,15 @@ from edgeconsole import clock
 from edgeconsole.backup import sealed
 from edgeconsole.errors import BadInput, Conflict
 from edgeconsole.orders import evidence
+from edgeconsole.scripts import moves, records
+from edgeconsole.scripts.folder import ROOT_NAME
 from edgeconsole.store import files, migrations, scratch
 from edgeconsole.store.database import Store
 from edgeconsole.store.folder import DATABASE_NAME, KEY_NAME, NOTES_NAME, Folder
 from edgeconsole.tasks.runs import noted
 
 EVIDENCE = "evidence"
-SCRIPTS = "qinglong"
+SCRIPTS = ROOT_NAME
 _CHUNK_BYTES = 64 << 10
 
 
@@ -96,7 +98,12 @@ def box_id(store: Store) -> str:
 
 
 def write(store: Store, file: BinaryIO, passphrase: str) -> int:
-    return sealed.seal(file, passphrase, map(msgspec.msgpack.encode, _frames(store)))
+    with ExitStack() as locks:
+        # Or the tasks might be of one version of a subscription, and the scripts of another.
+        for project in records.projects(store):
+            moves.recover(store, project)
+            locks.enter_context(moves.no_update(store, project, wait=True))
+        return sealed.seal(file, passphrase, map(msgspec.msgpack.encode, _frames(store)))
 
 
 def count_missing_screenshots(store: Store) -> int:

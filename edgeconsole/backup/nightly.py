@@ -11,6 +11,7 @@ from edgeconsole.authority.access import Caller
 from edgeconsole.backup import archive
 from edgeconsole.errors import Conflict
 from edgeconsole.runner.launch import LAUNCHER
+from edgeconsole.scripts.folder import DATA_VARIABLE, data_variable
 from edgeconsole.store import files
 from edgeconsole.store.database import Store
 from edgeconsole.tasks.definitions import commands, editing
@@ -22,7 +23,6 @@ from edgeconsole.tasks.secrets import refs, vault
 TASK_ID = "nightly-backup"
 SECRET_NAME = "nightly-backup-passphrase"
 PASSPHRASE_VARIABLE = "EDGECONSOLE_BACKUP_PASSPHRASE"
-_DATA_VARIABLE = "EDGECONSOLE_DATA"
 _DEFAULT_KEEP = 7
 _DEFAULT_SCHEDULE = "30 3 * * *"
 _TIMEOUT_MS = 4 * 3600_000
@@ -80,11 +80,6 @@ def set_up(
         return SetUp(editing.get(store, caller.project, TASK_ID), keep or keep_before, not stored, differs)
 
 
-def data_variable(data: str) -> dict[str, str]:
-    """A task does not inherit the server's variables."""
-    return {"name": _DATA_VARIABLE, "kind": "public", "value": data.encode(errors="replace").decode()}
-
-
 def _mount_point_of(folder: str) -> str:
     path = os.path.realpath(folder)
     while not os.path.ismount(path):
@@ -110,7 +105,7 @@ def _environment(definition: Definition, data: str, project: str) -> list[dict[s
         {"name": PASSPHRASE_VARIABLE, "kind": "secret", "secretRef": refs.spell(project, SECRET_NAME)},
     ]
     stored = definition.spec.config["environment"]
-    return ours + [each for each in stored if each["name"] not in (_DATA_VARIABLE, PASSPHRASE_VARIABLE)]
+    return ours + [each for each in stored if each["name"] not in (DATA_VARIABLE, PASSPHRASE_VARIABLE)]
 
 
 def _keep_of(task: editing.Task) -> int:

@@ -5,18 +5,20 @@ import re
 import shlex
 import shutil
 from collections.abc import Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
+from typing import Any
 
 import msgspec
 
-from edgeconsole import clock, interrupts, validation
+from edgeconsole import clock, interrupts
 from edgeconsole.authority import audit
 from edgeconsole.authority.access import local_owner
-from edgeconsole.backup import nightly
 from edgeconsole.backup.archive import EVIDENCE, SCRIPTS, ArchivedFile, Frame, Origin
 from edgeconsole.backup.sealed import Envelope
 from edgeconsole.errors import Conflict
 from edgeconsole.orders import executions
+from edgeconsole.qinglong import home
+from edgeconsole.scripts.folder import data_variable
 from edgeconsole.store import files, migrations, scratch, swap
 from edgeconsole.store.database import Store
 from edgeconsole.store.folder import DATABASE_NAME, KEY_NAME, NOTES_NAME, SWAP_NAME, Folder, SavedSettings
@@ -70,6 +72,7 @@ def restore(folder: Folder, envelope: Envelope, *, replace: bool) -> Restored:
             kept_at = swap.next_kept_path(folder)
             swap.commit(folder, draft)
         swap.finish(folder)
+        _renew_task_commands(folder)
         # Logs are named after runs that are gone now. Those in the data folder went with the old data.
         control.remove_leftovers(folder)
     restored.kept_at = kept_at if os.path.exists(kept_at) else None
@@ -161,30 +164,52 @@ def _prepare(store: Store, folder: Folder, restored: Restored) -> None:
 
 
 def _repoint(store: Store, old_data: str, new_data: str, restored: Restored) -> None:
-    """Imported tasks name their scripts by full path, and the nightly backup names the data folder."""
+    """Tasks name scripts by full path, and those that run edgeconsole name the data folder."""
     if old_data == new_data:
         return
     old, new = (os.path.join(data, SCRIPTS, "") for data in (old_data, new_data))
-    # A path that needs quotes cannot be put into a shell command without parsing that command.
+    # Not the end of a longer path.
+    whole_path = re.compile(rf"(?<![\w./-]){re.escape(old)}")
     is_plain = shlex.quote(old) == old and shlex.quote(new) == new
-    # Not the end of a longer path. In JSON, a line break or a tab before it ends in a letter.
-    whole_path = re.compile(rf"(?:(?<![\w./-])|(?<=\\[nt])){re.escape(old)}")
-    old_variable, new_variable = (
-        validation.canonical_json(nightly.data_variable(data)).decode() for data in (old_data, new_data)
-    )
+
+    def moved(value: Any, key: str = "") -> Any:
+        if value == data_variable(old_data):
+            return data_variable(new_data)
+        if isinstance(value, dict):
+            return {name: moved(inner, name) for name, inner in value.items()}
+        if isinstance(value, list):
+            return [moved(inner, key) for inner in value]
+        if not isinstance(value, str) or not whole_path.search(value):
+            return value
+        is_path = key != "command" and value.startswith(old) and value.count(old) == 1
+        # A path that needs quotes cannot be put into a shell's text without parsing that text.
+        if not (is_plain or is_path):
+            raise ValueError(value)
+        return whole_path.sub(lambda _: new, value)
+
     for project, task in editing.every_task(store):
-        task_id = task.summary.task_id
-        config = validation.canonical_json(task.definition.spec.config).decode()
-        moved, count = whole_path.subn(lambda _: new, config)
-        if count and not is_plain:
+        task_id, spec = task.summary.task_id, task.definition.spec
+        try:
+            config = moved(spec.config)
+        except ValueError:
             restored.misdirected.append(task_id)
-            moved = config
-        moved = moved.replace(old_variable, new_variable)
-        if moved != config:
-            task.definition.spec.config = msgspec.json.decode(moved)
-            document = editing.Document(task.definition)
-            editing.save(store, local_owner(project), task_id, document, task.summary.revision)
+            continue
+        if config != spec.config:
+            spec.config = config
+            editing.save(
+                store, local_owner(project), task_id, editing.Document(task.definition), task.summary.revision
+            )
             restored.repointed += 1
+
+
+def _renew_task_commands(folder: Folder) -> None:
+    """The backup holds the `task` command of the release that made it."""
+    root = os.path.join(folder.data, SCRIPTS)
+    for project in os.listdir(root) if os.path.isdir(root) else ():
+        # The command that came with the backup still works.
+        with suppress(OSError, ValueError):
+            if os.path.isdir(home.panel_folder(os.path.join(root, project))):
+                home.install(os.path.join(root, project))
 
 
 def _deliver_evidence(staged: str, folder: Folder) -> None:

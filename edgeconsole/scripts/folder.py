@@ -6,13 +6,18 @@ on the scripts folder for a name without one. So a script that never ends holds 
 
 import fcntl
 import os
+from collections.abc import Iterator
 
 from edgeconsole.errors import BadInput
+from edgeconsole.store import files
 
 ROOT_NAME = "qinglong"
+DATA_VARIABLE = "EDGECONSOLE_DATA"
 # In the project's home while an update's files are being moved, and after a kill or power cut in that moment.
 UPDATING_NAME = "updating"
-MAX_NAME_BYTES = 255
+MAX_NAME_BYTES = 240
+MAX_FILE_BYTES = 8 << 20
+_NOT_SCRIPTS = ("node_modules", "__pycache__", ".git")
 
 
 def home_of(data: str, project: str) -> str:
@@ -22,6 +27,11 @@ def home_of(data: str, project: str) -> str:
 
 def scripts_of(data: str, project: str) -> str:
     return os.path.join(home_of(data, project), "scripts")
+
+
+def data_variable(data: str) -> dict[str, str]:
+    """For a task that runs edgeconsole, since it does not inherit the server's variables."""
+    return {"name": DATA_VARIABLE, "kind": "public", "value": data.encode(errors="replace").decode()}
 
 
 def name_fault(name: str) -> str | None:
@@ -55,6 +65,34 @@ def path_of(scripts: str, name: str) -> str:
         message = f"{name[:MAX_NAME_BYTES]!r} cannot be a script: {fault}"
         raise BadInput("invalid_script_name", message, reason="bad_script_name")
     return os.path.join(scripts, name)
+
+
+def names_in(top: str, prefix: str = "") -> Iterator[str]:
+    """The plain files, in order, without links and installed libraries."""
+    if os.path.isdir(top):
+        with os.scandir(top) as found:
+            entries = sorted(found, key=lambda entry: entry.name)
+        for entry in entries:
+            name = prefix + entry.name
+            if entry.name in _NOT_SCRIPTS or name_fault(name):
+                continue
+            if entry.is_dir(follow_symlinks=False):
+                yield from names_in(entry.path, f"{name}/")
+            elif entry.is_file(follow_symlinks=False):
+                yield name
+
+
+def make_folders(path: str) -> None:
+    """Private ones, which belong to the owner of the folder above even if root makes them."""
+    if not os.path.isdir(path):
+        make_folders(parent := os.path.dirname(path))
+        os.makedirs(path, 0o700, exist_ok=True)
+        descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+        try:
+            files.give_to_owner(descriptor, parent)
+        finally:
+            os.close(descriptor)
+        files.sync_folder(parent)
 
 
 def lock_path(scripts: str, name: str) -> str:

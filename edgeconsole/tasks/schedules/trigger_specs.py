@@ -26,8 +26,9 @@ OWN_EVENTS = (
     "order.no_match",
     "order.needs_person",
     "order.late_report",
+    "subscription.waiting",
 )
-_OWN_PREFIXES = ("run.", "concern.", "order.")
+_OWN_PREFIXES = ("run.", "concern.", "order.", "subscription.")
 _BOUNDS = specs.Bounds(values=512, depth=8, members=128, string_bytes=4096, total_bytes=16384)
 
 

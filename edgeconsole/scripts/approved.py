@@ -1,0 +1,107 @@
+"""What a token may do to a script only once the owner has approved it: read it, then save it."""
+
+from typing import Literal
+
+from edgeconsole import validation
+from edgeconsole.authority import access, audit
+from edgeconsole.authority.idempotency import Replay
+from edgeconsole.authority.leases import LIFETIME_SECONDS, Leases
+from edgeconsole.authority.presence import Approval
+from edgeconsole.errors import BadInput, Conflict, Unacceptable
+from edgeconsole.scripts import diffs, library, shelf, usage
+
+MAX_OPENED_BYTES = 1 << 20
+_TASKS_NAMED = 10
+
+
+class OpenedScript(validation.Record):
+    name: str
+    content: str
+    lease: str
+    expires_in_ms: int
+
+
+class ScriptEdit(validation.Request):
+    name: str
+    content: str
+    # How many of the script's first and last lines stay around `content`, so that a long one fits.
+    keep_first: validation.Count = 0
+    keep_last: validation.Count = 0
+
+
+class ScriptSaved(validation.Record):
+    status: Literal["created", "updated", "existing"]
+    name: str
+    version: int
+
+
+def lease_subject(name: str) -> str:
+    """No task's id holds a slash."""
+    return f"script/{name}"
+
+
+def open_script(approval: Approval, leases: Leases, name: str) -> OpenedScript:
+    store, caller = approval.store, approval.caller
+
+    def text() -> str:
+        content = library.get(store, caller.project, name)
+        if len(content) > MAX_OPENED_BYTES or (found := diffs.as_text(content)) is None:
+            message = f"{name} is over 1 MiB, or not UTF-8 text; use `edgeconsole script edit` on the box"
+            raise Unacceptable("script_not_editable", message)
+        return found
+
+    caller.require("task.update")
+    text()
+    leases.require_room(caller, lease_subject(name))
+    approval.demand([f"read all of the script {name}, to edit it"])
+    with access.change(store, caller, "task.update", library.CONFLICT):
+        content = text()
+        audit.record(store, caller, "script.read", name)
+    lease = leases.issue(caller, lease_subject(name), shelf.digest_of(store, content.encode()))
+    return OpenedScript(name, content, lease, LIFETIME_SECONDS * 1000)
+
+
+def save_script(approval: Approval, leases: Leases, edit: ScriptEdit, lease: str) -> ScriptSaved | Replay:
+    """Create the script or, with the lease from `open_script`, replace it."""
+    store, caller, name = approval.store, approval.caller, edit.name
+
+    def before_and_after() -> tuple[bytes | None, bytes]:
+        if not lease:
+            library.require_as_read(store, caller.project, name, None)
+            return None, _edited(b"", edit)
+        before = library.find(store, caller.project, name)
+        digest = None if before is None else shelf.digest_of(store, before)
+        try:
+            leases.check(caller, lease_subject(name), lease, digest)
+        except Conflict as refusal:
+            message = "the script changed after it was opened, or its lease has ended; open it again"
+            raise Conflict(refusal.code, message, **refusal.details) from None
+        return before, _edited(before or b"", edit)
+
+    def check() -> list[str]:
+        before, after = before_and_after()
+        library.check_size(name, len(after))
+        users = usage.tasks_by_script(store, caller.project).get(name, [])
+        named = ", ".join(users[:_TASKS_NAMED]) + " and more" * (len(users) > _TASKS_NAMED)
+        title = f"{'create' if before is None else 'change'} the script {name}"
+        return [title, f"  tasks that name it: {named or 'none'}", *diffs.lines(before, after)]
+
+    def act() -> ScriptSaved:
+        before, after = before_and_after()
+        if lease:
+            leases.release(caller, lease_subject(name), lease)
+        version = library.save(store, caller, name, after, before)
+        return ScriptSaved("created" if before is None else "updated", name, version)
+
+    caller.require("task.update")
+    with library.editing(store, caller.project, wait=False):
+        return approval.change("task.update", check, act)
+
+
+def _edited(before: bytes, edit: ScriptEdit) -> bytes:
+    lines = before.split(b"\n") if before else []
+    if "\0" in edit.content or edit.keep_first + edit.keep_last > len(lines):
+        message = "content must hold no NUL, and keepFirst and keepLast no more lines than the script has"
+        raise BadInput("invalid_script", message)
+    kept_last = lines[len(lines) - edit.keep_last :]
+    return b"\n".join([*lines[: edit.keep_first], edit.content.encode(), *kept_last])

@@ -1,0 +1,313 @@
+"""Looking for an update, and applying one, going back, or taking all of a subscription away."""
+
+import fcntl
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+
+import apsw
+from msgspec.structs import replace
+
+from edgeconsole import clock
+from edgeconsole.authority import access, audit
+from edgeconsole.authority.access import Caller
+from edgeconsole.errors import Conflict, Invalid, NotFound, Refusal
+from edgeconsole.qinglong import home
+from edgeconsole.scripts import folder, moves, plans, records, subscribed_tasks, subscriptions, usage
+from edgeconsole.scripts.fetching import Upstream
+from edgeconsole.scripts.plans import Plan
+from edgeconsole.scripts.records import Stamp, State, Subscription
+from edgeconsole.scripts.shelf import Shelf, Version
+from edgeconsole.scripts.subscriptions import CONFLICT
+from edgeconsole.store import events
+from edgeconsole.store.database import Store, describe_failure
+from edgeconsole.tasks.definitions import catalog
+from edgeconsole.tasks.secrets import vault
+
+WAITING_EVENT = "subscription.waiting"
+PATIENCE_SECONDS = 900
+_POLL_SECONDS = 0.25
+
+# Told once what a change is waiting for.
+Progress = Callable[[str], None]
+
+
+def update(
+    store: Store, caller: Caller, name: str, progress: Progress, *, alerts: bool = True
+) -> Plan | None:
+    """Fetch what is new, and give what was done if the source is followed. A failure is noted for `list`."""
+    subscription = records.get(store, caller.project, name)
+    try:
+        moves.recover(store, caller.project)
+        subscription = _fetch(store, caller, subscription, alerts)
+        waiting, done = subscription.state.waiting, None
+        if waiting and _applies_unasked(subscription):
+            done = apply(store, caller, name, None, progress)
+    except (Refusal, Invalid, OSError, apsw.Error) as error:
+        reason = str(error) if isinstance(error, Refusal | Invalid) else describe_failure(error)
+        # The disk may be what failed. The run's own failure then tells of it.
+        with suppress(Refusal, OSError, apsw.Error):
+            _note_outcome(store, subscription, reason)
+        raise Conflict("update_failed", f"subscription {name} was not updated: {reason}") from None
+    _note_outcome(store, subscription, "")
+    return done
+
+
+def login_of(store: Store, subscription: Subscription) -> str:
+    is_stored = vault.current_version(store, subscription.project, subscription.login_secret)
+    return vault.reveal(store, subscription.project, subscription.login_secret) if is_stored else ""
+
+
+def preview(store: Store, subscription: Subscription) -> Plan:
+    """What applying the waiting update would do now."""
+    return plans.make(store, subscription, *_versions(store, subscription, subscription.state.waiting))
+
+
+def apply(store: Store, caller: Caller, name: str, code: str | None, progress: Progress) -> Plan:
+    """`code` is that of the version to which the owner said yes. None relies on their standing yes."""
+
+    def check(subscription: Subscription) -> None:
+        waiting = subscription.state.waiting
+        if waiting is None:
+            raise NotFound(
+                "no_update", f"no update of {name} waits; `{subscription.command('update')}` looks for one"
+            )
+        if code != waiting.code and not (code is None and _applies_unasked(subscription)):
+            message = f"a different update waits now; read it with `{subscription.command('show')}`"
+            raise Conflict(CONFLICT, message)
+
+    with _alone(store, caller.project, name, check, progress) as subscription:
+        state = subscription.state
+        assert state.waiting is not None
+        applied = Stamp(state.waiting.digest, clock.now_ms(), state.waiting.commit)
+        after = replace(state, applied=applied, previous=state.applied, waiting=None, is_held=False)
+        how = "followed" if code is None else "approved"
+        return _go_to(
+            store, caller, subscription, after, "subscription.apply", f"version {applied.code}, {how}"
+        )
+
+
+def roll_back(store: Store, caller: Caller, name: str, progress: Progress) -> Plan:
+    def check(subscription: Subscription) -> None:
+        if subscription.state.previous is None:
+            message = (
+                f"{name} has no earlier version; `{subscription.command('remove')} --purge` takes it all away"
+            )
+            raise NotFound("revision_not_found", message)
+
+    with _alone(store, caller.project, name, check, progress) as subscription:
+        state = subscription.state
+        assert state.previous is not None
+        applied = Stamp(state.previous.digest, clock.now_ms(), state.previous.commit)
+        waiting = state.waiting or state.applied
+        after = replace(state, applied=applied, previous=None, is_held=True)
+        after.waiting = waiting if waiting and waiting.digest != applied.digest else None
+        detail = f"version {applied.code}"
+        return _go_to(store, caller, subscription, after, "subscription.rollback", detail, is_undo=True)
+
+
+def remove(store: Store, caller: Caller, name: str) -> None:
+    """Its scripts and their tasks stay."""
+    records.get(store, caller.project, name)
+    with moves.turn(store, caller.project):
+        with access.change(store, caller, "task.update", CONFLICT):
+            subscription = records.get(store, caller.project, name)
+            subscriptions.forget(store, caller, subscription)
+            events.withdraw(store, _event_key(subscription))
+        Shelf(store, caller.project, name).remove()
+
+
+def purge(store: Store, caller: Caller, name: str, progress: Progress) -> Plan:
+    """Remove it with the scripts and tasks that the owner has not changed."""
+    with _alone(store, caller.project, name, lambda _: None, progress) as subscription:
+        base, nothing = _versions(store, subscription, None)
+        plan = plans.make(store, subscription, base, nothing, is_undo=True)
+        with _carried_out(store, caller, subscription, plan, nothing, None):
+            subscriptions.forget(store, caller, subscription)
+        Shelf(store, caller.project, name).remove()
+        with suppress(OSError):
+            os.rmdir(
+                os.path.join(folder.scripts_of(store.folder.data, caller.project), subscription.source.folder)
+            )
+    return plan
+
+
+def _applies_unasked(subscription: Subscription) -> bool:
+    return subscription.source.follows and not subscription.state.is_held
+
+
+def _event_key(subscription: Subscription) -> str:
+    return f"subscription:{subscription.project}/{subscription.name}"
+
+
+def _fetch(store: Store, caller: Caller, before: Subscription, alerts: bool) -> Subscription:
+    shelf, latest = Shelf(store, before.project, before.name), before.state.waiting or before.state.applied
+    with Upstream(store, before, login_of(store, before)) as upstream:
+        if upstream.key == before.state.seen and latest and shelf.is_whole(latest.digest):
+            return before
+        upstream.download()
+        with moves.turn(store, before.project):
+            subscription = records.get(store, before.project, before.name)
+            if (subscription.source, subscription.state.seen) != (before.source, before.state.seen):
+                raise Conflict(CONFLICT, "it was changed meanwhile; try again")
+            shelf.keep_only(subscription.state.digests)
+            try:
+                found = Stamp(upstream.put_on(shelf), clock.now_ms(), upstream.commit)
+                _offer(store, caller, subscription, found, upstream.key, alerts)
+            finally:
+                shelf.keep_only(records.get(store, before.project, before.name).state.digests)
+    return subscription
+
+
+def _offer(
+    store: Store, caller: Caller, subscription: Subscription, found: Stamp, key: str, alerts: bool
+) -> None:
+    state = subscription.state
+    state.seen = key
+    is_applied = state.applied is not None and state.applied.digest == found.digest
+    is_news = not is_applied and (state.waiting is None or state.waiting.digest != found.digest)
+    if is_applied or is_news:
+        state.waiting = found if is_news else None
+    plan = preview(store, subscription) if is_news and alerts and not _applies_unasked(subscription) else None
+    with access.change(store, caller, "task.update", CONFLICT):
+        records.save(store, subscription)
+        if is_applied:
+            events.withdraw(store, _event_key(subscription))
+        if is_news:
+            audit.record(store, caller, "subscription.fetch", subscription.name, f"version {found.code}")
+        if plan is not None:
+            facts = {
+                "TASK_ID": subscription.task_id,
+                "SUBSCRIPTION": subscription.name,
+                "COMMAND": subscription.command("approve"),
+                "FILES": str(sum(step.action != "keep" for step in plan.files)),
+                "TASKS": str(sum(step.action not in ("keep", "link") for step in plan.tasks)),
+            }
+            events.add(
+                store, subscription.project, events.Event(WAITING_EVENT, facts), key=_event_key(subscription)
+            )
+
+
+def _note_outcome(store: Store, before: Subscription, error: str) -> None:
+    """Written only when it changes."""
+    stored = records.find(store, before.project, before.name)
+    if stored is not None and records.failure_of(store, stored) != error:
+        with moves.turn(store, before.project), store.write():
+            stored = records.get(store, before.project, before.name)
+            since_ms = stored.state.failing_since_ms or clock.now_ms()
+            stored.state.error, stored.state.failing_since_ms = error, since_ms if error else None
+            stored.state.recovered_at_ms = 0 if error else clock.now_ms()
+            records.save(store, stored)
+
+
+def _versions(store: Store, subscription: Subscription, target: Stamp | None) -> tuple[Version, Version]:
+    shelf, applied = Shelf(store, subscription.project, subscription.name), subscription.state.applied
+    return shelf.version(applied.digest if applied else None), shelf.version(
+        target.digest if target else None
+    )
+
+
+@contextmanager
+def _alone(
+    store: Store, project: str, name: str, check: Callable[[Subscription], None], progress: Progress
+) -> Iterator[Subscription]:
+    """Wait until none of its scripts runs, and keep them from starting. No lock is held while waiting."""
+    scripts, deadline = folder.scripts_of(store.folder.data, project), time.monotonic() + PATIENCE_SECONDS
+    records.get(store, project, name)
+    has_told = False
+    while True:
+        with ExitStack() as locks:
+            locks.enter_context(moves.turn(store, project))
+            check(subscription := records.get(store, project, name))
+            place = subscription.source.folder
+            folder.path_of(scripts, place)
+            folder.make_folders(
+                lock := folder.lock_path(scripts, place if subscription.source.is_file else f"{place}/")
+            )
+            try:
+                locks.enter_context(moves.locked(lock, fcntl.LOCK_EX | fcntl.LOCK_NB))
+                is_free = True
+            except BlockingIOError:
+                is_free = False
+            # A task that runs a script without the `task` command takes no lock.
+            running = usage.running_in(store, project, place)
+            if is_free and not running:
+                yield subscription
+                return
+        what = f"task {', '.join(running)}" if running else "a script"
+        if time.monotonic() > deadline:
+            raise Conflict(
+                "scripts_busy", f"{what} is still running; nothing changes until it ends or is stopped"
+            )
+        if not has_told:
+            progress(f"Waiting for {what} to end, for up to {PATIENCE_SECONDS // 60} minutes.")
+            has_told = True
+        time.sleep(_POLL_SECONDS)
+
+
+def _go_to(
+    store: Store,
+    caller: Caller,
+    subscription: Subscription,
+    after: State,
+    action: str,
+    detail: str,
+    *,
+    is_undo: bool = False,
+) -> Plan:
+    base, target = _versions(store, subscription, after.applied)
+    plan = plans.make(store, subscription, base, target, is_undo=is_undo)
+    after.serial += 1
+    with _carried_out(store, caller, subscription, plan, target, after.serial):
+        subscription.state = after
+        records.save(store, subscription)
+        for script, link in records.links(store, subscription).items():
+            is_recent = script in base.files or script in target.files
+            if not is_recent and catalog.find(store, subscription.project, link.task_id) is None:
+                records.unlink(store, subscription.project, script)
+        audit.record(store, caller, action, subscription.name, detail)
+    Shelf(store, subscription.project, subscription.name).keep_only(after.digests)
+    return plan
+
+
+@contextmanager
+def _carried_out(
+    store: Store, caller: Caller, subscription: Subscription, plan: Plan, target: Version, serial: int | None
+) -> Iterator[None]:
+    """The transaction in which the plan takes effect."""
+    shelf = Shelf(store, subscription.project, subscription.name)
+    writes = [step.script for step in plan.files if step.action in ("add", "change")]
+    removals = [step.script for step in plan.files if step.action == "remove"]
+    drafts = ((shelf.get(file.digest), file.is_executable) for file in map(target.files.__getitem__, writes))
+    if any(step.action == "add" for step in plan.tasks):
+        try:
+            home.install(folder.home_of(store.folder.data, subscription.project))
+        except ValueError as error:
+            raise Conflict(CONFLICT, str(error)) from None
+    with (
+        moves.committed(
+            store, subscription.project, moves.Moves(subscription.name, serial, writes, removals), drafts
+        ),
+        access.change(store, caller, "task.update", CONFLICT),
+    ):
+        for step in plan.tasks:
+            _take_step(store, caller, subscription, step)
+        events.withdraw(store, _event_key(subscription))
+        yield
+
+
+def _take_step(store: Store, caller: Caller, subscription: Subscription, step: plans.TaskStep) -> None:
+    match step.action:
+        case "add":
+            subscribed_tasks.add(
+                store, caller, subscription, step.script, step.task_id, step.name or "", step.schedules or ()
+            )
+        case "change":
+            subscribed_tasks.change(
+                store, caller, subscription, step.script, step.task_id, step.name, step.schedules
+            )
+        case "retire":
+            subscribed_tasks.retire(store, caller, step.script, step.task_id)
+        case "link":
+            subscribed_tasks.link_existing(store, subscription, step.script, step.task_id)

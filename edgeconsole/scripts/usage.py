@@ -1,0 +1,53 @@
+"""Which tasks name which scripts, and which of those tasks are running."""
+
+import re
+from collections.abc import Container
+
+from edgeconsole.runner import processes
+from edgeconsole.scripts import folder
+from edgeconsole.store.database import Store
+from edgeconsole.tasks.definitions import commands, editing
+from edgeconsole.tasks.runs import history
+
+# Twice, since a name with a blank in it is either quoted or a whole argument.
+_WORDS = (r"[^\s'\";&|()<>=]+", r"(?<=['\"])[^'\"]+(?=['\"])")
+
+
+def tasks_by_script(store: Store, project: str, skipped: Container[str] = ()) -> dict[str, list[str]]:
+    """It holds other words of their commands too, so only look scripts up in it."""
+    scripts = folder.scripts_of(store.folder.data, project)
+    found: dict[str, list[str]] = {}
+    with store.read():
+        for task_id in editing.task_ids(store, project):
+            if task_id not in skipped:
+                for name in _names(editing.get(store, project, task_id), scripts):
+                    found.setdefault(name, []).append(task_id)
+    return found
+
+
+def running_in(store: Store, project: str, place: str) -> list[str]:
+    """The running tasks that name this script, or this folder or anything in it."""
+    scripts = folder.scripts_of(store.folder.data, project)
+    with store.read():
+        live = {run.key for run in history.live(store) if processes.is_alive(run.attempt.process)}
+        tasks = [task for key in sorted(live) if key[0] == project and (task := editing.find(store, *key))]
+    return [
+        task.summary.task_id
+        for task in tasks
+        if any(f"{name}/".startswith(f"{place}/") for name in _names(task, scripts))
+    ]
+
+
+def _names(task: editing.Task, scripts: str) -> set[str]:
+    config = commands.of_definition(task.definition)
+    if config is None or config.argv[1:3] == ["subscription", "update"]:
+        return set()
+    words = {
+        *config.argv,
+        *(word for text in config.argv for form in _WORDS for word in re.findall(form, text)),
+    }
+    names = {word.removeprefix(f"{scripts}/").removeprefix("./") for word in words}
+    if config.working_directory.startswith(f"{scripts}/"):
+        inner = config.working_directory.removeprefix(f"{scripts}/").rstrip("/")
+        names |= {inner, *(f"{inner}/{word.removeprefix('./')}" for word in words)}
+    return names

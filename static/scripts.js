@@ -1,0 +1,167 @@
+// The project's scripts. As with a task, reading one takes an approval and gives a lease; saving takes another.
+import { api, queryString, session } from "./api.js";
+import { approved, hold } from "./approval.js";
+import { command, formDialog, openDialog } from "./dialog.js";
+import { button, el, empty, header, notice, pair, swap, table, toast } from "./dom.js";
+import { bound, field, fieldError } from "./fields.js";
+import { t } from "./i18n.js";
+import { changedRanges, mergeLines } from "./merge.js";
+import { pagedList } from "./place.js";
+import { dateTime } from "./time.js";
+
+const PAGE_SIZE = 50;
+
+function onServer(words) {
+  return command(
+    `edgeconsole ${words}${session.project === "default" ? "" : ` --project ${session.project}`}`,
+  );
+}
+
+// Gives the script's `content`, with the `headers` of its lease and a function to `release` that.
+async function borrow(name) {
+  const path = `/scripts/authoring${queryString({ name })}`;
+  const { content, lease } = await approved(t("Read {0}", name), path, { method: "POST" });
+  const headers = { "x-qinglong-task-authoring-lease": lease };
+  return { content, headers, release: hold(path, headers) };
+}
+
+// The lines from the first change to the last, and how many stay around them. At least one line is sent.
+function changedPart(before, after) {
+  const old = before ? before.split("\n") : [];
+  const lines = after.split("\n");
+  const most = Math.min(old.length, lines.length - 1);
+  let keepFirst = 0;
+  let keepLast = 0;
+  while (keepFirst < most && old[keepFirst] === lines[keepFirst]) keepFirst += 1;
+  while (keepFirst + keepLast < most && old.at(-1 - keepLast) === lines.at(-1 - keepLast)) keepLast += 1;
+  const middle = (all) => all.slice(keepFirst, all.length - keepLast);
+  return { keepFirst, keepLast, old: middle(old), lines: middle(lines) };
+}
+
+function difference(before, after) {
+  const { keepFirst, old, lines } = changedPart(before, after);
+  return changedRanges(old, lines).map(({ start, end, lines: added }) =>
+    el(
+      ".diff",
+      el("small", t("Line {0}", keepFirst + start + 1)),
+      old.slice(start, end).map((line) => el("del", `− ${line}`)),
+      added.map((line) => el("ins", `+ ${line}`)),
+    ),
+  );
+}
+
+// Without a name, it makes a new script.
+async function edit(name = "") {
+  let opened = name ? await borrow(name) : { content: "" };
+  const draft = { name, content: opened.content };
+  const changes = el(".stack");
+  // A text box has only line feeds.
+  const text = () =>
+    opened.content.includes("\r\n") ? draft.content.replace(/\r?\n/g, "\r\n") : draft.content;
+  const isChanged = () => draft.content !== opened.content && text() !== opened.content;
+  function changed() {
+    swap(changes, name && isChanged() && [el("h3", t("Your changes")), difference(opened.content, text())]);
+  }
+  const box = bound("textarea.mono", draft, "content", { rows: 3, wrap: "off", changed });
+
+  async function catchUp() {
+    const newer = await borrow(name);
+    opened.release({ isSpent: true }); // The new lease has replaced it.
+    draft.content = mergeLines(opened.content, text(), newer.content, ({ mine }) => mine);
+    box.value = draft.content;
+    opened = newer;
+    changed();
+    swap(box.form.querySelector(".problems"), notice("good", t("Check your changes, then save.")));
+  }
+
+  async function save() {
+    if (name && !isChanged()) return;
+    const { keepFirst, keepLast, lines } = changedPart(opened.content, text());
+    try {
+      await approved(t("Save {0}", draft.name), "/scripts", {
+        method: "PUT",
+        body: { name: draft.name, content: lines.join("\n"), keepFirst, keepLast },
+        headers: opened.headers,
+        stamp: ({ id }) => ({ mutationId: id }),
+      });
+    } catch (error) {
+      if (error.reason === "script_exists") throw fieldError("name", t("A script with this name exists."));
+      if (error.reason === "bad_script_name")
+        throw fieldError("name", t("Give a name such as net/check.sh."));
+      if (error.code !== "task_authoring_lease_rejected") throw error;
+      const message = t("The script was changed meanwhile, or this session has expired. Your draft is kept.");
+      throw Object.assign(Error(message), {
+        remedy: button(t("Load the latest and keep my changes"), catchUp),
+      });
+    }
+    opened.release?.({ isSpent: true });
+    toast(t("Saved {0}.", draft.name));
+  }
+
+  const fields = [
+    !name && field(t("Name"), bound("input.mono", draft, "name", { required: true, autofocus: true })),
+    field(t("Script"), box),
+    changes,
+  ];
+  await formDialog(name || t("New script"), fields, t("Save"), save, { look: "wide", isChanged });
+  opened.release?.();
+}
+
+async function open(name) {
+  try {
+    await edit(name);
+  } catch (error) {
+    if (error.code !== "script_not_editable") throw error;
+    const why = el("p", t("This file is too large for the page, or is not text. Edit it on the server:"));
+    openDialog(name, el(".body", why, onServer(`script edit '${name.replaceAll("'", "'\\''")}'`)));
+  }
+}
+
+function subscriptionNotice({ name, isFailing, isWaiting }) {
+  const words = isFailing
+    ? t("Subscription {0} cannot update.", name)
+    : t("An update of {0} waits for your yes.", name);
+  const how = onServer(`subscription ${isFailing ? "show" : "approve"} ${name}`);
+  return (isFailing || isWaiting) && notice(isFailing ? "bad" : "warn", el("p", words), how);
+}
+
+export default function scriptList({ refresh }) {
+  const notices = el(".stack");
+  const search = el("input.search", {
+    type: "search",
+    "aria-label": t("Search"),
+    placeholder: t("Search"),
+    oninput: refresh,
+  });
+
+  async function fetchPage(after) {
+    const page = await api("/scripts", { query: { limit: PAGE_SIZE, search: search.value.trim(), after } });
+    swap(notices, page.subscriptions.map(subscriptionNotice));
+    return { items: page.scripts, next: page.next };
+  }
+
+  function row({ name, size, changedAtMs, subscription }) {
+    const attributes = { "aria-label": t("Open {0}", name), "data-key": name };
+    return [
+      pair(el("b.mono", name), subscription && t("From subscription {0}", subscription)),
+      pair(dateTime(changedAtMs), `${Math.ceil(size / 1024)} KiB`),
+      el(
+        ".row",
+        button(t("Open"), () => open(name).finally(refresh), attributes),
+      ),
+    ];
+  }
+
+  function draw(scripts) {
+    if (scripts.length) return table("secrets", [t("Name"), t("Changed"), ""], scripts.map(row));
+    return empty(search.value ? t("No script matches") : t("No scripts yet"));
+  }
+
+  const list = pagedList({ pageSize: PAGE_SIZE, fetchPage, draw });
+  const create = button(t("New script"), () => edit().finally(refresh), { look: "primary" });
+  const subtitle = t("Files for tasks to run. They are part of every backup.");
+  return {
+    nodes: [header(t("Scripts"), subtitle, refresh, create), notices, el(".filters", search), list.node],
+    update: list.update,
+  };
+}
