@@ -43,6 +43,10 @@ def secret_body(name, value, version=0):
     return {"name": name, "plaintext": value, "mutationId": _new_id(), "expectedCurrentVersion": version}
 
 
+def _script_body(name):
+    return {"name": name, "content": f"echo {HIDDEN}\n", "mutationId": _new_id()}
+
+
 class Scene:
     def __init__(self, server):
         self.server, self.owner = server, server.api()
@@ -50,6 +54,7 @@ class Scene:
         self.run = self.owner.finished(self.owner.start("job")["runId"])
         assert self.owner.proven("PUT", "/secrets", secret_body(SPARE_SECRET, HIDDEN)).status == 201
         assert self.owner.proven("PUT", "/triggers/yearly", self._trigger()).status == 201
+        assert self.owner.proven("PUT", "/scripts", _script_body("job.sh")).status == 201
         site = ServedSite(server)
         with closing(site.store):
             admin, self.robot = site.admin(), site.robot()
@@ -66,6 +71,8 @@ class Scene:
             path += f"?name={ids.to_base64url(SPARE_SECRET.encode())}&expected_version=1"
         elif query == "MatchQuery":
             path += "?text=done"
+        elif query == "ScriptNameQuery":
+            path += "?name=job.sh"
         if route.body is None:
             return Request(route.method, path, None, {})
         content = (
@@ -101,6 +108,7 @@ class Scene:
             "TaskPut": lambda: task_body(**self._definition(), triggers=[]),
             "TriggerPut": self._trigger,
             "SecretPut": lambda: secret_body(_new_id(), HIDDEN),
+            "ScriptPut": lambda: _script_body(f"{_new_id()}.sh"),
             "StartPost": lambda: start_body(self.task),
             "EnabledPost": lambda: {"enabled": False, "expectedRevision": 1},
             "CancelPost": lambda: {"schema": "qinglong/run-cancellation@v1", "mutationId": _new_id()},
