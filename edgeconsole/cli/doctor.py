@@ -1,11 +1,14 @@
 """`edgeconsole doctor`: what is wrong with this installation, and what to do about it."""
 
+import shlex
+
 from edgeconsole.cli import options, output
 from edgeconsole.cli.options import Args, Parser
 from edgeconsole.health import doctor, doctor_kit
 from edgeconsole.health.doctor import Finding, Findings
 from edgeconsole.importers.crontab import doubles
 from edgeconsole.store.database import Store
+from edgeconsole.store.folder import Folder
 
 
 def register(parser: Parser) -> None:
@@ -18,7 +21,7 @@ def register(parser: Parser) -> None:
 
 
 def _doctor(args: Args) -> int:
-    folder = options.folder(args)
+    folder = Folder(options.named_data_path(args))
     store, database = doctor.open_database(folder)
     findings = [
         *doctor_kit.kit(),
@@ -37,6 +40,9 @@ def _doctor(args: Args) -> int:
 
 
 def _cron(store: Store) -> Findings:
+    for path in doubles.taken_by_another_folder(store):
+        advice = f"unless that has a server, run `edgeconsole import crontab {shlex.quote(path)} --take-over`"
+        yield Finding("cron", "warning", f"lines of {path} were taken over by another data folder; {advice}")
     for double in doubles.find(store):
         place = f"line {double.line} of {double.path}"
         task = double.task_id + f" (project {double.project})" * (double.project != "default")

@@ -54,10 +54,22 @@ def runs(parser: Parser, run: Callable[[Args], int | None], *, json: bool = Fals
     return parser
 
 
-def data_path(args: Args) -> str:
+def named_data_path(args: Args) -> str:
     state_home = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
     given: str = getattr(args, "data", "") or os.environ.get("EDGECONSOLE_DATA", "")
     return given or os.path.join(state_home, "edgeconsole")
+
+
+def data_path(args: Args) -> str:
+    """Refused while the folder's disk is away, unless a server goes on from memory and can be asked."""
+    from edgeconsole.store.folder import DATABASE_NAME, Folder
+
+    path = named_data_path(args)
+    if not os.path.exists(os.path.join(path, DATABASE_NAME)) and not Folder(path).is_served():
+        from edgeconsole.store import mounts
+
+        mounts.require_disk(path)
+    return path
 
 
 def folder(args: Args) -> "Folder":

@@ -14,7 +14,7 @@ from edgeconsole.cron import zones
 from edgeconsole.errors import Refusal
 from edgeconsole.health import concerns, status
 from edgeconsole.profiles import MIB
-from edgeconsole.store import files, migrations
+from edgeconsole.store import files, migrations, mounts
 from edgeconsole.store.database import Store, describe_failure
 from edgeconsole.store.folder import Folder
 
@@ -47,6 +47,10 @@ def permissions(folder: Folder) -> list[Finding]:
 
 def open_database(folder: Folder) -> tuple[Store | None, Finding]:
     """The store is None unless the other checks can read it."""
+    if (reason := mounts.why_away(folder.data)) is not None:
+        if os.path.exists(folder.database):
+            reason = f"the data that is there now lies under the mount point, and {reason}"
+        return None, Finding("database", "fault", f"the disk that holds {folder.data} is away: {reason}")
     if not (os.path.exists(folder.database) or os.path.exists(folder.plan) or folder.is_served()):
         return None, Finding("database", "warning", f"{folder.data} holds no data yet; start the service")
     try:

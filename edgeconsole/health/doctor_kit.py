@@ -4,6 +4,7 @@ import glob
 import hashlib
 import os
 import stat
+from itertools import chain
 
 from edgeconsole.health.doctor import Finding, Findings, some_of, unless_found
 from edgeconsole.resources import LIBRARY
@@ -12,13 +13,15 @@ from edgeconsole.store.folder import Folder
 
 _KIT = os.path.dirname(LIBRARY)
 _UNLISTED = {"MANIFEST", "HEADLESS"}
+_HOME = "/usr/lib/edgeconsole"
 
 
 def kit() -> list[Finding]:
     # A kit's launcher cannot start without this file.
     if not os.path.isfile(os.path.join(_KIT, "KIT")):
         return []
-    return unless_found(_differences(), "kit", f"the files in {_KIT} match the manifest")
+    findings = chain(_differences(), _unfinished_install())
+    return unless_found(findings, "kit", f"the files in {_KIT} match the manifest")
 
 
 def firmware_upgrade(folder: Folder) -> list[Finding]:
@@ -60,6 +63,14 @@ def _differences() -> Findings:
     }.items():
         if paths:
             yield _fault(problem, sorted(paths))
+
+
+def _unfinished_install() -> Findings:
+    if os.path.realpath(f"{_HOME}/current") != _KIT:
+        return
+    if left := sorted({*glob.glob(f"{_HOME}/[0-9]*"), *glob.glob(f"{_HOME}/installing")} - {_KIT}):
+        message = f"an install is under way, or was cut short and left {some_of(left)}"
+        yield Finding("kit", "warning", f"{message}; restarting the service clears up after it")
 
 
 def _is_open(facts: os.stat_result) -> bool:

@@ -72,6 +72,14 @@ def send(pids: dict[int, int], number: int, group: int | None = None) -> None:
                 os.kill(pid, number)
 
 
+def is_stopping_the_service(pid: int) -> bool:
+    """Whether it is OpenWrt's init script or systemctl, at work on edgeconsole."""
+    with suppress(OSError):
+        words = {os.path.basename(word) for word in files.read_bytes(f"/proc/{pid}/cmdline").split(b"\0")}
+        return bool(words & {b"rc.common", b"systemctl"} and words & {b"edgeconsole", b"edgeconsole.service"})
+    return False
+
+
 def is_alive(process: tuple[int, str] | None) -> bool:
     with suppress(OSError):
         return process is not None and identity(process[0])[1] == process[1] and _read(process[0]) is not None

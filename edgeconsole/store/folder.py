@@ -19,6 +19,8 @@ PLAN_NAME = "plan"
 CLAIMS_NAME = "claims"
 NOTES_NAME = "notes"
 TAKE_OVER_NAME = "take-over.pending"
+# Not in the data folder, as the commonest reason to hand lines back is that its disk is away.
+HANDED_BACK = "/etc/edgeconsole.handed-back"
 # Exists from the moment that a restore commits until all of its files are in place.
 SWAP_NAME = "restoring"
 
@@ -49,6 +51,11 @@ class Folder:
         # In RAM. It is made only when the runtime folder takes no writes.
         self.spare = f"/dev/shm/edgeconsole-{crc32(os.fsencode(self.data)):08x}"
         self.notes = self.runtime_paths(NOTES_NAME)
+
+    @property
+    def handed_back(self) -> tuple[str, str]:
+        """The notes of lines that cron has for now, and where release 0.1.0 left them."""
+        return HANDED_BACK, os.path.join(self.data, "handed-back")
 
     def runtime_paths(self, name: str) -> tuple[str, str]:
         """Where a runtime file should be, and where it goes if it cannot be written there."""

@@ -36,7 +36,7 @@ _DEBIAN_PATH = "/usr/bin:/bin"
 _BUSYBOX_MAX_USER_LINES = 255
 _PATH_ITSELF = re.compile(r"\$PATH\b|\$\{PATH\}")
 _HIDDEN_ERRORS = re.compile(r">.*2>&1|&>|\s2>>?\s*[^&>\s]|2>&1\s*\|\s*logger\b")
-_PACKAGE_TAG = re.compile(r"[ \t](#[A-Za-z][\w.-]*)\s*$", re.ASCII)
+PACKAGE_TAG = re.compile(r"[ \t](#[A-Za-z][\w.-]*)\s*$", re.ASCII)
 _PREPARATIONS = {"[", "cd", "chmod", "command", "export", "mkdir", "sleep", "source", "test", "touch"}
 _LAUNCHERS = re.compile(
     r"(ba|a|da|z)?sh|env|exec|flock|(io)?nice|lua|node|nohup|perl|php|python[0-9.]*|run-parts|sudo"
@@ -88,7 +88,7 @@ def preview_crontab(crontab: Crontab, zone: str, skip: list[range], server_uid: 
                 "when daylight saving skips or repeats this time, BusyBox misses or doubles the run; "
                 "the task runs once"
             )
-        if not cron_job.line.taken and (tag := _PACKAGE_TAG.search(cron_job.line.text)):
+        if not cron_job.line.taken and (tag := PACKAGE_TAG.search(cron_job.line.text)):
             job.notes.append(f"the tag {tag[1]} suggests a package, which may write the line again")
             managed.append(cron_job.line.numbers[0])
         preview.jobs.append(job)

@@ -1,18 +1,21 @@
-"""Jobs that both cron and edgeconsole would run."""
+"""Jobs that both cron and edgeconsole would run, or neither."""
 
 import glob
 import os
 import shlex
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 
 from msgspec import Struct
 
 from edgeconsole.importers.crontab import ignored
 from edgeconsole.importers.crontab.conversion import keyed_jobs
 from edgeconsole.importers.crontab.file import open_crontab
+from edgeconsole.importers.crontab.lines import TAKEN, split_lines
+from edgeconsole.importers.crontab.moves import listed
 from edgeconsole.importers.preview import BOOT
-from edgeconsole.importers.storing import KEY
+from edgeconsole.importers.storing import KEY, imported_from
 from edgeconsole.store.database import Store
 from edgeconsole.tasks.definitions import commands, editing
 
@@ -51,6 +54,17 @@ def find(store: Store) -> Iterator[Double]:
                 # An imported task with another schedule came from another line, and this one was left.
                 if is_same_job or task.key is None:
                     yield Double(path, job.line.numbers[0], task.project, task.task_id, is_same_job)
+
+
+def taken_by_another_folder(store: Store) -> Iterator[str]:
+    """Crontabs with lines that neither cron nor this folder's server runs."""
+    for path in _system_crontabs():
+        with suppress(OSError, ValueError):
+            crontab = open_crontab(path, None)
+            is_taken = any(line.startswith(TAKEN) for line in split_lines(crontab.text))
+            is_ours = os.fsencode(crontab.path) in listed(store.folder) or imported_from(store, crontab.path)
+            if is_taken and not is_ours:
+                yield path
 
 
 def _system_crontabs() -> list[str]:

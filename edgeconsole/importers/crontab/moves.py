@@ -12,17 +12,19 @@ from contextlib import contextmanager
 
 import msgspec
 
-from edgeconsole import interrupts
+from edgeconsole import clock, interrupts
 from edgeconsole.authority.access import Caller, local_owner
 from edgeconsole.importers import storing
+from edgeconsole.importers.crontab import handed_back
 from edgeconsole.importers.crontab.conversion import keyed_jobs, lines_in
 from edgeconsole.importers.crontab.file import Crontab, open_crontab, read_text, rewrite, with_lines_taken
 from edgeconsole.importers.crontab.lines import TAKEN, split_lines
 from edgeconsole.importers.preview import Preview
 from edgeconsole.store import files
 from edgeconsole.store.database import Store
-from edgeconsole.store.folder import TAKE_OVER_NAME
+from edgeconsole.store.folder import TAKE_OVER_NAME, Folder
 from edgeconsole.tasks.definitions import editing
+from edgeconsole.tasks.schedules import planning
 
 LIST_NAME = "taken-over"
 
@@ -48,6 +50,9 @@ def take_over(
 ) -> None:
     """Stores the preview's tasks, enables them and comments their lines out."""
     with _locked(store):
+        if os.fsencode(crontab.path) not in listed(store.folder):
+            # They were another data folder's, and not all of them may be taken over into this one.
+            handed_back.forget(store.folder, crontab.path)
         storing.store_jobs(preview, store, caller, progress)
         # A task that the owner disabled after an earlier take-over stays disabled.
         moving = [
@@ -94,7 +99,8 @@ def undo(
         numbers = {
             number for number, line in enumerate(split_lines(crontab.text), 1) if line.startswith(TAKEN)
         }
-        numbers -= {number for key in staying for number in cron_jobs[key].line.numbers}
+        staying_lines = {number for key in staying for number in cron_jobs[key].line.numbers}
+        numbers -= staying_lines
         # In every project, since cron is about to run their lines again.
         enabled = [task for task in storing.imported_from(store, crontab.path) if task.enabled]
         moving = [task for task in enabled if task.key in cron_jobs and task.key not in staying]
@@ -107,12 +113,39 @@ def undo(
                 rewrite(crontab, with_lines_taken(crontab.text, numbers, False))
         else:
             _update_list(store, crontab.path, crontab.text)
+        left = [line for number, line in enumerate(split_lines(crontab.text), 1) if number in staying_lines]
+        handed_back.forget(store.folder, crontab.path, but=left)
     return Undone(
         sorted(numbers),
         [task.task_id for task in moving],
         [t.task_id for t in moving if storing.is_edited(editing.get(store, t.project, t.task_id))],
         [task.task_id for task in enabled if task.key not in cron_jobs],
     )
+
+
+def take_again(folder: Folder, store: Store | None, crontab_path: str, lines: list[str]) -> bool:
+    """For a server that starts. Says whether the lines are this folder's: if not, cron keeps them."""
+    tasks = [] if store is None else storing.imported_from(store, crontab_path)
+    # A restored backup has the tasks, but not the list.
+    if os.fsencode(crontab_path) not in listed(folder) and not any(task.enabled for task in tasks):
+        return False
+    if os.path.exists(crontab_path):
+        time.sleep(quiet_wait(time.time(), len(tasks)))
+        handed_back.comment_out(crontab_path, lines)
+    handed_back.forget(folder, crontab_path)
+    if store is not None and os.path.exists(crontab_path):
+        _update_list(store, crontab_path, read_text(crontab_path))
+        # Cron has run what was due until now, so that is neither missed nor to be started late.
+        with store.write():
+            for task in tasks:
+                planning.count_from(store, task.project, task.task_id, clock.now_ms())
+    return True
+
+
+def listed(folder: Folder) -> set[bytes]:
+    """The paths of the crontabs that have lines taken over into this folder."""
+    path = os.path.join(folder.data, LIST_NAME)
+    return set(files.read_bytes(path).splitlines()) if os.path.exists(path) else set()
 
 
 def recover(store: Store) -> None:
@@ -183,9 +216,8 @@ def _update_list(store: Store, crontab_path: str, text: str) -> None:
     is_taken = any(line.startswith(TAKEN) for line in split_lines(text))
     if not is_taken and not os.access(path, os.R_OK):
         return  # Release 0.1.0 could leave the list to root. A path too many in it does no harm.
-    listed = set(files.read_bytes(path).splitlines()) if os.path.exists(path) else set()
-    if is_taken != (entry in listed):
-        files.replace_file(path, b"".join(line + b"\n" for line in sorted(listed ^ {entry})))
+    if is_taken != (entry in (paths := listed(store.folder))):
+        files.replace_file(path, b"".join(line + b"\n" for line in sorted(paths ^ {entry})))
 
 
 def require_rewritable(crontab: Crontab) -> None:

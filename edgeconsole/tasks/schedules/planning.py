@@ -47,6 +47,14 @@ def plan_task(store: Store, project: str, task_id: str, now_ms: int) -> None:
             )
 
 
+def count_from(store: Store, project: str, task_id: str, now_ms: int) -> None:
+    """The task's earlier due times are neither started nor missed."""
+    store.execute(
+        "UPDATE triggers SET next_due_ms = NULL WHERE project = ? AND task_id = ?", project, task_id
+    )
+    plan_task(store, project, task_id, now_ms)
+
+
 def plan_stalled(store: Store, now_ms: int) -> None:
     """Try again the schedules whose zone could not be loaded."""
     for project, task_id, expression, zone, since_ms in store.rows(
