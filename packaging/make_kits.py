@@ -30,10 +30,14 @@ def build_set() -> Files:
         }
         print("{file}: {packed_bytes:,} bytes, {unpacked_bytes:,} in {files} files".format_map(entry))
         if target.has_ipk:
-            entry["ipk"] = f"{name}.ipk"
-            output[f"{name}.ipk"] = ipk.package(version, target, files)
+            packages = ipk.packages(version, target, files)
+            entry["ipks"] = list(packages)
+            output |= packages
         index.append(entry)
-    output["index.json"] = json.dumps({"version": version, "kits": index}, indent=2).encode() + b"\n"
+    app = f"luci-app-edgeconsole-{version}.ipk"
+    output[app] = ipk.luci_package(version)
+    listing = {"version": version, "kits": index, "luci_app": app}
+    output["index.json"] = json.dumps(listing, indent=2).encode() + b"\n"
     output["SHA256SUMS"] = archives.digest_list(output)
     return output
 

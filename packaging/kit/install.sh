@@ -12,6 +12,8 @@ for variable in $(env | sed -n 's/^\(EDGECONSOLE_[A-Z_]*\)=.*/\1/p'); do unset "
 
 HOME_DIR=/usr/lib/edgeconsole
 CURRENT=$HOME_DIR/current
+# There while an install is under way, so that the service can clear up after a power cut.
+UNFINISHED=$HOME_DIR/installing
 
 kit=$(dirname "$(readlink -f "$0")")
 # A relative folder in the settings must mean what it means to the service.
@@ -20,6 +22,8 @@ cd /
 . "$kit/installer/checks.sh"
 # shellcheck source=installer/service.sh
 . "$kit/installer/service.sh"
+. "$kit/installer/space.sh"
+. "$kit/system/openwrt/usr/lib/edgeconsole/luci.sh"
 . "$kit/system/common/usr/lib/edgeconsole/crontabs.sh"
 
 usage() {
@@ -27,7 +31,8 @@ usage() {
 		Usage: sh install.sh [--headless | --with-web]
 		       sh install.sh --uninstall [--purge]
 
-		  --headless   leave out the console and the device routes; later upgrades do so too
+		  --headless   leave out the console, the LuCI app and the device routes;
+		               later upgrades do so too
 		  --with-web   add them to a headless install
 		  --uninstall  remove the program and give taken-over crontab lines back to cron
 		  --purge      also delete the settings, tasks, secrets and history
@@ -50,10 +55,24 @@ wanted_files() {
 	echo MANIFEST
 }
 
+# The native libraries are most of a kit, and seldom change. These are the same in the installed version.
+shared_files() {
+	[ -n "$old" ] || return 0
+	wanted_digests | grep '\.so[.0-9]*$' | (cd "$old" && sha256sum -c 2>/dev/null) | sed -n 's/: OK$//p'
+}
+
+files_to_copy() {
+	wanted_files | SHARED=$shared awk '!index("\n" ENVIRON["SHARED"] "\n", "\n" $0 "\n")'
+}
+
 stage() {
 	new=$(mktemp -d "$HOME_DIR/$KIT_VERSION.XXXXXX")
 	chmod 755 "$new"
-	wanted_files | tar -C "$kit" -cf - -T - | tar -C "$new" -xof - || fail "could not copy the kit to $new"
+	files_to_copy | tar -C "$kit" -cf - -T - | tar -C "$new" -xof - || fail "could not copy the kit to $new"
+	for file in $shared; do
+		mkdir -p "$(dirname "$new/$file")"
+		ln "$old/$file" "$new/$file" || cp "$kit/$file" "$new/$file"
+	done
 	# The kit may have been unpacked on a FAT stick, which keeps no modes.
 	(
 		cd "$new"
@@ -74,16 +93,27 @@ switch_to() {
 	sync
 }
 
-remove_unused_versions() {
+remove_leftovers() {
+	rm -rf "$snapshot" "$HOME_DIR/next"
 	for folder in "$HOME_DIR"/[0-9]*; do
 		[ "$folder" = "$(readlink -f "$CURRENT")" ] || rm -rf "$folder"
 	done
 }
 
+# The service calls for this after a power cut. Whichever version `current` names is whole.
+clear_up() {
+	exec 8<"$HOME_DIR"
+	flock -n 8 || return 0
+	place_system_files "$kit"
+	enable_boot_check
+	remove_leftovers
+	rm -f "$UNFINISHED"
+	echo "edgeconsole: cleared up after an install that was cut short; version $KIT_VERSION is in use"
+}
+
 remove_program() {
-	remove_system_files "$kit"
-	rm -rf "$CURRENT" "$HOME_DIR/next" "$HOME_DIR"/[0-9]*
-	rmdir "$HOME_DIR" 2>/dev/null || true
+	remove_system_files_but ''
+	rm -rf "$HOME_DIR"
 }
 
 # A server that had to be killed leaves a journal, without which the database is not whole.
@@ -116,7 +146,7 @@ roll_back() {
 		service_stop
 		if [ -z "$old" ]; then
 			service_disable
-			hand_back "$data" && tell_cron
+			hand_back "$data"
 			remove_program
 		else
 			switch_to "$old"
@@ -127,8 +157,8 @@ roll_back() {
 			[ "$should_run" = no ] || service_start
 		fi
 	fi
-	rm -rf "$snapshot"
-	remove_unused_versions
+	remove_leftovers
+	rm -f "$UNFINISHED"
 	if [ -z "$old" ]; then
 		rmdir "$HOME_DIR" 2>/dev/null
 		echo "edgeconsole was not installed." >&2
@@ -148,18 +178,19 @@ install_kit() {
 	check_python
 	check_digests "$kit"
 	check_settings
+	shared=$(shared_files)
+	# What a power cut left of another install may be what takes the room.
+	if [ -d "$HOME_DIR" ]; then take_lock && remove_leftovers; fi
 	check_space
 
-	mkdir -p "$HOME_DIR"
-	take_lock
+	if [ ! -d "$HOME_DIR" ]; then mkdir "$HOME_DIR" && take_lock; fi
 	check_for_another_server
-	rm -rf "$snapshot"
-	remove_unused_versions
 	switching=no saved=no
 	should_run=no
 	if [ -z "$old" ] || service_is_wanted; then should_run=yes; fi
 	trap roll_back EXIT
 	trap 'exit 1' HUP INT TERM PIPE
+	: >"$UNFINISHED"
 	stage
 
 	switching=yes
@@ -167,25 +198,31 @@ install_kit() {
 	if [ -n "$old" ] && [ -f "$database" ]; then save_database; fi
 	switch_to "$new"
 	if [ -z "$old" ]; then service_enable; fi
-	if [ "$init" = none ]; then
-		take_again "$data" || true
-	elif [ "$should_run" = yes ]; then
+	enable_boot_check
+	if [ "$init" != none ] && [ "$should_run" = yes ]; then
 		service_start
 		service_stays_up || fail "version $KIT_VERSION did not start; see: $log_command"
 	fi
 
 	trap - EXIT
-	rm -rf "$snapshot"
-	remove_unused_versions
+	remove_leftovers
+	rm -f "$UNFINISHED"
 	echo "edgeconsole $KIT_VERSION is installed. Settings: $config. Next: edgeconsole doctor"
+	if can_have_luci_app "$CURRENT"; then
+		echo "In LuCI, it is under Services."
+	elif has_luci && [ "$headless" = no ]; then
+		echo "For the LuCI app, run this installer again after: $(how_to_install ucode-mod-socket)"
+	fi
 	[ "$init" != none ] || echo "Neither procd nor systemd runs here, so start it yourself: edgeconsole serve"
 }
 
 uninstall() {
 	if [ -d "$HOME_DIR" ]; then take_lock; fi
 	check_for_another_server
-	hand_back_all_or_none "$data" || exit
+	can_hand_back "$data" || fail "$NOT_HANDED_BACK"
+	wait_for_the_minute_to_turn "$data"
 	service_stop
+	hand_back "$data" || { service_start && fail "$NOT_HANDED_BACK"; }
 	service_disable
 	remove_program
 	echo "edgeconsole is removed."
@@ -193,7 +230,7 @@ uninstall() {
 		echo "Its data stays in $data, and its settings in $config."
 		return
 	fi
-	rm -f "$config" "$KEEP_LIST" "$KEEP_LIST-removed" "$SPARE_NOTES"
+	rm -f "$config" "$KEEP_LIST" "$KEEP_LIST-removed" "$HANDED_BACK" /etc/edgeconsole.mount
 	for folder in "$data" "${EDGECONSOLE_RUNTIME-}" "${EDGECONSOLE_EVIDENCE-}"; do
 		case $(basename "$folder") in
 		*edgeconsole*) rm -rf "$folder" ;;
@@ -207,11 +244,12 @@ take_lock() {
 	flock -n 8 || fail "another install is under way"
 }
 
-action=install headless='' purge=no
+action=install_kit headless='' purge=no
 case $* in
 '') ;;
 --headless) headless=yes ;;
 --with-web) headless=no ;;
+--clear-up) action=clear_up ;;
 --uninstall) action=uninstall ;;
 '--uninstall --purge' | '--purge --uninstall') action=uninstall purge=yes ;;
 -h | --help) usage && exit 0 ;;
@@ -229,4 +267,4 @@ data=$EDGECONSOLE_DATA
 database=$data/edgeconsole.db
 notes=${EDGECONSOLE_RUNTIME:-$data}/notes
 snapshot=$database.before-upgrade
-if [ "$action" = uninstall ]; then uninstall; else install_kit; fi
+"$action"

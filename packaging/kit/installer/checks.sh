@@ -1,8 +1,6 @@
 # shellcheck shell=sh disable=SC2154
 # What install.sh makes sure of before it changes anything. Each check ends the install with its reason.
 
-SPARE_KIB=512
-
 check_machine() {
 	machine=$(uname -m)
 	case $machine in
@@ -59,22 +57,14 @@ check_settings() {
 
 # One that was started by hand would lose its files, or go on with the jobs that cron gets back.
 check_for_another_server() {
-	if [ -d "$data" ] && ! flock -n 7 7<"$data" && [ -z "$(service_pid)" ]; then
+	if is_in_use "$data" && [ -z "$(service_pid)" ]; then
 		fail "an edgeconsole that is not the service runs on $data; stop it first"
 	fi
 }
 
-# Usage: need_space FOLDER KIB
-need_space() {
-	free=$(df -kP "$1" | awk 'NR == 2 { print $4 }')
-	[ -n "$free" ] || fail "df cannot tell how much space $1 has"
-	[ "$free" -ge "$2" ] || fail "$1 has $free KiB free, and $2 KiB are needed"
-}
-
 check_space() {
-	program_kib=$(cd "$kit" && wanted_files | xargs du -k | awk '{ sum += $1 } END { print sum }')
-	need_space /usr/lib $((program_kib + SPARE_KIB))
-	if [ -f "$database" ]; then need_space "$data" $(($(du -k "$database" | cut -f1) + SPARE_KIB)); fi
+	need_space /usr/lib "$(cd "$kit" && files_to_copy | xargs du -k | awk '{ sum += $1 } END { print sum }')"
+	if [ -f "$database" ]; then need_space "$data" "$(du -k "$database" | cut -f1)"; fi
 }
 
 # Loads the server and the native libraries, and makes a database away from the real data. A server that

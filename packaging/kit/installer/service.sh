@@ -2,6 +2,7 @@
 # How install.sh deals with procd or systemd, and with the files that live outside the kit's folder.
 
 KEEP_LIST=/lib/upgrade/keep.d/edgeconsole
+BOOT_UNIT=edgeconsole-crontabs.service
 START_SECONDS=20
 
 if [ -f /etc/openwrt_release ]; then
@@ -11,33 +12,66 @@ else
 	if [ -d /run/systemd/system ]; then init=systemd; fi
 fi
 
-# Prints "SOURCE DESTINATION" for each, with SOURCE inside the kit in the folder $1.
-system_files() {
-	sed -n -E "s,^[0-9a-f]*  (system/(common|$system)(/.*)),\\1 \\3,p" "$1/MANIFEST"
+has_luci() {
+	[ "$system" = openwrt ] && [ -d /usr/share/luci/menu.d ]
 }
 
+can_have_luci_app() {
+	has_luci && [ -f /usr/lib/ucode/socket.so ] && [ ! -f "$1/HEADLESS" ]
+}
+
+# Usage: listed_files KIT PARTS. Prints "SOURCE DESTINATION" for each, with SOURCE inside the kit.
+listed_files() {
+	sed -n -E "s,^[0-9a-f]*  (system/($2)(/.*)),\\1 \\3,p" "$1/MANIFEST"
+}
+
+system_files() {
+	listed_files "$1" "common|$system"
+	if can_have_luci_app "$1"; then listed_files "$1" luci; fi
+}
+
+# Takes out those of this installer's kit that the kit in $1 lacks, as after going back to an older one.
 place_system_files() {
-	system_files "$1" | while read -r source destination; do
+	placed=$(system_files "$1")
+	echo "$placed" | while read -r source destination; do
 		if [ "$destination" = "$config" ] && [ -e "$config" ]; then continue; fi
 		mkdir -p "${destination%/*}"
-		cp -p "$1/$source" "$destination.new"
-		mv -f "$destination.new" "$destination"
+		# With a dot, so that one which a power cut leaves is not taken for a hotplug script or a keep list.
+		draft=${destination%/*}/.edgeconsole.draft
+		cp -p "$1/$source" "$draft"
+		mv -f "$draft" "$destination"
 	done
-	[ "$init" != systemd ] || systemctl daemon-reload
+	remove_system_files_but "$placed"
 }
 
 # The keep list stays as long as the data does, or a firmware upgrade would drop it.
-remove_system_files() {
-	system_files "$1" | while read -r source destination; do
-		[ "$destination" = "$config" ] || [ "$destination" = "$KEEP_LIST" ] || rm -f "$destination"
+remove_system_files_but() {
+	listed_files "$kit" "common|$system|luci" | while read -r source destination; do
+		case "$1 $config $KEEP_LIST " in
+		*" $destination"[[:space:]]*) ;;
+		*) rm -f "$destination" ;;
+		esac
 	done
-	[ "$init" != systemd ] || systemctl daemon-reload
+	if [ "$init" = systemd ]; then
+		[ -f "/usr/lib/systemd/system/$BOOT_UNIT" ] || rm -f "/etc/systemd/system/multi-user.target.wants/$BOOT_UNIT"
+		systemctl daemon-reload
+	elif has_luci; then
+		if [ -f /www/cgi-bin/edgeconsole ]; then follow_luci_app present; else follow_luci_app absent; fi 8<&-
+	fi
 }
 
 service_enable() {
 	case $init in
-	procd) /etc/init.d/edgeconsole enable && /etc/init.d/edgeconsole-crontabs enable ;;
+	procd) /etc/init.d/edgeconsole enable ;;
 	systemd) systemctl --quiet enable edgeconsole.service ;;
+	esac
+}
+
+# Also for a service that is disabled: that is when cron needs its lines.
+enable_boot_check() {
+	case $init in
+	procd) /etc/init.d/edgeconsole-crontabs enable ;;
+	systemd) systemctl --quiet enable "$BOOT_UNIT" ;;
 	esac
 }
 
@@ -83,7 +117,7 @@ stopped_sockets=''
 service_stop() {
 	pid=$(service_pid)
 	case $init in
-	procd) [ ! -x /etc/init.d/edgeconsole ] || /etc/init.d/edgeconsole stop 2>/dev/null || true ;;
+	procd) [ ! -x /etc/init.d/edgeconsole ] || EDGECONSOLE_INSTALLING=1 /etc/init.d/edgeconsole stop 2>/dev/null || true ;;
 	systemd)
 		# A connection to a socket would start the service again in the middle of the switch.
 		for socket in edgeconsole.socket edgeconsole-device.socket; do

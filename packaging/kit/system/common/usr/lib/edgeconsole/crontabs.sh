@@ -1,91 +1,95 @@
 # shellcheck shell=sh
-# Moves taken-over crontab lines between edgeconsole and cron, in shell alone: it is needed most when
-# Python is gone. hand_back and take_again take the data folder, and succeed only if a crontab changed.
+# Gives taken-over crontab lines back to cron, in shell alone: it is needed most when Python is gone.
+# Their tasks stay enabled, so each line is noted, and a server that starts takes them again.
 
 TAKEN_OVER_MARK='#edgeconsole# '
-# Stands in for DATA/handed-back while its disk is away, as after a firmware upgrade that dropped the drivers.
-SPARE_NOTES=/etc/edgeconsole.handed-back
+HANDED_BACK=/etc/edgeconsole.handed-back
+# shellcheck disable=SC2034
+NOT_HANDED_BACK='cron cannot have all of its lines back, so nothing was removed'
 
-# The folder that lists them may be on a disk that is gone, so OpenWrt's own crontabs always count.
+# Usage: taken_over_crontabs DATA
 taken_over_crontabs() {
 	{
 		cat "$1/taken-over" 2>/dev/null
-		printf '%s\n' /etc/crontabs/*
-	} | sort -u | while IFS= read -r crontab; do
-		if grep -qs "^$TAKEN_OVER_MARK" "$crontab"; then printf '%s\n' "$crontab"; fi
-	done
+		# That list may be on a disk that is away.
+		if [ ! -f "$1/edgeconsole.db" ]; then
+			printf '%s\n' /etc/crontabs/* /var/spool/cron/crontabs/* /etc/crontab /etc/cron.d/*
+		fi
+	} | while IFS= read -r crontab; do
+		if grep -qs "^$TAKEN_OVER_MARK" "$crontab"; then readlink -f "$crontab"; fi
+	done | sort -u
 }
 
-# Filters a crontab through a command. Cron never sees half a file, and owner and mode stay.
-rewrite_crontab() (
-	crontab=$(readlink -f "$1")
-	draft=${crontab%/*}/.edgeconsole.draft
+# Usage: filter_file FILE COMMAND... A reader never sees half a file, and owner and mode stay.
+# Both crons pass over a name that starts with a dot, and read the crontab again before their next minute.
+filter_file() (
+	file=$1 draft=${1%/*}/.edgeconsole.draft
 	shift
-	if cp -p "$crontab" "$draft" && "$@" <"$crontab" >"$draft" && sync && mv -f "$draft" "$crontab"; then
+	if cp -p "$file" "$draft" && "$@" <"$file" >"$draft" && sync && mv -f "$draft" "$file"; then
+		sync
 		return 0
 	fi
 	rm -f "$draft"
-	echo "edgeconsole: could not rewrite $crontab" >&2
+	echo "edgeconsole: could not rewrite $file" >&2
 	return 1
 )
 
-# Notes each line in DATA/handed-back: the tasks stay enabled, so the next start must take the lines again.
+# Replaces the notes of the crontab $1 with its taken-over lines.
+note_lines() {
+	(umask 077 && touch "$HANDED_BACK") || return
+	# shellcheck disable=SC2016
+	filter_file "$HANDED_BACK" env CRONTAB="$1" awk -v mark="$TAKEN_OVER_MARK" '
+		index($0, ENVIRON["CRONTAB"] "\t") != 1
+		END {
+			while ((getline line <ENVIRON["CRONTAB"]) > 0)
+				if (index(line, mark) == 1) print ENVIRON["CRONTAB"] "\t" substr(line, length(mark) + 1)
+		}'
+}
+
+# Usage: hand_back DATA. It fails if a line is left to nobody.
 hand_back() {
-	if [ -d "$1" ]; then notes=$1/handed-back; else notes=$SPARE_NOTES; fi
 	taken_over_crontabs "$1" | while IFS= read -r crontab; do
-		CRONTAB=$crontab awk -v mark="$TAKEN_OVER_MARK" '
-			index($0, mark) == 1 { print ENVIRON["CRONTAB"] "\t" substr($0, length(mark) + 1) }
-		' "$crontab" | (umask 077 && cat >>"$notes")
-		rewrite_crontab "$crontab" sed "s/^$TAKEN_OVER_MARK//" && echo "Cron runs the lines in $crontab again."
-	done | grep .
+		if note_lines "$crontab" && filter_file "$crontab" sed "s/^$TAKEN_OVER_MARK//"; then
+			echo "Cron runs the lines in $crontab again."
+		fi
+	done
+	[ -z "$(taken_over_crontabs "$1")" ]
 }
 
-take_again() {
-	if [ -f "$SPARE_NOTES" ]; then
-		# Without the database there are no tasks to run those lines, so cron keeps them.
-		[ ! -f "$1/edgeconsole.db" ] || (umask 077 && cat "$SPARE_NOTES" >>"$1/handed-back") || return 1
-		rm "$SPARE_NOTES"
-	fi
-	[ -f "$1/handed-back" ] || return 1
-	cut -f1 "$1/handed-back" | sort -u | while IFS= read -r crontab; do
-		[ -f "$crontab" ] || continue
-		# shellcheck disable=SC2016
-		rewrite_crontab "$crontab" env CRONTAB="$crontab" NOTES="$1/handed-back" awk -v mark="$TAKEN_OVER_MARK" '
-			BEGIN { while ((getline note <ENVIRON["NOTES"]) > 0) owed[note]++ }
-			{ print (owed[ENVIRON["CRONTAB"] "\t" $0]-- > 0 ? mark : "") $0 }
-		' || exit 1
-		echo "edgeconsole runs its lines from $crontab again."
-	done && rm "$1/handed-back"
-}
-
-# For a removal, which must not go on if any line would be left to nobody.
-hand_back_all_or_none() {
-	if hand_back "$1"; then tell_cron; fi
+# Before the service is stopped for a hand-back. Across a full minute, a job could run in both places, or neither.
+wait_for_the_minute_to_turn() {
 	[ -n "$(taken_over_crontabs "$1")" ] || return 0
-	if take_again "$1"; then tell_cron; fi
-	echo "edgeconsole: cron cannot have all of its lines back, so nothing was removed" >&2
-	return 1
+	while second=$(date +%S) && { [ "$second" -ge 53 ] || [ "$second" -le 2 ]; }; do sleep 1; done
 }
 
-hand_back_unless_it_runs() {
-	[ -n "$(taken_over_crontabs "$1")" ] && ! it_runs && hand_back "$1"
+is_in_use() {
+	[ -d "$1" ] && ! flock -n 7 7<"$1"
 }
 
-# For each start of the service: the lines belong to edgeconsole if it can run, and else to cron.
-follow_the_install() {
-	. /usr/lib/edgeconsole/settings.sh
-	if { [ -f "$EDGECONSOLE_DATA/handed-back" ] || [ -f "$SPARE_NOTES" ]; } && it_runs; then
-		take_again "$EDGECONSOLE_DATA"
-	else
-		hand_back_unless_it_runs "$EDGECONSOLE_DATA"
+# Usage: hand_back_for_now DATA REASON
+hand_back_for_now() {
+	if [ -n "$(taken_over_crontabs "$1")" ] && ! is_in_use "$1"; then
+		echo "edgeconsole: $2, so cron gets its lines back until the service runs"
+		hand_back "$1"
 	fi
 }
 
-it_runs() {
-	/usr/bin/edgeconsole --version >/dev/null 2>&1
+# For a boot, before cron starts. Usage: hand_back_unless_it_starts DATA COMMAND..., which says if it is enabled.
+hand_back_unless_it_starts() {
+	folder=$1
+	shift
+	if [ -z "$(taken_over_crontabs "$folder")" ]; then
+		return 0
+	elif ! /usr/bin/edgeconsole --version >/dev/null 2>&1; then
+		hand_back_for_now "$folder" 'the program or its Python is missing'
+	elif ! "$@"; then
+		hand_back_for_now "$folder" 'the service is disabled'
+	fi
 }
 
-# Debian's cron notices by itself.
-tell_cron() {
-	if [ -f /etc/rc.common ] && /etc/init.d/cron enabled; then /etc/init.d/cron restart; fi
+# For a removal, which is refused before it stops the service if a line would be left to nobody.
+can_hand_back() {
+	taken_over_crontabs "$1" | while IFS= read -r crontab; do
+		filter_file "$crontab" cat && note_lines "$crontab" || exit
+	done
 }

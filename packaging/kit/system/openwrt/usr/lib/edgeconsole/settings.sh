@@ -1,11 +1,17 @@
 # shellcheck shell=sh
 # Exports /etc/config/edgeconsole as EDGECONSOLE_* variables. One that is set already wins.
 
+# Asking uci for each option in turn would slow every command down.
+uci_section=$(uci -q show edgeconsole.main) || true
+
 # Usage: export_option OPTION VARIABLE [DEFAULT]
 export_option() {
 	eval "option_value=\${$2-}"
 	# uci joins the items of a list with spaces, which is how edgeconsole reads one.
-	[ -n "$option_value" ] || option_value=$(uci -q get "edgeconsole.main.$1") || option_value=${3-}
+	case $uci_section in
+	*"edgeconsole.main.$1="*) option_value=${option_value:-$(uci -q get "edgeconsole.main.$1")} ;;
+	*) option_value=${option_value:-${3-}} ;;
+	esac
 	[ -z "$option_value" ] || export "$2=$option_value"
 }
 
@@ -21,6 +27,7 @@ export_option allow_host EDGECONSOLE_ALLOW_HOST
 export_option doze_after EDGECONSOLE_DOZE_AFTER
 export_option doze_shell EDGECONSOLE_DOZE_SHELL
 export_option metrics_file EDGECONSOLE_METRICS_FILE
+[ ! -x /www/cgi-bin/edgeconsole ] || export EDGECONSOLE_LUCI=/var/run/edgeconsole-luci
 
 # UCI has more words for a boolean.
 case $EDGECONSOLE_CONSOLE in
