@@ -17,6 +17,7 @@ COMMANDS = {
     "resume": "end a pause",
     "group": "limit how many of some tasks run at once",
     "secret": "store secrets for tasks to use",
+    "app": "make, list and revoke keys for QingLong's cookie tools",
     "schedule": "show when a cron expression is next due",
     "emit": "raise an event, which starts the tasks that wait for it",
     "import": "bring in a crontab or a QingLong 2 data folder",
@@ -56,6 +57,8 @@ def _register(name: str, parser: options.Parser, subcommand: str | None) -> None
             from edgeconsole.cli.group import register
         case "secret":
             from edgeconsole.cli.secret import register
+        case "app":
+            from edgeconsole.cli.app import register
         case "schedule":
             from edgeconsole.cli.schedule import register
         case "emit":

@@ -10,7 +10,7 @@ from edgeconsole.runner.records import Job
 from edgeconsole.store.keys import derive
 
 # Its place in its variable, its name, its value, and whether it is a setting.
-_Part = tuple[tuple[int, int], str, str, bool]
+_Part = tuple[int, str, str, bool]
 
 
 def reveal_all(job: Job, plan: Plan, master_key: bytes) -> tuple[dict[str, str], list[str]]:

@@ -11,6 +11,7 @@ AREAS = {
     "v3/alerts": ("alerts",),
     "v3/secret-uses": ("secrets",),
     "v3/task-overview": ("overview",),
+    "v3/task-labels": ("labels",),
     "v3/triggers": ("triggers",),
     "v3/secrets": ("secrets",),
     "v3/runs": ("runs", "logs"),
@@ -38,6 +39,8 @@ def load_table(name: str) -> Routes:
             from edgeconsole.web.v3.editing_routes import ROUTES
         case "overview":
             from edgeconsole.web.v3.overview_routes import ROUTES
+        case "labels":
+            from edgeconsole.web.v3.label_routes import ROUTES
         case "triggers":
             from edgeconsole.web.v3.trigger_routes import ROUTES
         case "secrets":

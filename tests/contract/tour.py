@@ -63,6 +63,8 @@ class Tour:
                 secret = {"name": name, "plaintext": "x", "expectedCurrentVersion": version}
                 do("putV3Secrets", secret | {"mutationId": str(uuid.uuid4())})
         do("deleteV3Secrets", name="Z29uZQ", expected_version=2)
+        account = do("postV3SecretsAccounts", {"variable": "shop/COOKIE", "plaintext": "x", "remark": "Ana"})
+        do("putV3SecretsDetails", {"name": account["name"], "enabled": False})
         do("getV3Secrets", limit=1)
         do("putV3TasksTaskId", task_body())
         do("deleteV3TasksTaskId", expected_revision=1)
@@ -120,6 +122,7 @@ class Tour:
                 self.do("putV3AlertsTaskId", {"service": "webhook", "url": receiver.url})
             self.do("getV3Alerts")
             self.do("postV3SecretUses")
+            self.do("postV3TaskLabels")
             self.do("postV3TaskBatches", {"action": "delete", "tasks": {"alert": 1}})
 
     def orders(self):
