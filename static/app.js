@@ -37,6 +37,7 @@ function sections() {
   return [
     { name: "tasks", label: t("Tasks"), icon: "clock", needs: "task.read", itemScreen: "task" },
     { name: "history", label: t("Runs"), icon: "list", needs: "run.read" },
+    { name: "scripts", label: t("Scripts"), icon: "code", needs: "task.update" },
     { name: "orders", label: t("Orders"), icon: "bag", needs: "order.read", itemScreen: "order" },
     { name: "secrets", label: t("Secrets"), icon: "lock", needs: "secret.manage" },
     { name: "audit", label: t("Audit"), icon: "page", needs: "audit.read" },

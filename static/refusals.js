@@ -23,6 +23,7 @@ const fieldReasons = (refusal) => ({
   look_alike: () => t("It looks just like the secret {0}.", refusal.name),
   has_parts: () => t("This secret is kept in parts. Replace one of them: {0}.", listOf(refusal.parts)),
   unknown_secret: () => t("There is no secret {0}.", refusal.name),
+  secret_off: () => t("The secret {0} is switched off.", refusal.name),
   empty_bundle: () => t("The bundle {0} holds no secret.", refusal.name),
   unknown_task: () => t("There is no task {0}.", refusal.taskId),
   circle: () => t("These tasks would start each other for ever: {0}.", refusal.circle.join(" → ")),

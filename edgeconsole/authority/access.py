@@ -13,6 +13,7 @@ from edgeconsole.errors import Conflict, Forbidden, Unavailable
 from edgeconsole.store.database import Store, describe_failure
 
 DEFAULT_PROJECT = "default"
+APP_PREFIX = "app:"
 LUCI_PREFIX = "luci:"
 
 _VIEWER = ("task.read", "run.read", "artifact.read", "order.read")
@@ -42,7 +43,7 @@ class Caller(Struct, frozen=True, gc=False):
 
     @property
     def is_local(self) -> bool:
-        return self.credential_id is None
+        return self.credential_id is None and not self.user.startswith(APP_PREFIX)
 
     def may(self, permission: str) -> bool:
         return self.role is not None and permission in PERMISSIONS[self.role]
@@ -87,7 +88,8 @@ def role_of(store: Store, user: str, project: str) -> tuple[str | None, int]:
 
 def confirm(store: Store, caller: Caller, conflict_code: str) -> None:
     """Refuse unless the caller's credential and role are still the ones that the request began with."""
-    if caller.is_local or caller.is_from_luci:
+    # An application has no credential either: web/open checks its key inside the transaction.
+    if caller.credential_id is None or caller.is_from_luci:
         return
     is_valid = store.value(
         "SELECT 1 FROM credentials WHERE id = ? AND version = ? AND revoked_at_ms IS NULL"

@@ -7,7 +7,14 @@ import apsw
 
 from edgeconsole import clock, ids, validation
 from edgeconsole.authority import audit
-from edgeconsole.authority.access import DEFAULT_PROJECT, LUCI_PREFIX, PERMISSIONS, Caller, role_of
+from edgeconsole.authority.access import (
+    APP_PREFIX,
+    DEFAULT_PROJECT,
+    LUCI_PREFIX,
+    PERMISSIONS,
+    Caller,
+    role_of,
+)
 from edgeconsole.errors import Invalid, NotFound, Unauthenticated, Unavailable
 from edgeconsole.store.database import Store, describe_failure
 
@@ -50,9 +57,9 @@ def create(
 
 def set_role(store: Store, owner: Caller, user: str, role: str) -> None:
     validation.check_id("user", user)
-    if user.startswith(("local:", "device:", LUCI_PREFIX)):
+    if user.startswith(("local:", "device:", APP_PREFIX, LUCI_PREFIX)):
         raise Invalid(
-            "user", "must not start with 'local:', 'device:' or 'luci:', which the audit log reserves"
+            "user", "must not start with 'local:', 'device:', 'app:' or 'luci:', which the audit log reserves"
         )
     if role not in PERMISSIONS:
         raise Invalid("role", f"must be one of {', '.join(PERMISSIONS)}")

@@ -13,9 +13,10 @@ from msgspec.structs import astuple
 from edgeconsole.authority import approvals
 from edgeconsole.errors import BadInput, Invalid, Refusal
 from edgeconsole.process import doze, handover
-from edgeconsole.process.database import OpenDatabase, explain
+from edgeconsole.process.database import OpenDatabase, explain, folder_of
 from edgeconsole.process.handover import Handover
 from edgeconsole.process.signals import STOPPING
+from edgeconsole.process.take_over import take_up_duty
 from edgeconsole.process.web_door import LUCI_SCHEME
 from edgeconsole.runner.plan import Plan
 from edgeconsole.runner.runner import Runner
@@ -85,6 +86,7 @@ def launch(store: Store | None, state: Handover) -> None:
         # Whatever our parent leaked to us would otherwise last as long as we do.
         with suppress(OSError):
             os.set_inheritable(int(name), int(name) <= 2)
+    take_up_duty(folder_of(state), store)
     runner = None
     if store is not None:
         # Held for the next Python, which may have runs to stop by then.
