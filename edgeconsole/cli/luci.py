@@ -12,6 +12,7 @@ from edgeconsole.cli import options
 from edgeconsole.errors import Invalid, NotFound, Refusal
 from edgeconsole.luci.visitors import caller_of, read_visitor
 from edgeconsole.store.database import describe_failure
+from edgeconsole.store.folder import Folder
 
 _MAX_BODY_BYTES = 80 * 1024
 
@@ -60,9 +61,9 @@ def _status(args: options.Args) -> object:
     """As `edgeconsole status --json`, but a database that cannot be read is part of the answer."""
     from edgeconsole.health import status
 
-    folder = options.folder(args)
     try:
         return status.report(options.open_store(args))
     except (apsw.Error, OSError, Refusal) as error:
         reason = error.message if isinstance(error, Refusal) else describe_failure(error)
-        return {"version": __version__, "server": status.server(folder), "concerns": [], "problem": reason}
+        server = status.server(Folder(options.named_data_path(args)))
+        return {"version": __version__, "server": server, "concerns": [], "problem": reason}

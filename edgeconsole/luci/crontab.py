@@ -9,12 +9,13 @@ from edgeconsole.authority.access import Caller
 from edgeconsole.cron import zones
 from edgeconsole.errors import Conflict
 from edgeconsole.importers import storing
-from edgeconsole.importers.crontab import moves
-from edgeconsole.importers.crontab.conversion import preview_crontab
+from edgeconsole.importers.crontab import handed_back, moves
+from edgeconsole.importers.crontab.conversion import PACKAGE_TAG, preview_crontab
 from edgeconsole.importers.crontab.file import Crontab, open_crontab
 from edgeconsole.importers.crontab.lines import TAKEN, split_lines
-from edgeconsole.importers.preview import Skipped
+from edgeconsole.importers.preview import ImportedJob, Skipped
 from edgeconsole.store.database import Store
+from edgeconsole.text import visible
 
 
 class Job(validation.Record):
@@ -26,6 +27,10 @@ class Job(validation.Record):
     taken: bool
     enabled: bool
     notes: list[str]
+    # A package's own line is safer with cron, since the package may write it again.
+    is_suggested: bool
+    # Cron got the line back while the service could not run, and loses it when that starts.
+    is_lent: bool
 
 
 class Overview(validation.Record):
@@ -47,29 +52,29 @@ class Choice(validation.Request):
 
 def overview(store: Store, caller: Caller, path: str) -> Overview:
     caller.require_presence()
-    crontab = _open(path)
+    if not os.path.exists(path):
+        # As on a new router.
+        return Overview(path, "", store.folder.is_served(), 0, [], [], [])
+    crontab = open_crontab(path, None)
     preview = preview_crontab(crontab, zones.LOCAL, [], os.geteuid())
     storing.compare(preview, store, caller.project, _ignore_progress)
-    jobs = [
-        Job(job.line, job.task_id, job.schedules[0], job.command, job.taken, job.enabled, job.notes)
-        for job in preview.jobs
-    ]
-    for job, imported in zip(jobs, preview.jobs, strict=True):
-        job.notes += [f"lacks {lack}" for lack in imported.lacks]
+    lines = [line.removesuffix("\n") for line in split_lines(crontab.text)]
+    lent = handed_back.read(store.folder).get(crontab.path, [])
     return Overview(
         path=path,
         digest=_digest(crontab),
         is_served=store.folder.is_served(),
-        taken_lines=sum(line.startswith(TAKEN) for line in split_lines(crontab.text)),
-        jobs=jobs,
+        taken_lines=sum(line.startswith(TAKEN) for line in lines),
+        jobs=[_view(job, lines[(job.line or 1) - 1], lent) for job in preview.jobs],
         skipped=preview.skipped,
-        warnings=preview.warnings,
+        # The page has tick boxes in place of that flag.
+        warnings=[warning for warning in preview.warnings if "--skip" not in warning],
     )
 
 
 def take_over(store: Store, caller: Caller, path: str, choice: Choice) -> None:
     caller.require_presence()
-    crontab = _open(path)
+    crontab = open_crontab(path, None)
     if choice.digest != _digest(crontab):
         raise Conflict("crontab_changed", "the crontab changed after it was shown; look at it again")
     if not store.folder.is_served():
@@ -82,14 +87,23 @@ def take_over(store: Store, caller: Caller, path: str, choice: Choice) -> None:
 
 def hand_back(store: Store, caller: Caller, path: str) -> moves.Undone:
     caller.require_presence()
-    crontab = _open(path)
+    crontab = open_crontab(path, None)
     moves.require_rewritable(crontab)
     return moves.undo(store, crontab, [], _ignore_progress, caller)
 
 
-def _open(path: str) -> Crontab:
-    """A new router has no crontab at all."""
-    return open_crontab(path, None) if os.path.exists(path) else Crontab(path, path, "busybox", "root", "")
+def _view(job: ImportedJob, line: str, lent: list[str]) -> Job:
+    return Job(
+        line=job.line,
+        task_id=job.task_id,
+        schedule=job.schedules[0],
+        command=visible(job.command),
+        taken=job.taken,
+        enabled=job.enabled,
+        notes=job.notes + [f"lacks {lack}" for lack in job.lacks],
+        is_suggested=not PACKAGE_TAG.search(line),
+        is_lent=line in lent,
+    )
 
 
 def _digest(crontab: Crontab) -> str:

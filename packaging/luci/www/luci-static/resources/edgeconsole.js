@@ -6,6 +6,7 @@
 
 const CGI = "/cgi-bin/edgeconsole/";
 const INIT_SCRIPT = "/etc/init.d/edgeconsole";
+const LOG_TAG = "edgeconsole:";
 
 const refusalWords = () => ({
   approval_not_found: _("No request is waiting under that code. It is mistyped, answered or expired."),
@@ -102,16 +103,26 @@ function restartButton(label) {
   return button(label, "action", () => restartService().catch(showFailure), { disabled });
 }
 
+// A service that fails at every start says why only in the system log.
+function stoppedNotice() {
+  const log = E("div", { style: "font-family: monospace; margin-bottom: 0.5em" });
+  const showEnd = ({ stdout = "" }) => log.append(...stdout.trim().split("\n").slice(-2).map(paragraph));
+  if (L.hasViewPermission()) L.resolveDefault(fs.exec("/sbin/logread", ["-e", LOG_TAG]), {}).then(showEnd);
+  const effect = _("No task runs. The Crontab tab shows whether cron has the lines that were taken over.");
+  return notice(
+    "warning",
+    E("h4", [_("The service is stopped")]),
+    paragraph(effect),
+    log,
+    restartButton(_("Start the service")),
+  );
+}
+
 // What is wrong, going by a reply of box/status.
 function troubles({ server, problem, concerns }) {
-  const stopped = [
-    E("h4", [_("The service is stopped")]),
-    paragraph(_("No task runs, and that includes the crontab lines that are taken over.")),
-    restartButton(_("Start")),
-  ];
   const unreadable = [E("h4", [_("The data cannot be read")]), paragraph(problem)];
   return [
-    server.state === "stopped" && notice("warning", ...stopped),
+    server.state === "stopped" && stoppedNotice(),
     problem && notice("warning", ...unreadable),
     ...concerns
       .filter(({ kind }) => kind !== "server_stopped")
@@ -127,6 +138,7 @@ return baseclass.extend({
   request,
   restartButton,
   showFailure,
+  stoppedNotice,
   toFetchArguments,
   troubles,
 });

@@ -8,8 +8,8 @@ function codeForm() {
   const code = E("input", {
     class: "cbi-input-text",
     type: "text",
-    "aria-label": _("Code"),
-    placeholder: _("Code"),
+    "aria-label": _("Approval code"),
+    placeholder: _("Approval code"),
     autocapitalize: "characters",
     autocomplete: "off",
     style: "width: 10em; max-width: 10em; font: 16px monospace",

@@ -54,7 +54,7 @@ function consoleFrame({ page, replies }) {
   frame.luci = {
     replies: JSON.stringify(replies),
     askApproval,
-    crontabUrl: L.url("admin/services/edgeconsole/crontab"),
+    openCrontab: () => location.assign(L.url("admin/services/edgeconsole/crontab")),
     signInAgain,
     toFetchArguments,
   };
@@ -72,7 +72,7 @@ async function explainFailure(error) {
     "warning",
     paragraph(advice),
     paragraph(error.message),
-    restartButton(_("Restart")),
+    restartButton(_("Restart the service")),
   );
   return E([], [unreachable, ...troubles(status)]);
 }

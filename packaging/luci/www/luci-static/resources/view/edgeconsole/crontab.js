@@ -3,19 +3,26 @@
 "require ui";
 "require edgeconsole";
 
-const { button, notice, paragraph, request, showFailure, troubles } = edgeconsole;
+const { button, notice, paragraph, request, showFailure, stoppedNotice } = edgeconsole;
 
 const ROW = "display: flex; gap: 0.75em; padding: 0.6em 0; border-top: 1px solid rgba(128, 128, 128, 0.3)";
 
-function whoRuns({ taken, enabled, taskId }, isServed) {
-  if (!taken) return enabled ? _("Cron runs it, and so does the task %s").format(taskId) : _("Cron runs it");
+function whoRuns({ taken, enabled, isLent, taskId }, isServed) {
+  if (isLent && !isServed) return _("Cron has it until the service starts");
+  if (!taken && enabled && isServed) return _("Left to cron, but the task %s runs it too").format(taskId);
+  if (!taken) return _("Left to cron");
   if (!enabled) return _("Nothing runs it: the task %s is disabled").format(taskId);
   if (!isServed) return _("Nothing runs it: the service is stopped");
   return _("edgeconsole runs it, as the task %s").format(taskId);
 }
 
 function jobRow(job, isServed) {
-  const tick = E("input", { type: "checkbox", value: job.line, checked: "", style: "flex: none" });
+  const tick = E("input", {
+    type: "checkbox",
+    value: job.line,
+    checked: job.isSuggested || null,
+    style: "flex: none",
+  });
   const text = E("div", { style: "min-width: 0; overflow-wrap: anywhere" }, [
     E("div", { style: "font-family: monospace" }, [E("strong", [job.schedule]), ` ${job.command}`]),
     E("div", [whoRuns(job, isServed)]),
@@ -48,7 +55,9 @@ function withCron(page, { jobs, digest, isServed }) {
     if (!rows.querySelector(":checked")) throw Error(_("Tick the jobs to take over."));
     const skip = [...rows.querySelectorAll("input:not(:checked)")].map(({ value }) => Number(value));
     await request("box/crontab/take-over", { digest, skip });
-    const link = E("a", { href: L.url("admin/services/edgeconsole/console") }, [_("Open the console")]);
+    const link = E("a", { class: "btn cbi-button", href: L.url("admin/services/edgeconsole/console") }, [
+      _("Open the console"),
+    ]);
     return [paragraph(_("edgeconsole now runs these jobs in place of cron.")), link];
   }
   const action = button(_("Take over"), "action important", () => move(page, takeOver), {
@@ -82,10 +91,9 @@ function leftOut({ skipped }) {
 async function draw(page, outcome) {
   const crontab = await request("box/crontab");
   const parts = [withCron(page, crontab), takenOver(page, crontab), leftOut(crontab)].filter(Boolean);
-  const stopped = crontab.isServed ? [] : troubles({ server: { state: "stopped" }, concerns: [] });
   dom.content(page, [
     ...(outcome ? [outcome] : []),
-    ...stopped,
+    ...(crontab.isServed ? [] : [stoppedNotice()]),
     ...crontab.warnings.map((warning) => notice("warning", paragraph(warning))),
     ...(parts.length ? parts : [paragraph(_("%s has no jobs.").format(crontab.path))]),
   ]);

@@ -37,7 +37,7 @@ function statePart() {
   const draw = (status) => [
     ...troubles(status),
     facts(status),
-    status.server.state === "stopped" ? "" : restartButton(_("Restart")),
+    status.server.state === "stopped" ? "" : restartButton(_("Restart the service")),
   ];
   request("box/status")
     .then(draw, (error) => notice("warning", paragraph(error.message)))
@@ -71,16 +71,24 @@ function settingsMap() {
       datatype: 'or(and(uinteger, max(86400)), "never")',
     },
   );
-  const profile = add("general", form.ListValue, "profile", _("Limits"));
-  profile.value("", _("For a router"));
+  const profile = add("general", form.ListValue, "profile", _("Size of limits"));
+  profile.default = "edge";
+  profile.value("edge", _("For a router"));
   profile.value("standalone", _("For a larger box"));
 
   const moving = _("Tasks, keys and history. Nothing is moved: a new folder starts empty.");
-  add("folders", form.Value, "data", _("Data"), moving, { ...path, placeholder: "/etc/edgeconsole" });
-  add("folders", form.Value, "runtime", _("Logs"), _("Under /var, they are in RAM and lost at a reboot."), {
-    ...path,
-    placeholder: "/var/run/edgeconsole",
-  });
+  add("folders", form.Value, "data", _("Data folder"), moving, { ...path, placeholder: "/etc/edgeconsole" });
+  add(
+    "folders",
+    form.Value,
+    "runtime",
+    _("Log folder"),
+    _("Under /var, they are in RAM and lost at a reboot."),
+    {
+      ...path,
+      placeholder: "/var/run/edgeconsole",
+    },
+  );
   add("folders", form.Value, "evidence", _("Screenshots of orders"), null, path);
   add("folders", form.Value, "evidence_quota_mib", _("Room for screenshots, in MiB"), null, {
     placeholder: "32",
