@@ -5,9 +5,18 @@ import { openDialog } from "./dialog.js";
 import { button, el } from "./dom.js";
 import { t } from "./i18n.js";
 
+// By user and project, for as long as the page is open.
+const read = new Map();
+const reader = () => `${session.me.user} ${session.project}`;
+
+// For the button beside the search box, which a phone has little room for.
+const shortened = (text) => ([...text].length > 8 ? `${[...text].slice(0, 7).join("")}…` : text);
+
 async function fetchLabels() {
   const { labels } = await approved(t("Read the tasks' labels"), "/task-labels", { method: "POST" });
-  session.me.labels = { ...session.me.labels, [session.project]: labels };
+  read.set(reader(), labels);
+  session.labelTexts ??= {};
+  for (const { handle, text } of labels) session.labelTexts[handle] = shortened(text);
   return labels;
 }
 
@@ -31,7 +40,7 @@ export async function chooseLabel(current) {
   }
 
   // A filter can be dropped without an approval, as after a reload.
-  const known = session.me.labels?.[session.project];
+  const known = read.get(reader());
   if (current && !known) return "";
   draw(known ?? (await fetchLabels()));
   const again = button(t("Read them again"), async () => draw(await fetchLabels()));

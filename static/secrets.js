@@ -213,7 +213,7 @@ export default function secretList({ refresh }) {
     ];
     const asSwitch = { look: "switch", role: "switch", "aria-checked": `${isOn}` };
     return [
-      [el(".row", title), remark && el("small.mono", name), uses && isOn && usersOf(name, uses)],
+      [el(".account", title), remark && el("small.mono", name), uses && isOn && usersOf(name, uses)],
       pair(t("Version {0}", currentVersion), dateTime(createdAtMs)),
       el(
         ".row",
@@ -249,11 +249,14 @@ export default function secretList({ refresh }) {
     );
     const partsOf = (variable) => secrets.filter((secret) => secret.variable === variable);
     const others = secrets.filter(({ variable }) => !inParts.has(variable));
+    const title = el("h2", t("Bundle {0}", bundle));
+    const rest = secretTable(others.map((secret) => row(secret)));
+    if (!inParts.size) return [bundle && heading(title, `${bundle}/`), rest];
     return [
-      bundle && heading(el("h2", t("Bundle {0}", bundle)), `${bundle}/`),
+      title,
       [...inParts].sort().map((variable) => accountTable(variable, partsOf(variable))),
-      inParts.size > 0 && others.length > 0 && el("h3", t("Other variables")),
-      secretTable(others.map((secret) => row(secret))),
+      heading(el("h3", t("Other variables")), `${bundle}/`),
+      rest,
     ];
   }
 

@@ -93,8 +93,7 @@ function filterControls(filters, changed) {
     options(Object.entries(states)),
   );
   const labelWords = () =>
-    session.me.labels?.[session.project]?.find(({ handle }) => handle === filters.label)?.text ??
-    (filters.label ? t("Clear") : t("Labels"));
+    filters.label ? (session.labelTexts?.[filters.label] ?? t("Clear")) : t("Labels");
   const label = button(labelWords(), async () => {
     filters.label = await (await load("labels")).chooseLabel(filters.label ?? "");
     label.textContent = labelWords();
@@ -189,7 +188,9 @@ export default function taskList({ query, refresh }) {
     return empty(
       t("No tasks yet"),
       el("p", t("Create one, or bring your crontab along:")),
-      el("code", "edgeconsole import crontab FILE"),
+      session.luci
+        ? button(t("Take over the crontab"), session.luci.openCrontab)
+        : el("code", "edgeconsole import crontab FILE"),
     );
   }
 

@@ -5,8 +5,9 @@ import shlex
 from edgeconsole.cli import options, output
 from edgeconsole.cli.options import Args, Parser
 from edgeconsole.errors import Invalid
+from edgeconsole.store import server_note
 from edgeconsole.store.database import Store
-from edgeconsole.tasks.secrets import apps
+from edgeconsole.tasks.secrets import accounts, apps
 from edgeconsole.tasks.secrets.apps import App
 
 _ADD_HELP = """\
@@ -60,7 +61,7 @@ def _add(args: Args) -> None:
     output.say(f"client_id      {app.client_id}", f"client_secret  {secret}")
     output.hint(
         f"The secret is shown only now. {_describe(app)}",
-        "Give the tool the address of `edgeconsole serve --console`, or of --device-listen from the LAN.",
+        _address_note(store),
         *_spelling_notes(store, app),
     )
 
@@ -73,7 +74,7 @@ def _grant(args: Args) -> None:
         variables = app.variables + args.variable
         app = apps.set_rights(store, owner, app.name, variables, may_run=app.may_run or args.may_run)
     output.say(_describe(app))
-    output.hint(*_spelling_notes(store, app))
+    output.hint(_address_note(store), *_spelling_notes(store, app))
 
 
 def _revoke(args: Args) -> None:
@@ -121,10 +122,19 @@ def _describe(app: App) -> str:
     return f"Application {app.name} may {' and '.join(rights) or 'do nothing'}."
 
 
+def _address_note(store: Store) -> str:
+    note = server_note.read(store.folder)
+    # LuCI's socket has a path.
+    urls = [f"http://{address}" for address in (note.listen if note else ()) if "/" not in address]
+    if urls:
+        return f"The server answers tools at {' and '.join(urls)}."
+    return (
+        "No server listens for tools yet: start it with --console, or --device-listen HOST:PORT for the LAN."
+    )
+
+
 def _spelling_notes(store: Store, app: App) -> list[str]:
     """A variable need not exist yet, but the owner should know if it does not."""
-    from edgeconsole.tasks.secrets import accounts
-
     return [
         f"qinglong/{variable} has no accounts yet; `edgeconsole secret list` shows those that have."
         for variable in app.variables

@@ -40,8 +40,10 @@ def test_an_imported_application_has_no_rights_until_they_are_granted(box, run):
         apps.adopt(store, local_owner(), "old tool", "its-id", "its-secret")
     assert "`edgeconsole app grant 'old tool' --variable COOKIE`" in run("app", "list").stderr
 
-    assert "COOKEI has no accounts yet" in run("app", "grant", "old tool", "--variable", "COOKEI").stderr
-    run("app", "grant", "old tool", "--variable", "COOKIE", "--run")
+    notes = run("app", "grant", "old tool", "--variable", "COOKEI").stderr
+    assert "COOKEI has no accounts yet" in notes and "No server listens" in notes
+    url = box.serve().url
+    assert url in run("app", "grant", "old tool", "--variable", "COOKIE", "--run").stderr
     assert rights(run) == {"old tool": (["COOKEI", "COOKIE"], True)}
 
     run("app", "revoke", "old tool", "--variable", "COOKEI", "--run")
