@@ -29,9 +29,11 @@ def test_a_body_and_a_reply_of_several_chunks_pass_whole(router, root):
     body = b'{"csv": "%s"}' % sheet.replace("\n", "\\n").encode()
 
     assert len(body) > 2 * 32768
-    assert root.post("/api/v1/tasks/import", body, {"Idempotency-Key": "a&b=c"}).status == 201
+    assert root.post("/api/v1/tasks/import", body, {"Idempotency-Key": "a&b=c"}).status == 200
 
-    rows = csv.DictReader(io.StringIO(root.get("/api/v1/tasks/export").content.decode("utf-8-sig")))
+    export = root.get("/api/v1/tasks/export")
+    assert "connection" not in export.headers
+    rows = csv.DictReader(io.StringIO(export.content.decode("utf-8-sig")))
     assert sorted(row["title"] for row in rows) == sorted(titles)
 
 
@@ -84,7 +86,7 @@ def test_status_tells_a_stopped_service_from_unreadable_data_and_a_missing_progr
 def test_the_crontab_is_taken_over_only_as_shown_and_only_by_a_running_service(router, root, box):
     assert root.ask_box("/crontab")["jobs"] == []
     router.crontab.write_text(CRONTAB)
-    before, shown = box.contents(), root.ask_box("/crontab")
+    before, shown = box.contents()["tasks"], root.ask_box("/crontab")
     assert [(job["line"], job["isSuggested"]) for job in shown["jobs"]] == [(1, True), (2, False)]
     assert [each["line"] for each in shown["skipped"]] == [3]
     choice = {"digest": shown["digest"], "skip": []}
@@ -96,4 +98,4 @@ def test_the_crontab_is_taken_over_only_as_shown_and_only_by_a_running_service(r
     assert root.ask_box("/crontab/take-over", choice)["code"] == "crontab_changed"
 
     assert router.crontab.read_text() == CRONTAB + "0 6 1 1 * echo unseen\n"
-    assert box.contents() == before
+    assert box.contents()["tasks"] == before

@@ -63,13 +63,14 @@ const builtins = {
   exit: process.exit,
   filter: (items, test) => items.filter((item) => test(item)),
   getenv: (name) => (name in process.env ? Buffer.from(process.env[name]).toString("latin1") : null),
+  index: (text, part) => text.indexOf(part),
   join: (separator, items) => items.join(separator),
   length: (value) => value?.length ?? null,
   match: (text, pattern) => text.match(pattern),
   min: Math.min,
   replace: (text, pattern, replacement) => text.replace(pattern, () => replacement),
   sprintf: (format, value) => format.replace("%J", () => JSON.stringify(value)),
-  substr: (text, start) => text.slice(start),
+  substr: (text, start, size) => text.substr(start, size),
 };
 
 const source = fs
