@@ -130,7 +130,8 @@ def check_index(files: Files) -> Faults:
     entries = index_entries(files)
     if not entries:
         yield "lists no kit"
-    listed = {entry[key] for entry in entries for key in ("file", "ipk") if key in entry}
+    listed = {name for entry in entries for name in (entry["file"], *entry.get("ipks", ()))}
+    listed.add(json.loads(files["index.json"])["luci_app"])
     yield from (f"lists {name}, which is missing" for name in sorted(listed - set(files)))
     yield from (f"does not list {name}" for name in sorted(set(files) - listed - COMPANIONS))
     version = json.loads(files["index.json"])["version"]
@@ -138,12 +139,9 @@ def check_index(files: Files) -> Faults:
         named = KIT_NAME.fullmatch(entry["file"])
         if not named or named["version"] != version:
             yield f"{entry['file']} is not the name of a kit of version {version}"
-        elif entry.get("ipk", ipk_name(entry["file"])) != ipk_name(entry["file"]):
-            yield f"{entry['ipk']} is not named after its kit"
-
-
-def ipk_name(kit_name: str) -> str:
-    return kit_name.removesuffix(".tar.gz") + ".ipk"
+        for name in entry.get("ipks", ()):
+            if not name.startswith(f"edgeconsole-{version}-{MACHINES[entry['architecture']]}"):
+                yield f"{name} is not named after its kit's version and machine"
 
 
 def check_kit(name: str, files: Files, budgets: dict[str, int]) -> Faults:
@@ -169,8 +167,25 @@ def check_kit(name: str, files: Files, budgets: dict[str, int]) -> Faults:
             yield f"{key} is {value:,}, over the budget of {budgets[key]:,}"
     facts = {**measured, **target, "sha256": hashlib.sha256(files[name]).hexdigest()}
     yield from within("index.json", check_entry(name, facts, files))
-    if ipk_name(name) in files:
-        yield from within(ipk_name(name), check_ipk(files[ipk_name(name)], kit))
+    yield from check_packages(name, kit, files)
+
+
+def check_packages(kit_name: str, kit: Files, files: Files) -> Faults:
+    """A kit's packages must install it and its OpenWrt files, or else its LuCI app, and nothing more."""
+
+    def placed(folder: str) -> Files:
+        return {path.removeprefix(folder): kit[path] for path in kit if path.startswith(folder)}
+
+    names = [
+        name for entry in index_entries(files) if entry["file"] == kit_name for name in entry.get("ipks", ())
+    ]
+    program = {f"usr/lib/edgeconsole/current/{path}": content for path, content in kit.items()}
+    program |= placed("system/common/") | placed("system/openwrt/")
+    for name in filter(files.__contains__, names):
+        scripts = {"conffiles", "preinst", "postinst", "prerm", "postrm"}
+        yield from within(name, check_ipk(files[name], program, scripts))
+    if names and (app := json.loads(files["index.json"])["luci_app"]) in files:
+        yield from within(app, check_ipk(files[app], placed("system/luci/"), {"postinst", "postrm"}))
 
 
 def check_entry(name: str, facts: dict[str, object], files: Files) -> Faults:
@@ -295,8 +310,7 @@ def needed_libraries(elf: bytes) -> list[str]:
     raise Unreadable("its string table is in no loaded segment")
 
 
-def check_ipk(packed: bytes, kit: Files) -> Faults:
-    """A package must install its kit, and that kit's OpenWrt files, and nothing else."""
+def check_ipk(packed: bytes, expected: Files, scripts: set[str]) -> Faults:
     members: Files = {}
     payload: Files = {}
     control: Files = {}
@@ -305,11 +319,8 @@ def check_ipk(packed: bytes, kit: Files) -> Faults:
         raise Unreadable(f"its members are {sorted(members)}")
     yield from read_tarball(members["control.tar.gz"], ".", control)
     yield from read_tarball(members["data.tar.gz"], ".", payload)
-    if set(control) != {"control", "conffiles", "preinst", "postinst", "prerm"}:
+    if set(control) != {"control", *scripts}:
         yield f"has the control files {sorted(control)}"
-    expected = {f"usr/lib/edgeconsole/current/{path}": content for path, content in kit.items()}
-    for prefix in ("system/common/", "system/openwrt/"):
-        expected |= {path.removeprefix(prefix): kit[path] for path in kit if path.startswith(prefix)}
     for path in sorted(set(expected) | set(payload)):
         if payload.get(path) != expected.get(path):
             yield f"{path}: differs from the kit"

@@ -20,6 +20,9 @@ _GIVE_UP_SECONDS = 1.0
 _CHECK_SECONDS = 0.05
 _CHUNK_BYTES = 65536
 _RETRY_AFTER = b"retry-after: "
+_LET_GO = (
+    b"edgeconsole: this run stops the service. It goes on, but its further output and result are not kept.\n"
+)
 
 
 class LiveAttempt:
@@ -88,12 +91,23 @@ class LiveAttempt:
         elif now >= self._check_at:
             self._check_at, is_first_look = now + _CHECK_SECONDS, self._left is None
             self._left = table.started_by(self.run, self._left or {}, self._pipe)
+            is_shutdown = is_first_look and self.stop_reason == "shutdown"
+            if is_shutdown and any(map(processes.is_stopping_the_service, self._left)):
+                self._let_go()
+                return
             if now >= self._kill_at:
                 processes.send(self._left, signal.SIGKILL)
             elif is_first_look:
                 processes.send(self._left, signal.SIGTERM, self.pid)
             if (self.status is not None and not self._left) or now >= self._kill_at + _GIVE_UP_SECONDS:
                 self._conclude()
+
+    def _let_go(self) -> None:
+        """The run is what stops us, and must live to start the service again."""
+        self.read_output()
+        self._log.write(_LET_GO)
+        self.stop_reason, self.error = None, "status_lost"
+        self._conclude()
 
     def _conclude(self) -> None:
         # Whatever the command wrote fits in the pipe. Anything past that is from a child that it left.

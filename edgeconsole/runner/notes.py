@@ -16,7 +16,7 @@ from edgeconsole.store import files
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Container, Mapping, Sequence
+    from collections.abc import Callable, Container, Mapping, Sequence
     from typing import Any
 
     # By kind and subject: the writer, the number and the content.
@@ -56,8 +56,9 @@ def surplus_runs(pending: Pending, kept: int, stored_ids: Container[str]) -> lis
 
 
 class Notes:
-    def __init__(self, places: Places) -> None:
+    def __init__(self, places: Places, is_folder_foreign: Callable[[], bool] = bool) -> None:
         self.pending = read(places.notes)
+        self.is_folder_foreign = is_folder_foreign
         # Whether the file is in the runtime folder, as it should be.
         self.is_in_place = True
         # The runs that the database has as unfinished, and must be told the end of.
@@ -94,7 +95,8 @@ class Notes:
         self._file, self._unwritten, self.is_in_place = None, {}, False
         self._rewrite_at_bytes = 2 * len(content) + _SLACK_BYTES
         usual, spare = self._places.notes
-        for path in (usual, spare):
+        is_unusable = os.path.dirname(usual) == self._places.data and self.is_folder_foreign()
+        for path in (spare,) if is_unusable else (usual, spare):
             with suppress(OSError, Refusal):
                 if path == spare:
                     files.make_private_folder(os.path.dirname(spare))

@@ -41,7 +41,7 @@ class Runner:
 
     def __init__(self, places: Places, only_run: str | None = None) -> None:
         self.places, self.only_run = places, only_run
-        self.plan, self.notes = Plan(places.plan), Notes(places)
+        self.plan, self.notes = Plan(places.plan), Notes(places, self.is_folder_foreign)
         self.queue = RunQueue(places, self.plan, self.notes)
         self.children = Children(places, self.plan)
         self.books, self.raised = bookkeeping.Books(), concerns.Raised()

@@ -57,7 +57,9 @@ class Scheduler:
         return bool(due), self._fire(due, cause, now_ms)
 
     def claim(self) -> None:
-        self.is_claim_durable = claims.write(self._places.claims, self.times.claim)
+        self.is_claim_durable = not self._notes.is_folder_foreign() and claims.write(
+            self._places.claims, self.times.claim
+        )
         self._notes.add("claim", None, self.times.claim.row())
 
     def record_lost(self, after_ms: int, until_ms: int, now_ms: int) -> None:

@@ -7,11 +7,14 @@ import sys
 import tempfile
 from pathlib import Path
 
-from builder import PACKAGING, PROJECT, Files, archives, bytecode, moved, notices, read_tree, wheels
+from builder import PACKAGING, PROJECT, Files, archives, bytecode, luci, moved, notices, read_tree, wheels
 from builder.targets import OPENWRT_PACKAGES, Target
 
 # What only the console and the device routes use.
-WEB_PATHS = ("lib/bottle.pyc", "lib/waitress/", "lib/edgeconsole/web/", "lib/edgeconsole/static/")
+WEB_PATHS = (
+    *("lib/bottle.pyc", "lib/waitress/", "lib/edgeconsole/web/", "lib/edgeconsole/static/"),
+    "system/luci/",
+)
 
 # What a wake or the first screen loads stays in loose files, which cost the least time and memory to import.
 # The rest is compressed. Orders come first and apart, so that a device's poll reads only a short directory.
@@ -32,6 +35,8 @@ def kit_files(version: str, target: Target) -> Files:
     if target.libc == "glibc":
         # OpenWrt's shell has no programmable completion.
         files |= moved(_completion_scripts(), into="system/debian/usr/share/")
+    else:
+        files |= moved(luci.files(), into="system/luci/")
     files["KIT"] = _facts(version, target)
     files["LICENSES.txt"] = notices.licences(libraries)
     files["sbom.cdx.json"] = notices.sbom(version, target, libraries)
