@@ -18,6 +18,8 @@ COMMANDS = {
     "group": "limit how many of some tasks run at once",
     "secret": "store secrets for tasks to use",
     "app": "make, list and revoke keys for QingLong's cookie tools",
+    "script": "add, edit and schedule scripts, and read their history",
+    "subscription": "keep scripts and their tasks up to date from a git repository or a URL",
     "schedule": "show when a cron expression is next due",
     "emit": "raise an event, which starts the tasks that wait for it",
     "import": "bring in a crontab or a QingLong 2 data folder",
@@ -59,6 +61,10 @@ def _register(name: str, parser: options.Parser, subcommand: str | None) -> None
             from edgeconsole.cli.secret import register
         case "app":
             from edgeconsole.cli.app import register
+        case "script":
+            from edgeconsole.cli.script import register
+        case "subscription":
+            from edgeconsole.cli.subscription import register
         case "schedule":
             from edgeconsole.cli.schedule import register
         case "emit":

@@ -14,6 +14,7 @@ AREAS = {
     "v3/task-labels": ("labels",),
     "v3/triggers": ("triggers",),
     "v3/secrets": ("secrets",),
+    "v3/scripts": ("scripts",),
     "v3/runs": ("runs", "logs"),
     "v3/presence": ("editing",),
     "v3/audit": ("account",),
@@ -45,6 +46,8 @@ def load_table(name: str) -> Routes:
             from edgeconsole.web.v3.trigger_routes import ROUTES
         case "secrets":
             from edgeconsole.web.v3.secret_routes import ROUTES
+        case "scripts":
+            from edgeconsole.web.v3.script_routes import ROUTES
         case "batches":
             from edgeconsole.web.v3.batch_routes import ROUTES
         case "alerts":

@@ -49,6 +49,7 @@ class Tour:
 
     def walk(self):
         self.tasks()
+        self.scripts()
         self.alerts()
         self.runs()
         self.orders()
@@ -95,6 +96,18 @@ class Tour:
         challenge = Api(self.client.server, self.client.token).post("/tasks/hello/authoring")
         self.ids["authorizationId"] = challenge["authorizationId"]
         do("deleteV3PresenceAuthorizationId", None, {PRESENCE: challenge["ticket"]})
+
+    def scripts(self):
+        def save(headers=None):
+            body = {"name": "hello.sh", "content": "echo hello", "mutationId": str(uuid.uuid4())}
+            self.do("putV3Scripts", body, headers)
+
+        def lease():
+            return {LEASE: self.do("postV3ScriptsAuthoring", name="hello.sh")["lease"]}
+
+        save()
+        self.do("deleteV3ScriptsAuthoring", None, lease(), name="hello.sh")
+        save(lease())
 
     def runs(self):
         do, log = self.do, "getV3RunsRunIdAttemptsAttemptIdLog"

@@ -25,7 +25,7 @@ ADMITTED = {
     r"GET /metrics": {"outsider", *VIEWERS},
     r"\w+ /api/v3/projects/\{projectId\}/(secrets.*|secret-uses|audit.*|alerts.*)": ADMINS,
     r"GET /api/v3/projects/\{projectId\}/(tasks|task-overview|triggers|runs)(/.*)?": VIEWERS,
-    r"\w+ /api/v3/projects/\{projectId\}/(task-batches|task-labels|(tasks|triggers|runs)/.*)": OPERATORS,
+    r"\w+ /api/v3/projects/\{projectId\}/(task-batches|task-labels|scripts.*|(tasks|triggers|runs)/.*)": OPERATORS,
     r"GET /api/v1/(tasks.*|reason-codes|devices)": ROLES,
     r"POST /api/v1/tasks(/form|/import.*|/\{taskId\}/cancel)?": {"reviewer", *OPERATORS},
     r"POST /api/v1/tasks/\{taskId\}/(order-authorizations.*|reject|resolve)": {"reviewer", *ADMINS},
