@@ -48,6 +48,8 @@ REQUIRED_IN_KIT = {
     "lib/nacl/_sodium.*.so",
     "sbom.cdx.json",
 }
+# All that a zip may hold beside bytecode: the text of the `task` command and its preloads.
+RUNTIME_FILE = re.compile(r"qinglong/runtime/\w+\.(sh|cjs|py)")
 # What a native library may take from the system: the parts of the C library, and GCC's runtime.
 SYSTEM_LIBRARY = re.compile(r"(libc|libm|libdl|librt|libpthread|libgcc_s)\.[\w.-]+|ld-linux-[\w.-]+")
 MACHINES = {"amd64": "x86_64", "arm64": "aarch64"}
@@ -263,7 +265,7 @@ def check_zip(content: bytes, target: dict[str, str]) -> Faults:
             if plain and is_safe(name) and name.endswith(".pyc"):
                 with archive.open(entry) as member:
                     yield from within(name, check_content(name, member.read(READ_LIMIT), target, {}))
-            else:
+            elif not (plain and RUNTIME_FILE.fullmatch(name)):
                 yield f"{name}: is not bytecode that Python can import"
 
 

@@ -27,7 +27,7 @@ def read_tree(folder: Path, pattern: str = "*") -> Files:
     return {
         path.relative_to(folder).as_posix(): path.read_bytes()
         for path in found
-        if not path.name.startswith(".")
+        if not path.name.startswith(".") and path.parent.name != "__pycache__"
     }
 
 

@@ -25,6 +25,8 @@ ZIPS = {
         *("__main__.pyc", "device.pyc", "interrupts.pyc", "settings.pyc"),
     ),
 }
+# Files for the scripts' own interpreters, which are written out as they are.
+RUNTIME = "qinglong/runtime/"
 
 
 def kit_files(version: str, target: Target) -> Files:
@@ -46,10 +48,12 @@ def kit_files(version: str, target: Target) -> Files:
 
 
 def _own_files(target: Target) -> Files:
-    source = moved(read_tree(PROJECT / "edgeconsole", "*.py"), into="edgeconsole/")
+    modules = read_tree(PROJECT / "edgeconsole", "*.py")
+    source = {f"edgeconsole/{path}": text for path, text in modules.items() if not path.startswith(RUNTIME)}
     for name in ZIPS:
         source["edgeconsole/__init__.py"] += f"__path__.append(__path__[0] + '/{name}')\n".encode()
     files = moved(bytecode.compiled(source, target.python), out_of="edgeconsole/")
+    files |= moved(read_tree(PROJECT / "edgeconsole" / RUNTIME), into=RUNTIME)
     for name, paths in ZIPS.items():
         files[name] = archives.zipped(
             {path: files.pop(path) for path in list(files) if path.startswith(paths)}
