@@ -43,7 +43,7 @@ REQUIRED_IN_KIT = {
     "lib/blake3/blake3.*.so",
     "lib/edgeconsole/__init__.pyc",
     "lib/edgeconsole/commands.zip",
-    "lib/edgeconsole/orders.zip",
+    "lib/edgeconsole/routes.zip",
     "lib/msgspec/_core.*.so",
     "lib/nacl/_sodium.*.so",
     "sbom.cdx.json",

@@ -42,9 +42,10 @@ def _entry(name: str, mode: int) -> tarfile.TarInfo:
     return entry
 
 
-def zipped(files: Files) -> bytes:
+def zipped(files: Files, *, compressed: bool) -> bytes:
+    method = zipfile.ZIP_DEFLATED if compressed else zipfile.ZIP_STORED
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for path in sorted(files):
-            archive.writestr(zipfile.ZipInfo(path), files[path], zipfile.ZIP_DEFLATED, compresslevel=9)
+            archive.writestr(zipfile.ZipInfo(path), files[path], method, compresslevel=9)
     return buffer.getvalue()

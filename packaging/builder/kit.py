@@ -5,7 +5,7 @@ import shlex
 import subprocess
 import sys
 import tempfile
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from builder import PACKAGING, PROJECT, Files, archives, bytecode, luci, moved, notices, read_tree, wheels
 from builder.targets import OPENWRT_PACKAGES, Target
@@ -17,12 +17,16 @@ WEB_PATHS = (
 )
 
 # What a wake or the first screen loads stays in loose files, which cost the least time and memory to import.
-# The rest is compressed. Orders come first and apart, so that a device's poll reads only a short directory.
+# These hold the rest, by the beginnings of the paths. The server's is not compressed, as clients wait on it.
+ROUTES_ZIP, COMMANDS_ZIP = "routes.zip", "commands.zip"
 ZIPS = {
-    "orders.zip": ("orders/",),
-    "commands.zip": (
+    ROUTES_ZIP: (
+        *("orders/", "web/v1/", "web/open/", "tasks/batches.", "tasks/secrets/apps."),
+        *(f"web/v3/{name}_routes." for name in ("alert", "batch", "history", "label", "script")),
+    ),
+    COMMANDS_ZIP: (
         *("cli/", "importers/", "alerts/", "backup/", "fleet/", "qinglong/", "scripts/"),
-        *("__main__.pyc", "device.pyc", "interrupts.pyc", "settings.pyc"),
+        *("__main__.", "device.", "interrupts.", "settings.", "health/doctor", "process/alone."),
     ),
 }
 # Files for the scripts' own interpreters, which are written out as they are.
@@ -49,18 +53,29 @@ def kit_files(version: str, target: Target) -> Files:
 
 def _own_files(target: Target) -> Files:
     modules = read_tree(PROJECT / "edgeconsole", "*.py")
-    source = {f"edgeconsole/{path}": text for path, text in modules.items() if not path.startswith(RUNTIME)}
-    for name in ZIPS:
-        source["edgeconsole/__init__.py"] += f"__path__.append(__path__[0] + '/{name}')\n".encode()
-    files = moved(bytecode.compiled(source, target.python), out_of="edgeconsole/")
+    modules = {path: source for path, source in modules.items() if not path.startswith(RUNTIME)}
+    for path in modules:
+        if path.endswith("__init__.py"):
+            modules[path] += _search_zips(path.removesuffix("__init__.py"))
+    compiled = bytecode.compiled(moved(modules, into="edgeconsole/"), target.python)
+    files = moved(compiled, out_of="edgeconsole/")
     files |= moved(read_tree(PROJECT / "edgeconsole" / RUNTIME), into=RUNTIME)
     for name, paths in ZIPS.items():
-        files[name] = archives.zipped(
-            {path: files.pop(path) for path in list(files) if path.startswith(paths)}
-        )
+        members = {path: files.pop(path) for path in list(files) if path.startswith(paths)}
+        files[name] = archives.zipped(members, compressed=name == COMMANDS_ZIP)
     for folder in ("sql", "static"):
         files |= moved(read_tree(PROJECT / folder), into=f"{folder}/")
     return moved(files, into="edgeconsole/")
+
+
+def _search_zips(package: str) -> bytes:
+    """Lines for a loose package, such as "web/", that add the zips with further modules of its own."""
+    lines = [
+        f"__path__.append(__file__.removesuffix('{package}__init__.pyc') + '{name}/{package}')\n"
+        for name, paths in ZIPS.items()
+        if any(PurePosixPath(path).parent == PurePosixPath(package) for path in paths)
+    ]
+    return "".join(lines).encode()
 
 
 @functools.cache
