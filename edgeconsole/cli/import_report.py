@@ -11,7 +11,8 @@ from edgeconsole.importers.crontab.file import Crontab
 from edgeconsole.importers.preview import ImportedJob, Preview, spell_ranges
 
 if TYPE_CHECKING:
-    from edgeconsole.importers.qinglong.variables import Variable
+    from edgeconsole.importers.qinglong.migration import Migration
+    from edgeconsole.qinglong.libraries import Library
 
 _READERS = {
     "busybox": "a BusyBox crontab",
@@ -32,20 +33,58 @@ def print_crontab(preview: Preview, crontab: Crontab) -> None:
     _print_remarks(preview)
 
 
-def print_qinglong(preview: Preview, path: str, variables: "list[Variable]") -> None:
-    output.say(f"{path}, read as a QingLong 2 panel; {_zone(preview)}")
+def print_qinglong(move: "Migration", installed: "set[Library]") -> None:
+    preview = move.preview
+    output.say(f"{move.path}, read as a QingLong 2 panel; {_zone(preview)}")
     _print_table(
         ("TASK", "STATUS", "READY", "SCHEDULE", "NAME"),
         [(d.task_id, d.status, "no" if d.lacks else "ready", _schedules(d), d.name) for d in preview.jobs],
     )
     _print_table(
-        ("VARIABLE", "STATUS", "SECRET"),
-        [(variable.name, variable.status, name) for variable in variables for name in variable.parts],
+        ("VARIABLE", "STATUS", "SECRET", "SWITCH"),
+        [
+            (variable.name, variable.status, part.secret, "" if part.enabled else "off")
+            for variable in move.variables
+            for part in variable.parts
+        ],
+    )
+    _print_table(
+        ("LIBRARY", "WITH", "INSTALLED"),
+        [
+            (each.shown, each.installer, "yes" if each in installed else "no")
+            for each in move.libraries.libraries
+        ],
+    )
+    _print_table(
+        ("ALSO", "NAME", "STATUS", "NOTE"),
+        [
+            (each.kind, each.name, each.status, each.note if each.status == "new" else "")
+            for each in move.extras
+        ],
     )
     _print_remarks(preview)
+    output.say("", "Unlike in QingLong:", *(f"  {difference}" for difference in move.differences))
 
 
-def print_json(preview: Preview, variables: "list[Variable] | None" = None) -> None:
+def panel_json(move: "Migration", installed: "set[Library]") -> dict[str, Any]:
+    return {
+        "variables": [
+            {"name": each.name, "status": each.status, "secrets": [part.secret for part in each.parts]}
+            for each in move.variables
+        ],
+        "libraries": [
+            {"installer": each.installer, "name": each.shown, "installed": each in installed}
+            for each in move.libraries.libraries
+        ],
+        "also": [
+            {"kind": each.kind, "name": each.name, "status": each.status, "note": each.note}
+            for each in move.extras
+        ],
+        "differences": move.differences,
+    }
+
+
+def print_json(preview: Preview, more: dict[str, Any] | None = None) -> None:
     report: dict[str, Any] = {
         "tasks": [
             {
@@ -66,12 +105,7 @@ def print_json(preview: Preview, variables: "list[Variable] | None" = None) -> N
         ],
         "skipped": preview.skipped,
     }
-    if variables is not None:
-        report["variables"] = [
-            {"name": variable.name, "status": variable.status, "secrets": list(variable.parts)}
-            for variable in variables
-        ]
-    output.print_json(report)
+    output.print_json(report | (more or {}))
 
 
 def finish(preview: Preview, next_steps: list[str]) -> None:

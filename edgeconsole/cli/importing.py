@@ -28,7 +28,9 @@ _CRONTAB_EXAMPLES = """examples:
   ssh old crontab -l | edgeconsole import crontab - --dialect debian --apply"""
 _QINGLONG_EXAMPLES = """examples:
   edgeconsole import qinglong /ql/data            preview; changes nothing
-  edgeconsole import qinglong data.tgz --apply    then stop QingLong, and: edgeconsole task enable --all"""
+  edgeconsole import qinglong data.tgz --apply    store it all, with the tasks disabled
+  edgeconsole deps install                        install its libraries
+  edgeconsole task enable --all                   once QingLong is stopped"""
 
 
 def register(parser: options.Parser) -> None:
@@ -59,7 +61,7 @@ def register(parser: options.Parser) -> None:
     )
     options.runs(crontab, _import_crontab, json=True)
 
-    summary = "Turn a QingLong 2 panel's jobs into tasks and its variables into secrets. It is only read."
+    summary = "Bring over a QingLong 2 panel's jobs, scripts, variables and subscriptions. It is only read."
     qinglong = sources.add_parser(
         "qinglong", help="a QingLong 2 data folder or backup", description=summary, epilog=_QINGLONG_EXAMPLES
     )
@@ -68,6 +70,14 @@ def register(parser: options.Parser) -> None:
         "--apply", action="store_true", help="copy the scripts, and store the secrets and disabled tasks"
     )
     qinglong.add_argument("--tz", metavar="ZONE", help="the zone of the schedules (default: the panel's)")
+    qinglong.add_argument(
+        "--image",
+        choices=("alpine", "debian"),
+        type=str.lower,
+        default="alpine",
+        metavar="NAME",
+        help="the panel's image, alpine (the default) or debian, which read some schedules differently",
+    )
     options.runs(qinglong, _import_qinglong, json=True)
 
 
@@ -156,27 +166,36 @@ def _undo(args: options.Args) -> None:
 
 def _import_qinglong(args: options.Args) -> None:
     from edgeconsole.importers.qinglong import migration
+    from edgeconsole.qinglong import libraries, needs
 
-    project = options.project(args)
+    data, project = options.folder(args).data, options.project(args)
     with _importing() as progress:
-        move = migration.preview_migration(args.path, options.folder(args).data, project, args.tz, progress)
+        move = migration.preview_migration(
+            args.path, data, project, args.tz, args.image == "alpine", progress
+        )
         if args.apply:
             migration.migrate(move, options.open_store(args), options.owner(args), progress)
         else:
             migration.compare(move, _existing_store(args), project, progress)
 
+    installed = libraries.installed(move.home)
     if args.json:
-        import_report.print_json(move.preview, move.variables)
+        import_report.print_json(move.preview, import_report.panel_json(move, installed))
     else:
-        import_report.print_qinglong(move.preview, args.path, move.variables)
-    tally = import_report.tally(move.preview)
+        import_report.print_qinglong(move, installed)
+    jobs = move.preview.jobs
+    tally = f"{import_report.tally(move.preview)}, {sum(not job.lacks for job in jobs):,} ready"
     if args.apply:
-        lines = [
-            f"Stored: {tally}. The scripts are in {move.target}/scripts.",
-            f"New tasks are disabled. Stop QingLong, then: {_command(args, 'task', 'enable', '--all')}",
-        ]
+        lines = [f"Stored: {tally}. The scripts are in {move.home}/scripts."]
     else:
         lines = [f"Preview: {tally}; nothing was changed.", "Add --apply to store them disabled."]
+    if not installed.issuperset(move.libraries.libraries):
+        lines.append(f"Then install the libraries: {_command(args, 'deps', 'install')}")
+    lines += needs.advice({lack for job in jobs for lack in job.lacks}, move.home)
+    if args.apply and any(job.status == "new" for job in jobs):
+        lines.append(
+            f"New tasks are disabled. Stop QingLong, then: {_command(args, 'task', 'enable', '--all')}"
+        )
     import_report.finish(move.preview, lines)
 
 

@@ -38,6 +38,8 @@ class ImportedJob(Struct, kw_only=True):
     task_id: str = ""
     status: str = "new"
     enabled: bool = False
+    # It is paused in the source, but the owner has put it back on schedule here.
+    resumed: bool = False
 
 
 class Preview(Struct):
@@ -48,6 +50,8 @@ class Preview(Struct):
     warnings: list[str] = []
     # The keys of jobs that the source has, but that this import leaves out.
     passed_over: set[str] = set()
+    # The folder that its tasks name, and that a restore may have moved.
+    home: str = ""
 
     def leave_out(self, job: ImportedJob, reason: str) -> None:
         self.passed_over.add(job.key)

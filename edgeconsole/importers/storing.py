@@ -5,10 +5,11 @@ imported, which shows whether the owner or the source has changed it since.
 """
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from blake3 import blake3
-from msgspec import Struct
+from msgspec import Struct, json
+from msgspec.structs import replace
 
 from edgeconsole import validation
 from edgeconsole.authority.access import Caller
@@ -65,7 +66,7 @@ def compare(preview: Preview, store: Store | None, project: str, progress: Calla
             preview.leave_out(job, f"it does not fit in a task: {invalid}")
             continue
         if store and job.key in known:
-            _compare_one(job, wanted, editing.get(store, project, job.task_id))
+            _compare_one(job, wanted, store, project, preview.home)
         preview.jobs.append(job)
 
     present = preview.passed_over | {job.key for job in preview.jobs}
@@ -85,6 +86,7 @@ def store_jobs(preview: Preview, store: Store, caller: Caller, progress: Callabl
             progress(f"stored {count:,} of {len(preview.jobs):,} tasks")
             if job.status in ("new", "updated"):
                 task, stored = _as_task(job, preview), catalog.find(store, caller.project, job.task_id)
+                task = editing.switched_on(task) if job.resumed else task
                 task.definition.enabled = job.enabled
                 editing.save(store, caller, job.task_id, task, stored.revision if stored else None)
 
@@ -97,16 +99,47 @@ def is_edited(task: editing.Task) -> bool:
     return _digest(task.definition, task.triggers) != task.definition.labels.get(DIGEST)
 
 
-def _compare_one(job: ImportedJob, wanted: editing.Document, stored: editing.Task) -> None:
+def _compare_one(job: ImportedJob, wanted: editing.Document, store: Store, project: str, home: str) -> None:
+    stored = editing.get(store, project, job.task_id)
     job.status, job.enabled = "unchanged", stored.summary.enabled
-    if is_edited(stored):
+    entries = _triggers_as_imported(stored, store, project, home)
+    if entries is None:
         job.status = "edited"
         job.notes.append("the task was edited here, and stays as it is now")
         return
+    job.resumed = entries != stored.triggers
     # Release 0.1.0 worded descriptions differently, which alone is no reason to rewrite a task.
     wanted.definition.description = stored.definition.description
-    if _digest(wanted.definition, wanted.triggers or []) != stored.definition.labels[DIGEST]:
+    if _digest(wanted.definition, wanted.triggers or []) != _digest(stored.definition, entries):
         job.status = "updated"
+
+
+def _triggers_as_imported(
+    task: editing.Task, store: Store, project: str, home: str
+) -> list[trigger_specs.TriggerEntry] | None:
+    """None if the task was edited. Resuming it is no edit, and nor is a restore into another data folder."""
+    choices = [task.triggers]
+    if all(entry.enabled for entry in task.triggers):
+        choices.append([replace(entry, enabled=False) for entry in task.triggers])
+    for definition in _in_each_home(task, store, project, home):
+        for entries in choices:
+            if _digest(definition, entries) == definition.labels.get(DIGEST):
+                return entries
+    return None
+
+
+def _in_each_home(task: editing.Task, store: Store, project: str, home: str) -> Iterator[Definition]:
+    """The definition, and then what it would be in each data folder that its history names."""
+    yield task.definition
+    if not home:
+        return
+    ending = "/".join(["", *home.split("/")[-2:], ""])
+    spec = validation.canonical_json(task.definition.spec)
+    for revision in revisions.of_task(store, project, task.summary.task_id):
+        data, found, _ = f"{revision.definition.spec.config.get('workingDirectory')}/".rpartition(ending)
+        if found:
+            here, there = (json.encode(path)[1:-1] for path in (f"{home}/", data + ending))
+            yield replace(task.definition, spec=json.decode(spec.replace(here, there), type=Spec))
 
 
 def _as_task(job: ImportedJob, preview: Preview) -> editing.Document:

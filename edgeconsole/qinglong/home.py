@@ -6,6 +6,7 @@ The command is a copy, so that a task names nothing outside the home, and a back
 import os
 import pkgutil
 
+from edgeconsole.errors import Invalid
 from edgeconsole.store import files
 
 _RUNTIME = {
@@ -33,7 +34,7 @@ def panel_folder(home: str) -> str:
 
 def check_path(home: str) -> None:
     if set(home) & set(':"\\'):
-        raise ValueError(f'{home} cannot be put on a search path: choose a data folder without : " and \\')
+        raise Invalid("", f'{home} cannot be put on a search path: choose a data folder without : " and \\')
 
 
 def install(home: str) -> None:

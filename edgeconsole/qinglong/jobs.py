@@ -11,12 +11,14 @@ from edgeconsole.cron.zones import LOCAL
 from edgeconsole.qinglong import lines
 from edgeconsole.qinglong.home import panel_folder
 from edgeconsole.runner.launch import DEFAULT_PATH
+from edgeconsole.tasks.definitions import commands
 from edgeconsole.tasks.secrets import refs
 
 BUNDLE = "qinglong"
 GROUP = "qinglong"
 # Gives the line the panel's folder variables, and makes the job fail if any `task` in it does.
 _PREAMBLE = '. "$QL_DIR/shell/share.sh"\n'
+_OWN = ("task_before", "task_after", "work_dir")
 _PANEL_PATH = re.compile(r"(?<![\w./-])/ql(?:(/data)(?![\w.-])|(?![\w.-]))")
 _BASH_ONLY = re.compile(r"&>|\[\[|<<<|[<>]\(|\$'|\$\{?RANDOM|\bsource\s|\{[^}\s]*(\.\.|,)[^}\s]*\}")
 
@@ -29,6 +31,10 @@ class Job(Struct):
     task_after: str = ""
     work_dir: str = ""
 
+    @property
+    def hooks(self) -> str:
+        return f"{self.task_before}\n{self.task_after}".strip()
+
 
 def config_of(job: Job, home: str, project: str, zone: str = LOCAL) -> dict[str, Any]:
     """The task's qinglong/command@v1 config. It needs `home.install` to run. Raises ValueError."""
@@ -36,11 +42,7 @@ def config_of(job: Job, home: str, project: str, zone: str = LOCAL) -> dict[str,
     if not line:
         raise ValueError("the job has no command")
     lines.check_quotes(line)
-    own = {
-        name: relocate(text, home)
-        for name in ("task_before", "task_after", "work_dir")
-        if (text := getattr(job, name))
-    }
+    own = {name: relocate(text, home) for name in _OWN if (text := getattr(job, name))}
     if not lines.is_one_command(line) and line.startswith("task "):
         # As in QingLong, they are for the first command alone.
         line = " ".join([*(f"{name}={shlex.quote(text)}" for name, text in own.items()), line])
@@ -69,6 +71,18 @@ def relocate(shell: str, home: str) -> str:
     if shlex.quote(home) != home and _PANEL_PATH.search(shell):
         raise ValueError("it names a path under /ql, and the one that replaces it needs quoting in a shell")
     return _PANEL_PATH.sub(lambda match: home if match[1] else panel_folder(home), shell)
+
+
+def job_of(config: commands.Config) -> Job | None:
+    """None unless `config_of` made the task. The owner may have edited it since."""
+    variables = {
+        each.name: each.value for each in config.environment if isinstance(each, commands.PublicVariable)
+    }
+    if not (home_of_task(variables) and isinstance(config.command, commands.Shell)):
+        return None
+    return Job(
+        config.command.command.removeprefix(_PREAMBLE), **{name: variables.get(name, "") for name in _OWN}
+    )
 
 
 def home_of_task(variables: dict[str, str]) -> str | None:

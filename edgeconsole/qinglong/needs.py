@@ -2,13 +2,17 @@
 
 import os
 import re
+import shlex
 import shutil
+from collections.abc import Collection, Iterator
 
-from edgeconsole.qinglong import lines
+from edgeconsole.qinglong import jobs, lines
 from edgeconsole.qinglong.home import NODE_LIBRARIES, PYTHON_LIBRARIES, panel_folder
-from edgeconsole.qinglong.modules import Findings, ModuleFinder
+from edgeconsole.qinglong.modules import NODE_MODULE, PYTHON_MODULE, Findings, ModuleFinder
 from edgeconsole.qinglong.project_files import MAX_SCRIPT_BYTES, ProjectFiles
 from edgeconsole.runner.launch import DEFAULT_PATH
+from edgeconsole.store.database import Store
+from edgeconsole.tasks.definitions import commands, editing
 
 PANEL_PATH = "the folder /ql, which it names"
 PANEL_FILES = "the panel's own files, which it names"
@@ -26,6 +30,26 @@ _PANEL_COMMANDS = re.compile(
 _IMAGE_PROGRAMS = re.compile(r"bash|curl|git|jq|nc|node|npm|openssl|perl|pip3?|pnpm|python3?|ssh|unzip|wget")
 _RUNS_A_SCRIPT = re.compile(r"\.|source|(ba)?sh|node|python[0-9.]*|ts-node.*")
 _BUILT_INS = re.compile(r"[.:\[]|cd|echo|eval|exec|exit|export|false|printf|set|source|test|true|\w+=.*")
+
+
+def of_stored_tasks(store: Store, project: str, home: str) -> dict[str, list[str]]:
+    """What each task that uses `task` lacks, by its id. Those that lack nothing are left out."""
+    with store.read():
+        tasks = [editing.get(store, project, task_id) for task_id in editing.task_ids(store, project)]
+    inspector, lacks = Inspector(ProjectFiles(home)), {}
+    for task in tasks:
+        config = commands.of_definition(task.definition)
+        job = jobs.job_of(config) if config else None
+        if job and (found := inspector.of_job(job.line, job.work_dir, job.hooks).lacks):
+            lacks[task.summary.task_id] = found
+    return lacks
+
+
+def advice(lacks: Collection[str], home: str) -> Iterator[str]:
+    if any(lack.startswith((PYTHON_MODULE, NODE_MODULE)) for lack in lacks):
+        yield "For a module that is not on the list: edgeconsole deps install --pip NAME, or --npm NAME"
+    if PANEL_PATH in lacks:
+        yield f"For the folder /ql, once QingLong is gone: ln -s {shlex.quote(panel_folder(home))} /ql"
 
 
 class Inspector:

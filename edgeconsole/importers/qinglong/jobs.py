@@ -2,58 +2,33 @@
 
 import os
 import re
-import shlex
-import shutil
-from functools import cache, partial
+from collections.abc import Iterator
 from typing import Any
 
 from msgspec import Struct
 
-from edgeconsole.cron.schedule import normalize
-from edgeconsole.importers.preview import BOOT, ImportedJob, one_line, public_variables, shell_command, slug
-from edgeconsole.importers.qinglong.commands import Context, TaskCommand, translate
-from edgeconsole.importers.qinglong.config import has_code
+from edgeconsole.importers.preview import ImportedJob, one_line, public_variables, slug
 from edgeconsole.importers.qinglong.database import Row
-from edgeconsole.importers.qinglong.panel import (
-    PANEL_FOLDER,
-    Panel,
-    expanded_in,
-    json_column,
-    leads_to_panel,
-)
-from edgeconsole.importers.timing import busybox_schedule
-from edgeconsole.runner.launch import DEFAULT_PATH
+from edgeconsole.importers.qinglong.panel import json_column, text_column
+from edgeconsole.importers.qinglong.schedules import schedules_of
+from edgeconsole.qinglong import jobs, lines
+from edgeconsole.qinglong.lines import Call
+from edgeconsole.qinglong.needs import Inspector
 
 _MAX_LABELS = 28
-_BUILT_INS = (".", ":", "cd", "echo", "eval", "exec", "exit", "export", "source")
-_PANEL_PATH = re.compile(r"(?<![\w./-])/ql/(?:data/)?scripts(?![\w.-])")
-_which = cache(partial(shutil.which, path=DEFAULT_PATH))
 
 
 class PanelContext(Struct):
     """What all the jobs of one panel share."""
 
-    panel: Panel
-    target: str
+    inspector: Inspector
+    project: str
+    zone: str
+    has_crond: bool
+    # Those of config.sh.
     settings: dict[str, str]
-    variables: dict[str, str]
-    environment: dict[str, str]
-    bundle_ref: str | None
-
-    @property
-    def scripts(self) -> str:
-        return os.path.join(self.target, "scripts")
-
-    def relocate(self, shell: str) -> str:
-        if shlex.quote(self.scripts) != self.scripts and _PANEL_PATH.search(shell):
-            raise ValueError(
-                "it names /ql/data/scripts, and the path that replaces it needs quoting in a shell"
-            )
-        return _PANEL_PATH.sub(lambda _: self.scripts, shell)
-
-
-class _Extra(Struct):
-    schedule: str
+    # The number of accounts in each variable.
+    accounts: dict[str, int]
 
 
 def job_key(row: Row) -> str:
@@ -61,32 +36,45 @@ def job_key(row: Row) -> str:
     return one_line(f"{row['id']} {row.get('createdAt') or ''}", 256)
 
 
+def calls_of(row: Row) -> list[Call]:
+    """Raises ValueError for a line that `task` would refuse."""
+    found = lines.commands_in(lines.with_task(text_column(row, "command")))
+    if any(words[0] == "ql" for words in found):
+        raise ValueError("`ql` looks after the QingLong panel itself, which is not needed here")
+    return [lines.call_of(words[1:]) for words in found if words[0] == "task"]
+
+
 def convert_job(row: Row, shared: PanelContext) -> ImportedJob:
     """Raises ValueError, with the reason, for a job that cannot be carried over."""
-    original = str(row.get("command") or "")
-    notes: list[str] = []
-    before, after = (_hooks(row, moment, shared) for moment in ("task_before", "task_after"))
-    context = Context(shared.scripts, shared.settings, _work_dir(row, shared, notes), bool(before or after))
-    command, calls = translate(shared.relocate(original), context)
-    main = calls[0]
-    if context.in_bash:
-        command = _between_hooks(command, main, before, after)
-    if any(call.program not in ("python3", "node", "ts-node-transpile-only") for call in calls):
-        command = _trimming(shared.variables) + command
-
-    config: dict[str, Any] = {
-        "command": shell_command(
-            command, "/bin/bash" if context.in_bash or _needs_bash(original) else "/bin/sh"
-        ),
-        "environment": public_variables(shared.environment),
-        "workingDirectory": main.folder if _exists(main.folder, shared) else shared.scripts,
-    }
-    if shared.bundle_ref:
-        config["environmentBundleRef"] = shared.bundle_ref
-    if all(call.timeout_ms for call in calls):
-        config["timeoutMs"] = sum(call.timeout_ms or 0 for call in calls)
+    inspector, home = shared.inspector, shared.inspector.files.home
+    hooks = [text_column(row, column) for column in ("task_before", "task_after")]
+    before, after = (hook if lines.has_code(hook) else "" for hook in hooks)
+    job = jobs.Job(text_column(row, "command"), before, after, text_column(row, "work_dir"))
+    config = jobs.config_of(job, home, shared.project, shared.zone)
+    if "TZ" in shared.accounts:
+        config["environment"] = [each for each in config["environment"] if each["name"] != "TZ"]
     if row.get("allow_multiple_instances"):
         config["overlap"] = "allow"
+
+    calls, line = calls_of(row), jobs.relocate(lines.with_task(job.line), home)
+    found = inspector.of_job(line, jobs.relocate(job.work_dir, home), jobs.relocate(job.hooks, home))
+    lacks, notes = (
+        found.lacks,
+        found.notes + list(_differences(job, calls, [path for path, _ in found.loads], shared)),
+    )
+    lacks += [
+        f"the variable {call.words[2]}"
+        for call in calls
+        if call.mode in ("desi", "conc") and _accounts_of(call, job, shared) == 0
+    ]
+    if config["command"]["shell"] == "/bin/bash" and not os.path.exists("/bin/bash"):
+        lacks.append("the program bash")
+    if limits := [limit for call in calls if (limit := _limit_of(call, shared))]:
+        if lines.is_one_command(line) and not _has_hooks(job, shared) and not lines.is_expanded(limits[0]):
+            config["timeoutMs"] = lines.duration_ms(limits[0]) + _delay_of(calls[0], shared.settings) * 1000
+            config["environment"] += public_variables({"EDGECONSOLE_TASK_LIMIT": limits[0]})
+        elif not inspector.has_program("timeout"):
+            lacks.append("the program timeout")
 
     labels = [
         text for label in json_column(row, "labels", list[Any]) or () if (text := one_line(str(label), 256))
@@ -99,118 +87,87 @@ def convert_job(row: Row, shared: PanelContext) -> ImportedJob:
             "disabled in QingLong, so its schedules are off until `edgeconsole task enable` names it"
         )
 
-    name = one_line(str(row.get("name") or ""), 255)
-    script = os.path.splitext(os.path.basename(main.script or main.program))[0]
-    lacks = [lack for call in calls for lack in _lacks(call, shared)]
-    if config["command"]["shell"] == "/bin/bash" and not os.path.exists("/bin/bash"):
-        lacks.append("the program bash")
-    shell = f"{command}\n{shared.panel.hook_text}"
-    if re.search(r"^[^#\n]*(?<![\w./-])/ql/", shell, re.MULTILINE) or leads_to_panel(expanded_in(shell)):
-        lacks.append(PANEL_FOLDER)
+    name = one_line(text_column(row, "name"), 255)
+    main = (calls[0].script or calls[0].words[0]) if calls else ""
+    script = os.path.splitext(os.path.basename(main))[0]
     return ImportedJob(
         key=job_key(row),
         stem=(slug(name) if name.isascii() else "") or slug(script) or f"job-{row['id']}",
         name=name,
         description="From QingLong",
-        command=command,
+        command=line,
         config=config,
-        schedules=_schedules(row, notes),
+        schedules=schedules_of(row, shared.has_crond, notes),
         labels={f"label-{number}": label for number, label in enumerate(labels[:_MAX_LABELS], 1)},
         paused=paused,
-        notes=notes + [note for call in calls for note in call.notes],
+        notes=list(dict.fromkeys(notes)),
         lacks=list(dict.fromkeys(lacks)),
     )
 
 
-def _schedules(row: Row, notes: list[str]) -> list[str]:
-    extras = json_column(row, "extra_schedules", list[_Extra]) or []
-    schedules = []
-    for text in [str(row.get("schedule") or "@once").strip(), *(extra.schedule.strip() for extra in extras)]:
-        try:
-            if text.startswith("@boot"):
-                schedules.append(BOOT)
-            elif len(text.split()) == 5 and not extras and not re.search(r"[?#]|(?<![uU])[lL]|(^|\s)/", text):
-                expression, differences = busybox_schedule(text.split())
-                schedules.append(expression)
-                notes += differences
-            elif not text.startswith("@once"):
-                schedules.append(_node_schedule(text))
-        except ValueError as error:
-            notes.append(f"the schedule '{text}' is left out: {error}")
-    return list(dict.fromkeys(schedules))
+def _has_hooks(job: jobs.Job, shared: PanelContext) -> bool:
+    return bool(job.hooks) or any(map(shared.inspector.has_hook, ("task_before.sh", "task_after.sh")))
 
 
-def _node_schedule(text: str) -> str:
-    fields = [f"*{field}" if field.startswith("/") else field for field in text.split()]
-    if len(fields) >= 5 and not {fields[-3], fields[-1]} & {"*", "?", "*/1"}:
-        # Node's scheduler takes a match of either day field, even of one that starts with a star.
-        fields[-3], fields[-1] = fields[-3].replace("*", "1-31"), fields[-1].replace("*", "0-7")
-    return normalize(" ".join(fields))
-
-
-def _work_dir(row: Row, shared: PanelContext, notes: list[str]) -> str | None:
-    given = str(row.get("work_dir") or "").strip()
-    if not given:
-        return None
-    folder = os.path.normpath(os.path.join(shared.scripts, _PANEL_PATH.sub(lambda _: shared.scripts, given)))
-    if _exists(folder, shared):
-        return folder
-    notes.append(
-        f"its working folder {given} is missing, so it runs in the script's folder, as QingLong would"
+def _limit_of(call: Call, shared: PanelContext) -> str:
+    """QingLong puts none on a shell script."""
+    limit = call.limit or shared.settings.get("CommandTimeoutTime", "")
+    return (
+        limit if call.interpreter != "bash" and (lines.is_expanded(limit) or lines.duration_ms(limit)) else ""
     )
-    return None
 
 
-def _hooks(row: Row, moment: str, shared: PanelContext) -> list[str]:
-    hooks = []
-    if has_code(shared.panel.config_files.get(f"{moment}.sh", "")):
-        hooks.append(f". {shlex.quote(os.path.join(shared.target, 'config', f'{moment}.sh'))}")
-    own = str(row.get(moment) or "").replace("\r\n", "\n").strip()
-    if has_code(own):
-        # Under eval, a slip in a hook cannot stop the job from running.
-        hooks.append(f"eval {shlex.quote(shared.relocate(own))}")
-    return hooks
+def _delay_of(call: Call, settings: dict[str, str]) -> int:
+    """The longest, in seconds."""
+    longest = settings.get("RandomDelay", "")
+    endings = tuple(f".{ending}" for ending in settings.get("RandomDelayFileExtensions", "js").split())
+    is_delayed = call.mode == "plain" and (not endings or call.words[0].endswith(endings))
+    return int(longest) if is_delayed and re.fullmatch("[0-9]{1,6}", longest) else 0
 
 
-def _between_hooks(command: str, main: TaskCommand, before: list[str], after: list[str]) -> str:
-    # Hooks often switch on $1, the script's name.
-    lines = [f"set -- {' '.join(main.words)}", *before]
-    if not after:
-        return "\n".join([*lines, command])
-    # The trap lets the shell outlive a time limit's TERM, so that the after hooks still run.
-    return "\n".join([*lines, "trap : TERM", command, "_status=$?", *after, 'exit "$_status"'])
+def _accounts_of(call: Call, job: jobs.Job, shared: PanelContext) -> int | None:
+    """None if a hook or config.sh may set the variable."""
+    name, files = call.words[2], shared.inspector.files
+    if name in shared.accounts:
+        return shared.accounts[name]
+    paths = [f"{files.home}/config/{file}" for file in ("config.sh", "task_before.sh")]
+    setters = b"\n".join([job.task_before.encode(), *map(files.read, filter(files.is_file, paths))])
+    is_set = re.search(rf'\b{re.escape(name)}=(?!"\$\{{{re.escape(name)}-\}}")'.encode(), setters)
+    return None if is_set or lines.is_expanded(name) else 0
 
 
-def _trimming(variables: dict[str, str]) -> str:
-    """QingLong gives shell jobs each variable without the blanks around it."""
-    trim = '@="${@#"${@%%[![:space:]]*}"}"; @="${@%"${@##*[![:space:]]}"}"\n'
-    return "".join(trim.replace("@", name) for name, value in variables.items() if value != value.strip())
+def _differences(job: jobs.Job, calls: list[Call], loaded: list[str], shared: PanelContext) -> Iterator[str]:
+    files = shared.inspector.files
+    folder = os.path.normpath(os.path.join(files.scripts, jobs.relocate(job.work_dir, files.home)))
+    if not files.is_folder(folder):
+        yield f"its working folder {job.work_dir} is missing, so it runs in the script's, as in QingLong"
+    for hook in (job.task_before, job.task_after):
+        if (comment := re.search(r"(?m)(^|\s)#.*", hook)) and lines.has_code(hook[comment.end() :]):
+            yield "QingLong joined a hook's lines, so a comment hid all that followed; here those lines run"
+    has_after_hook = job.task_after or shared.inspector.has_hook("task_after.sh")
+    if has_after_hook and any(call.interpreter == "bash" for call in calls):
+        scripts = [path for path in loaded if path.endswith(".sh") and path.startswith(files.scripts)]
+        if any(re.search(rb"\bexit\b|\bset -\w*e", files.read(path)) for path in scripts):
+            yield "its after hooks also run when the shell script exits early; QingLong skipped them then"
+    for call in calls:
+        if delay := _delay_of(call, shared.settings):
+            yield f"on schedule it waits up to {delay} s before it starts, as RandomDelay in config.sh says"
+        if call.interpreter == "bash" and call.limit:
+            yield "QingLong puts no time limit on a shell script, even with -m, so the task has none"
+        if call.arguments and call.mode in ("arguments", "program"):
+            yield "as in QingLong, the words after -- are dropped, since other words come before them"
+        if call.mode == "program" and call.script:
+            yield f"it gets the panel's variables, which QingLong hid from a script run by {call.words[0]}"
+        if call.mode in ("desi", "conc"):
+            yield from _differences_of_accounts(call, job, shared)
 
 
-def _needs_bash(command: str) -> bool:
-    return re.search(r"&>|\[\[|<<<|[<>]\(|\$'|\$\{?RANDOM|\bsource\s", command) is not None
-
-
-def _lacks(call: TaskCommand, shared: PanelContext) -> list[str]:
-    lacks = []
-    if (
-        call.program
-        and call.program not in _BUILT_INS
-        and "=" not in call.program
-        and not _which(call.program)
-    ):
-        lacks.append(f"the program {call.program}")
-    if call.script:
-        name = call.script.removeprefix(f"{shared.scripts}/")
-        if not _exists(call.script, shared):
-            lacks.append(f"the script {name}")
-        lacks += shared.panel.scripts.get(name, [])
-    if call.accounts and call.accounts not in shared.variables:
-        lacks.append(f"the variable {call.accounts}")
-    return lacks
-
-
-def _exists(path: str, shared: PanelContext) -> bool:
-    """Whether the path will be there once the scripts are copied."""
-    name = path.removeprefix(f"{shared.scripts}/")
-    return path == shared.scripts or name in shared.panel.scripts or os.path.exists(path)
+def _differences_of_accounts(call: Call, job: jobs.Job, shared: PanelContext) -> Iterator[str]:
+    name, count = call.words[2], _accounts_of(call, job, shared)
+    if count and any(int(number) > count for number in re.findall("[0-9]{1,9}", " ".join(call.words[3:]))):
+        yield f"{name} has no account after {count}: those are passed over, where QingLong gave an empty one"
+    if call.interpreter == "bash":
+        return
+    preloaded = "task_before.py" if call.interpreter == "python3" else "task_before.js"
+    if shared.inspector.has_hook(preloaded):
+        yield f"config/{preloaded} sees only the chosen accounts of {name}; in QingLong it saw all"

@@ -3,126 +3,160 @@
 import os
 import shlex
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from functools import partial
 
 from msgspec import Struct
 
 from edgeconsole.authority.access import Caller
-from edgeconsole.cron.zones import LOCAL, canonical_zone
+from edgeconsole.cron.zones import canonical_zone
+from edgeconsole.errors import Refusal
 from edgeconsole.importers import storing
-from edgeconsole.importers.preview import Preview, Skipped
-from edgeconsole.importers.qinglong.config import ConfigFile, has_code, read_config
+from edgeconsole.importers.preview import Preview, Skipped, spell_ranges
+from edgeconsole.importers.qinglong import extras, subscriptions, variables
+from edgeconsole.importers.qinglong.config import ConfigFile, read_config
+from edgeconsole.importers.qinglong.extras import Extra
 from edgeconsole.importers.qinglong.jobs import PanelContext, convert_job, job_key
-from edgeconsole.importers.qinglong.panel import FOLDER_VARIABLES, Panel, json_column, read_panel
-from edgeconsole.importers.qinglong.scripts import copy_scripts
-from edgeconsole.importers.qinglong.variables import BUNDLE, Variable, preview_variables
+from edgeconsole.importers.qinglong.panel import Panel, read_panel
+from edgeconsole.importers.qinglong.scripts import copy_files
+from edgeconsole.qinglong import home as homes
+from edgeconsole.qinglong import libraries
+from edgeconsole.qinglong.lines import has_code
+from edgeconsole.qinglong.needs import Inspector
+from edgeconsole.qinglong.project_files import ProjectFiles
+from edgeconsole.scripts.folder import home_of
 from edgeconsole.store.database import Store
-from edgeconsole.tasks.secrets import refs, vault
 from edgeconsole.text import visible
 
 _DEFAULT_ZONE, _DEFAULT_ZONE_RULE = "Asia/Shanghai", "CST-8"
-_INSTALLERS = {0: "npm", 1: "pip", 2: "the system's package manager"}
+# Those that hold for every job. A job's own are among its notes.
+_DIFFERENCES = (
+    "a run fails if any script in it does, though `task a && task b` still goes on to b",
+    "a run that falls due while the last one is going is skipped, unless the job allowed several instances",
+    "logs are kept by edgeconsole, without the panel's start and end lines; $dir_log starts empty",
+    "scripts get this box's Python, Node and programs, which may be older than the image's",
+    "a job's shell and other programs see the panel's variables too, and none gets $ID or $log_name",
+)
 
 
 class Migration(Struct):
     path: str
-    target: str
+    home: str
     preview: Preview
-    variables: list[Variable]
-
-
-class _SystemSettings(Struct):
-    timezone: str | None = None
+    variables: list[variables.Variable]
+    # config.sh and the hooks, as they are to be written.
+    config_files: dict[str, bytes]
+    libraries: libraries.Wanted
+    extras: list[Extra]
+    differences: list[str]
 
 
 def preview_migration(
-    path: str, data: str, project: str, zone: str | None, progress: Callable[[str], None]
+    path: str, data: str, project: str, zone: str | None, has_crond: bool, progress: Callable[[str], None]
 ) -> Migration:
     """Raises ValueError if `path` is no QingLong 2 data folder or backup."""
-    target = os.path.join(data, "qinglong", project)
-    for folder in ("scripts", "config", "db"):
-        if f"{target}/".startswith(os.path.join(os.path.realpath(path), folder, "")):
+    home = home_of(data, project)
+    homes.check_path(home)
+    for folder in ("scripts", "config", "db", "deps"):
+        if f"{home}/".startswith(os.path.join(os.path.realpath(path), folder, "")):
             raise ValueError(
                 f"the data folder is inside {path}, which must not change: choose another --data"
             )
-    panel = read_panel(path, progress)
-    config = read_config(panel.config_files.get("config.sh", ""))
-    if not panel.config_files and os.path.isdir(os.path.join(target, "config")):
-        raise ValueError(
-            f"{path} holds no configuration, so the tasks of the last import would lose their hooks "
-            "and time limits: tick it when you make the backup"
-        )
-    # The panel runs shell jobs in the shell that read config.sh, so they see what it does not export too.
-    unexported = {name: value for name, value in config.settings.items() if name in panel.expanded}
-    variables, unusable = preview_variables(panel.tables["Envs"], unexported | config.exported)
-    values = {variable.name: variable.value for variable in variables if variable.bundle == BUNDLE}
-    preview = Preview("qinglong", canonical_zone(zone) if zone else _zone_of(panel))
+    with ExitStack() as cleanup:
+        panel = read_panel(path, cleanup, progress)
+        _check_fit(panel, path, home)
+        preview = Preview("qinglong", canonical_zone(zone) if zone else _zone_of(panel), home=home)
+        config = read_config(panel.config_files.get("config.sh", ""))
+        found, unusable = variables.preview_variables(panel.tables["Envs"], config.variables(panel.expanded))
+        accounts = {each.name: "&".join(each.values).count("&") + 1 for each in found if each.values}
+        config_files = _config_files(panel, config, set(accounts))
+        coming = panel.files | {name: partial(bytes, content) for name, content in config_files.items()}
+        inspector = Inspector(ProjectFiles(home, coming))
+        shared = PanelContext(inspector, project, preview.zone, has_crond, config.settings, accounts)
+        _convert_jobs(panel, shared, preview, progress)
 
-    given = {"PYTHONUNBUFFERED": "1"} | ({} if preview.zone == LOCAL else {"TZ": preview.zone})
-    given |= _folder_variables(panel, os.path.join(target, "scripts"))
-    environment = {name: value for name, value in given.items() if name not in values}
-    bundle_ref = refs.spell(project, BUNDLE) if values else None
-    shared = PanelContext(panel, target, config.settings, values, environment, bundle_ref)
-    for row in panel.tables["Crontabs"]:
-        try:
-            preview.jobs.append(convert_job(row, shared))
-        except ValueError as error:
-            preview.passed_over.add(job_key(row))
-            preview.skipped.append(Skipped(None, str(error), f"job {row.get('name') or row['id']}"))
     preview.skipped += unusable
-    preview.skipped += [_skipped(item, reason) for item, reason in _left_behind(panel, config)]
-    if not panel.scripts:
-        preview.warnings.append(
-            "the source holds no scripts: a backup has them only if they were ticked for it"
-        )
-    if not panel.config_files:
-        preview.warnings.append(
-            "the source holds no configuration, so config.sh's variables, time limit and the shared hooks "
-            "are missing: a backup has it only if it was ticked"
-        )
-    return Migration(path, target, preview, variables)
+    wanted = extras.wanted_libraries(panel, home, preview)
+    others = [
+        *subscriptions.preview_subscriptions(panel, config.settings, preview.zone),
+        *extras.applications(panel),
+        *extras.notification(panel),
+        *extras.concurrency(panel),
+    ]
+    preview.skipped += [each for each in others if isinstance(each, Skipped)]
+    preview.skipped += _left_behind(panel)
+    preview.warnings += _warnings(panel)
+    carried = [each for each in others if isinstance(each, Extra)]
+    differences = list(_differences(config, set(accounts)))
+    return Migration(path, home, preview, found, config_files, wanted, carried, differences)
 
 
 def compare(migration: Migration, store: Store | None, project: str, progress: Callable[[str], None]) -> None:
     if store:
-        _compare_variables(migration, store, project)
+        _compare_all_but_jobs(migration, store, project)
     storing.compare(migration.preview, store, project, progress)
 
 
 def migrate(migration: Migration, store: Store, caller: Caller, progress: Callable[[str], None]) -> None:
-    """Scripts go first, so that no stored task lacks them; secrets and tasks share one transaction."""
-    for name, reason in copy_scripts(migration.path, migration.target, progress).items():
-        migration.preview.skipped.append(_skipped(f"file {name}", reason))
+    """Files go first, so that no stored task lacks them. All that is stored shares one transaction."""
+    preview = migration.preview
+    homes.install(migration.home)
+    for name, reason in copy_files(migration.path, migration.home, migration.config_files, progress).items():
+        preview.skipped.append(_skipped(f"file {name}", reason))
+    libraries.save(migration.home, migration.libraries)
     with store.write():
-        _compare_variables(migration, store, caller.project)
-        for variable in migration.variables:
-            if variable.status == "new":
-                for name, value in variable.parts.items():
-                    vault.put(store, caller, name, value)
-        storing.store_jobs(migration.preview, store, caller, progress)
+        _compare_all_but_jobs(migration, store, caller.project)
+        variables.store_new(migration.variables, store, caller)
+        for extra in [each for each in migration.extras if each.status == "new"]:
+            try:
+                with store.write():
+                    extra.store(store, caller)
+            except Refusal as refusal:
+                migration.extras.remove(extra)
+                preview.skipped.append(_skipped(f"{extra.kind} {extra.name}", str(refusal)))
+        storing.store_jobs(preview, store, caller, progress)
+    subscriptions.adopt_tasks(store, caller, preview, migration.home)
 
 
-def _folder_variables(panel: Panel, scripts: str) -> dict[str, str]:
-    """If one of these were unset, it could turn `rm -r $dir_log/*` into `rm -r /*`."""
-    folders = FOLDER_VARIABLES | {"dir_scripts": scripts}
-    if "dir_scripts" in panel.expanded and shlex.quote(scripts) != scripts:
+def _check_fit(panel: Panel, path: str, home: str) -> None:
+    had_config = any(os.path.exists(f"{home}/config/{name}") for name in ("config.sh", "task_before.sh"))
+    if had_config and not panel.config_files:
         raise ValueError(
-            f"its jobs use $dir_scripts, and {scripts} needs quoting in a shell: choose another --data"
+            f"{path} holds no configuration, so the tasks of the last import would lose their time limits: "
+            "tick it when you make the backup"
         )
-    return {name: folder for name, folder in folders.items() if name in panel.expanded}
+    # Unquoted, as scripts have them, `rm -r $dir_log/*` would then remove something else.
+    used = sorted(name for name in panel.expanded if name.startswith(("dir_", "QL_DIR", "QL_DATA_DIR")))
+    if used and shlex.quote(home) != home:
+        raise ValueError(
+            f"its jobs use ${used[0]}, and {home} needs quoting in a shell: choose another --data"
+        )
 
 
-def _compare_variables(migration: Migration, store: Store, project: str) -> None:
-    """A variable that has a secret here is left alone: a renewed or removed cookie must not come back."""
-    stored: dict[tuple[str, ...], list[str]] = {}
-    for secret in vault.page(store, project, "", -1):
-        stored.setdefault(tuple(secret.name.split("/")[:2]), []).append(secret.name)
-    for variable in migration.variables:
-        if names := stored.get((variable.bundle, variable.name)):
-            here = "&".join(vault.reveal(store, project, name) for name in names)
-            variable.status = "unchanged" if here == variable.value else "kept"
-        if variable.status == "kept":
-            reason = "its secrets here differ, and were kept: change them with `edgeconsole secret set`"
-            migration.preview.skipped.append(_skipped(f"variable {variable.name}", reason))
+def _config_files(panel: Panel, config: ConfigFile, secrets: set[str]) -> dict[str, bytes]:
+    texts = {name: text for name, text in panel.config_files.items() if has_code(text)}
+    if panel.config_files:
+        texts["config.sh"] = config.without(secrets, secrets & variables.names_in_use(panel.tables["Envs"]))
+    return {f"config/{name}": text.encode(errors="surrogateescape") for name, text in texts.items()}
+
+
+def _convert_jobs(
+    panel: Panel, shared: PanelContext, preview: Preview, progress: Callable[[str], None]
+) -> None:
+    rows = [row for row in panel.tables["Crontabs"] if subscriptions.row_of_job(row) is None]
+    for count, row in enumerate(rows, 1):
+        progress(f"read the scripts of {count:,} of {len(rows):,} jobs")
+        try:
+            preview.jobs.append(convert_job(row, shared))
+        except ValueError as error:
+            preview.passed_over.add(job_key(row))
+            preview.skipped.append(_skipped(f"job {row.get('name') or row['id']}", str(error)))
+
+
+def _compare_all_but_jobs(migration: Migration, store: Store, project: str) -> None:
+    migration.preview.skipped += variables.compare(migration.variables, store, project)
+    for extra in migration.extras:
+        extra.status = "kept" if extra.is_stored(store, project) else "new"
 
 
 def _skipped(item: str, reason: str) -> Skipped:
@@ -131,10 +165,7 @@ def _skipped(item: str, reason: str) -> Skipped:
 
 
 def _zone_of(panel: Panel) -> str:
-    name = _DEFAULT_ZONE
-    for row in panel.tables["Auths"]:
-        if row.get("type") == "systemConfig" and (settings := json_column(row, "info", _SystemSettings)):
-            name = settings.timezone or name
+    name = panel.system.timezone or _DEFAULT_ZONE
     try:
         return canonical_zone(name)
     except ValueError as error:
@@ -143,38 +174,28 @@ def _zone_of(panel: Panel) -> str:
         raise ValueError(f"name the panel's zone with --tz: {error}") from None
 
 
-def _left_behind(panel: Panel, config: ConfigFile) -> Iterator[tuple[str, str]]:
-    # Never a subscription's address, which may hold a password.
-    for row in panel.tables["Subscriptions"]:
-        name = row.get("name") or row.get("alias") or row["id"]
-        yield (
-            f"subscription {name}",
-            "its scripts are copied as they are now; a task that runs git can update them",
-        )
-    for row in panel.tables["Dependences"]:
-        installer = _INSTALLERS.get(row.get("type", -1), "its package manager")
-        yield f"dependency {row.get('name')}", f"install it with {installer} if a script needs it"
-    for row in panel.tables["Apps"]:
-        if row.get("name") != "system":
-            yield (
-                f"application {row.get('name')}",
-                "QingLong 2's API is not served: see `edgeconsole token create`",
-            )
-    if any(row.get("type") == "notification" for row in panel.tables["Auths"]):
-        yield "the panel's notification settings", "set alerts up with `edgeconsole notify add`"
-    if config.unread_lines:
-        lines = ", ".join(map(str, config.unread_lines))
-        yield (
-            f"config.sh, line {lines}",
-            "only plain assignments are read: move the rest into the tasks that need it",
-        )
+def _left_behind(panel: Panel) -> Iterator[Skipped]:
     if has_code(panel.config_files.get("extra.sh", "")):
-        yield (
-            "config/extra.sh",
-            "it ran when the panel started: add a task with --on boot if it is still needed",
+        reason = (
+            "it ran when the panel started; it is copied, so add a task with --on boot if it is still needed"
         )
-    for name in ("task_before.js", "task_before.py"):
-        if has_code(panel.config_files.get(name, "")):
-            yield f"config/{name}", "the panel loaded it into each script: import it in those that need it"
-    for name, reason in panel.refused.items():
-        yield f"file {name}", reason
+        yield _skipped("config/extra.sh", reason)
+    yield from (_skipped(f"file {name}", reason) for name, reason in panel.refused.items())
+
+
+def _warnings(panel: Panel) -> Iterator[str]:
+    if not any(name.startswith("scripts/") for name in panel.files):
+        yield "the source holds no scripts: a backup has them only if they were ticked for it"
+    if not panel.config_files:
+        yield (
+            "the source holds no configuration, so config.sh's variables, time limit and the shared hooks "
+            "are missing: a backup has it only if it was ticked"
+        )
+
+
+def _differences(config: ConfigFile, secrets: set[str]) -> Iterator[str]:
+    yield from _DIFFERENCES
+    for name in sorted(secrets & {"PATH", "QL_DIR"}):
+        yield f"the panel's variable {name} is stored, but jobs keep their own: set it in config/config.sh"
+    if code := [each.line for each in config.statements if not each.name]:
+        yield f"config.sh's code (line {spell_ranges(code)}) still runs, but its values are not secrets"

@@ -2,54 +2,61 @@
 
 import os
 import re
+import tempfile
 from collections.abc import Callable
-from contextlib import closing
-from typing import Any
+from contextlib import ExitStack, closing
+from functools import partial
+from typing import IO, Any
 
 import msgspec
 
 from edgeconsole.importers.qinglong.database import DATABASE, FILES, DatabaseCopy, Row
 from edgeconsole.importers.qinglong.source import PanelFile, members, read_all
+from edgeconsole.qinglong.lines import expanded_in
+from edgeconsole.qinglong.project_files import MAX_SCRIPT_BYTES
 
 _MAX_CONFIG_BYTES = 4 << 20
 _CONFIG_FILE = re.compile(r"config/(config\.sh|extra\.sh|task_after\.sh|task_before\.(sh|js|py))")
-_SCRIPT = re.compile(r"scripts/(?!(.*/)?node_modules/).*\.(py|js|mjs|ts|sh)")
+_SCRIPT = re.compile(r"(?!.*/node_modules/).*\.(py|[cm]?js|ts|sh)")
 # What the panel keeps in config/ for itself. It writes crontab.list and the env files from its database.
 _OWN_CONFIG = re.compile(r"config/((bak|grpc)(/.*)?|crontab\.list|env\.(sh|js|py)|(auth|token)\.json)")
-# The panel gives these to every job.
-FOLDER_VARIABLES = {
-    "QL_DIR": "/ql",
-    "QL_DATA_DIR": "/ql/data",
-    "dir_root": "/ql",
-    "dir_tmp": "/ql/.tmp",
-    "dir_dep": "/ql/data/deps",
-    "dir_list_tmp": "/ql/data/log/.tmp",
-    "dir_update_log": "/ql/data/log/update",
-    "dir_preload": "/ql/shell/preload",
-    **{f"dir_{name}": f"/ql/{name}" for name in ("data", "sample", "shell", "static")},
-    **{f"dir_{name}": f"/ql/data/{name}" for name in ("config", "db", "log", "raw", "repo", "scripts")},
-}
-PANEL_FOLDER = "the panel's /ql folder, which it names"
-_PANEL_ONLY = {b"QLAPI": "QLAPI, which only the panel provides", b"/ql/": PANEL_FOLDER}
+
+
+class SystemSettings(msgspec.Struct, rename="camel"):
+    timezone: str | None = None
+    lang: str | None = None
+    cron_concurrency: int | str | None = None
+    python_mirror: str | None = None
+    node_mirror: str | None = None
+    dependence_proxy: str | None = None
 
 
 class Panel(msgspec.Struct):
     tables: dict[str, list[Row]] = {}
+    # config.sh, extra.sh and the hooks, with Unix line endings.
     config_files: dict[str, str] = {}
-    # Each name under scripts/, with what the script there needs that only the panel has.
-    scripts: dict[str, list[str]] = {}
+    # All else that is copied, as ProjectFiles takes it. A folder's name ends in a slash.
+    files: dict[str, Callable[[], bytes] | None] = {}
     refused: dict[str, str] = {}
     # The names that any shell script, hook or command expands.
     expanded: set[str] = set()
 
+    def setting(self, kind: str, shape: Any) -> Any:
+        rows = [row for row in self.tables["Auths"] if row.get("type") == kind]
+        return json_column(rows[-1], "info", shape) if rows else None
+
     @property
-    def hook_text(self) -> str:
-        return "\n".join(self.config_files.get(name, "") for name in ("task_before.sh", "task_after.sh"))
+    def system(self) -> SystemSettings:
+        return self.setting("systemConfig", SystemSettings) or SystemSettings()
 
 
-def read_panel(path: str, progress: Callable[[str], None]) -> Panel:
+def read_panel(path: str, cleanup: ExitStack, progress: Callable[[str], None]) -> Panel:
+    """Its files can be read until `cleanup` closes."""
     panel = Panel()
     old_format = False
+    # An archive can be read only in order, so its scripts wait in a file that has no name.
+    spool = None if os.path.isdir(path) else cleanup.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+    aliases = {}
     with closing(DatabaseCopy()) as database:
         for count, member in enumerate(members(path), 1):
             progress(f"read {count:,} files")
@@ -59,23 +66,18 @@ def read_panel(path: str, progress: Callable[[str], None]) -> Panel:
             elif member.open and member.name in FILES:
                 database.add(member.name, read_all(member))
             elif member.open and _CONFIG_FILE.fullmatch(member.name):
-                if member.size > _MAX_CONFIG_BYTES:
-                    raise ValueError(
-                        f"{member.name} is over {_MAX_CONFIG_BYTES >> 20} MiB, too large to import"
-                    )
-                text = b"".join(read_all(member)).decode("utf-8-sig", "replace")
-                panel.config_files[os.path.basename(member.name)] = text.replace("\r\n", "\n")
-            elif member.open and member.name.startswith("config/"):
-                if not _OWN_CONFIG.fullmatch(member.name):
-                    panel.refused[member.name] = "only scripts/ is copied: copy it too if a script reads it"
-            elif member.name.startswith("scripts/"):
-                needs = _needs_of(member, panel) if member.open and _SCRIPT.fullmatch(member.name) else ()
-                name = member.name.removeprefix("scripts/")
-                twin = (member.twin or "").removeprefix("scripts/")
-                panel.scripts[name] = panel.scripts.get(twin) or sorted(needs)
-                # An archive need not list its folders.
-                while (name := os.path.dirname(name)) and name not in panel.scripts:
-                    panel.scripts[name] = []
+                panel.config_files[os.path.basename(member.name)] = _config_text(member)
+            elif not is_copied(member.name):
+                continue
+            elif member.link or member.twin:
+                aliases[member.name] = member.twin or _target_of(member.name, member.link or "")
+            elif member.open is None:
+                panel.files[f"{member.name}/"] = None
+            else:
+                read = _reader(member, spool) if _SCRIPT.fullmatch(member.name) else None
+                panel.files[member.name] = read
+                if read and member.name.endswith(".sh"):
+                    panel.expanded |= expanded_in(read().decode(errors="replace"))
 
         if DATABASE not in database.files:
             fix = (
@@ -85,27 +87,28 @@ def read_panel(path: str, progress: Callable[[str], None]) -> Panel:
             )
             raise ValueError(f"{path} holds no {DATABASE}: {fix}")
         panel.tables = database.read_tables()
+    for name, target in aliases.items():
+        panel.files[name if target in panel.files else f"{name}/"] = panel.files.get(target)
     for row in panel.tables["Crontabs"]:
         panel.expanded |= expanded_in(
             f"{row.get('command')} {row.get('task_before')} {row.get('task_after')}"
         )
-    panel.expanded |= expanded_in(panel.hook_text)
+    for name in ("config.sh", "task_before.sh", "task_after.sh"):
+        panel.expanded |= expanded_in(panel.config_files.get(name, ""))
     return panel
 
 
-def expanded_in(shell: str) -> set[str]:
-    return set(re.findall(r"\$\{?(\w+)", re.sub(r"(?m)^[ \t]*#.*", "", shell), re.ASCII))
-
-
-def leads_to_panel(names: set[str]) -> bool:
-    """Whether any names a folder that stays under /ql. Only the scripts are copied."""
-    return any(name in FOLDER_VARIABLES and name != "dir_scripts" for name in names)
+def is_copied(name: str) -> bool:
+    """Whether it is copied as it is."""
+    is_special = _OWN_CONFIG.fullmatch(name) or _CONFIG_FILE.fullmatch(name)
+    return name.startswith(("scripts/", "deps/", "config/")) and not is_special
 
 
 def link_fault(name: str, link: str | None) -> str | None:
-    if link is None or os.path.normpath(os.path.join(os.path.dirname(name), link)).startswith("scripts/"):
+    top = name.partition("/")[0]
+    if link is None or _target_of(name, link).startswith(f"{top}/"):
         return None
-    return f"it links to {link}, outside the scripts folder"
+    return f"it links to {link}, outside the {top} folder"
 
 
 def json_column(row: Row, column: str, shape: Any) -> Any:
@@ -116,13 +119,28 @@ def json_column(row: Row, column: str, shape: Any) -> Any:
         raise ValueError(f"its {column} column is damaged") from None
 
 
-def _needs_of(script: PanelFile, panel: Panel) -> set[str]:
-    needs = set()
-    for chunk in read_all(script):
-        needs |= {need for sign, need in _PANEL_ONLY.items() if sign in chunk}
-        if script.name.endswith(".sh"):
-            names = expanded_in(chunk.decode(errors="replace"))
-            panel.expanded |= names
-            if leads_to_panel(names):
-                needs.add(PANEL_FOLDER)
-    return needs
+def text_column(row: Row, column: str) -> str:
+    return str(row.get(column) or "").replace("\r\n", "\n").strip()
+
+
+def _target_of(name: str, link: str) -> str:
+    return os.path.normpath(os.path.join(os.path.dirname(name), link))
+
+
+def _config_text(member: PanelFile) -> str:
+    if member.size > _MAX_CONFIG_BYTES:
+        raise ValueError(f"{member.name} is over {_MAX_CONFIG_BYTES >> 20} MiB, too large to import")
+    return b"".join(read_all(member)).decode("utf-8-sig", "surrogateescape").replace("\r\n", "\n")
+
+
+def _reader(member: PanelFile, spool: IO[bytes] | None) -> Callable[[], bytes]:
+    def read() -> bytes:
+        # Too large to be checked, which its length alone says.
+        return bytes(MAX_SCRIPT_BYTES + 1) if member.size > MAX_SCRIPT_BYTES else b"".join(read_all(member))
+
+    if spool is None or member.size > MAX_SCRIPT_BYTES:
+        return read
+    start = spool.tell()
+    spool.write(read())
+    spool.flush()
+    return partial(os.pread, spool.fileno(), member.size, start)

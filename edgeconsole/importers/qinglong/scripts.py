@@ -1,15 +1,16 @@
-"""Copying QingLong's scripts and hook files into a folder of ours."""
+"""Copying QingLong's scripts, shared helpers and configuration into the project's home."""
 
 import os
-from codecs import BOM_UTF8
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import partial
 from io import BytesIO
+from itertools import chain
 
-from edgeconsole.importers.qinglong.panel import link_fault
+from edgeconsole.importers.qinglong.panel import is_copied, link_fault
 from edgeconsole.importers.qinglong.source import PanelFile, members, read_all
+from edgeconsole.qinglong.home import make_folders
 from edgeconsole.store import files, scratch
 
-_HOOK_FILES = ("config/task_before.sh", "config/task_after.sh")
 _BATCH_FILES = 2000
 
 
@@ -48,27 +49,31 @@ class _Batch:
         self._drafts.clear()
 
 
-def copy_scripts(path: str, target: str, progress: Callable[[str], None]) -> dict[str, str]:
+def copy_files(
+    path: str, target: str, made: dict[str, bytes], progress: Callable[[str], None]
+) -> dict[str, str]:
     """Adds what is missing, and returns the names that were not copied with the reason for each.
 
     A file that is already there stays, since scripts keep state beside themselves and owners edit them.
+    `made` has the files that are not copied as they are.
     """
     target = os.path.realpath(target)
-    _make_folders(os.path.join(target, "scripts"))
+    written = [
+        PanelFile(name, len(content), open=partial(BytesIO, content)) for name, content in made.items()
+    ]
+    copied = (member for member in members(path) if is_copied(member.name))
     with scratch.folder(target, "import") as drafts_folder:
-        left = _copy(path, target, _Batch(target, drafts_folder), progress)
+        left = _copy(chain(written, copied), target, _Batch(target, drafts_folder), progress)
     os.sync()
     return left
 
 
-def _copy(path: str, target: str, batch: _Batch, progress: Callable[[str], None]) -> dict[str, str]:
+def _copy(
+    wanted: Iterable[PanelFile], target: str, batch: _Batch, progress: Callable[[str], None]
+) -> dict[str, str]:
     left, links = {}, []
-    for count, member in enumerate(members(path), 1):
+    for count, member in enumerate(wanted, 1):
         progress(f"copied {count:,} files")
-        if member.name in _HOOK_FILES and member.open:
-            member = _with_unix_lines(member)
-        elif not member.name.startswith("scripts/"):
-            continue
         if member.fault or link_fault(member.name, member.link):
             continue
         if member.link is not None:
@@ -83,15 +88,11 @@ def _copy(path: str, target: str, batch: _Batch, progress: Callable[[str], None]
             left[member.name] = reason
     for member in links:
         link = os.path.join(target, member.name)
-        if member.name not in left and not _is_inside(link, target):
+        top = member.name.partition("/")[0]
+        if member.name not in left and not _is_inside(link, os.path.join(target, top)):
             os.unlink(link)
-            left[member.name] = "it links out of the scripts folder"
+            left[member.name] = f"it links out of the {top} folder"
     return left
-
-
-def _with_unix_lines(member: PanelFile) -> PanelFile:
-    content = b"".join(read_all(member)).removeprefix(BOM_UTF8).replace(b"\r\n", b"\n")
-    return member._replace(size=len(content), open=lambda: BytesIO(content))
 
 
 def _place(member: PanelFile, target: str, batch: _Batch) -> str | None:
@@ -105,7 +106,7 @@ def _place(member: PanelFile, target: str, batch: _Batch) -> str | None:
             return "the copy that is already here differs, and was kept"
         return None
     try:
-        _make_folders(folder)
+        make_folders(folder)
     except (FileExistsError, NotADirectoryError):
         return "a file is in the place of its folder"
     if member.link is not None:
@@ -117,24 +118,10 @@ def _place(member: PanelFile, target: str, batch: _Batch) -> str | None:
             return f"it is another name of {member.twin}, which is no file in the backup"
         os.link(twin, destination)
     elif member.open is None:
-        _make_folders(destination)
+        make_folders(destination)
     else:
         batch.add(member, destination)
     return None
-
-
-def _make_folders(path: str) -> None:
-    missing = []
-    while not os.path.isdir(path):
-        missing.append(path)
-        path = os.path.dirname(path)
-    for folder in reversed(missing):
-        os.mkdir(folder, 0o700)
-        descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
-        try:
-            files.give_to_owner(descriptor, path)
-        finally:
-            os.close(descriptor)
 
 
 def _same_content(member: PanelFile, path: str) -> bool:

@@ -13,7 +13,7 @@ MAX_BYTES = 2 << 30
 MAX_FILES = 500_000
 # Far more than any tar program pads an archive with.
 _MAX_PADDING_BYTES = 8 << 20
-_FOLDERS = ("db", "config", "scripts")
+_FOLDERS = ("db", "config", "scripts", "deps")
 _DAMAGE = (tarfile.TarError, EOFError, zlib.error, gzip.BadGzipFile)
 
 
@@ -122,7 +122,7 @@ def _archived(name: str, archive: tarfile.TarFile, info: tarfile.TarInfo) -> Pan
     if info.islnk():
         # Going back for its content would unpack the archive from the start, once for each such link.
         twin = _name_in_data(info.linkname) or ""
-        if twin.startswith("scripts/"):
+        if twin.startswith(("scripts/", "deps/")):
             return PanelFile(name, twin=twin)
         return PanelFile(name, fault=f"it links to {info.linkname}, outside the scripts folder")
     return PanelFile(name, fault=None if info.isdir() else "it is not a plain file")

@@ -24,6 +24,11 @@ _task_usage() {
 	exit 2
 }
 
+_task_add_to_path() {
+	eval "_task_value=\${$1-}"
+	case :$_task_value: in *":$2:"*) ;; *) export "$1=${_task_value:+$_task_value:}$2" ;; esac
+}
+
 _task_program_for() {
 	case $1 in
 	*.js | *.mjs) _task_program=node ;;
@@ -234,15 +239,13 @@ export QL_DIR
 # The trap makes this shell wait for the script, and keep the lock, when both are told to stop.
 trap 'exit 143' TERM INT HUP
 
-case :$PATH: in *":$QL_DIR/bin:"*) ;; *) PATH=$QL_DIR/bin:$PATH ;; esac
-if [ -z "${_task_has_libraries-}" ]; then
-	export _task_has_libraries=true
-	_task_libraries=$dir_data/dep_cache
-	export PATH="$PATH:$_task_libraries/node/node_modules/.bin:$_task_libraries/python3/bin"
-	export PYTHONPATH="${PYTHONPATH:+$PYTHONPATH:}$_task_libraries/python3"
-	export NODE_PATH="${NODE_PATH:+$NODE_PATH:}$_task_libraries/node/node_modules:$dir_dep"
-fi
 _task_source "$file_config_user" "$@"
+_task_add_to_path PATH "$QL_DIR/bin"
+_task_add_to_path PATH "$dir_data/dep_cache/node/node_modules/.bin"
+_task_add_to_path PATH "$dir_data/dep_cache/python3/bin"
+_task_add_to_path PYTHONPATH "$dir_data/dep_cache/python3"
+_task_add_to_path NODE_PATH "$dir_data/dep_cache/node/node_modules"
+_task_add_to_path NODE_PATH "$dir_dep"
 
 _task_limit=${CommandTimeoutTime-} _task_limit_of_job=${EDGECONSOLE_TASK_LIMIT-}
 unset EDGECONSOLE_TASK_LIMIT
@@ -278,7 +281,12 @@ case $_task_program in
 	[ "$_task_mode" != plain ] || _task_wait_at_random "$1"
 	_task_hold_scripts
 	_task_enter_folder
-	_task_run
+	if [ -f "$file_task_after" ] || [ -n "${task_after-}" ]; then
+		# The after hooks see neither the before hooks' exports nor the choice of accounts.
+		(trap : TERM INT HUP && _task_run)
+	else
+		_task_run
+	fi
 	_task_finish $? 0
 	;;
 esac
