@@ -18,7 +18,7 @@ _RUNTIME = {
 }
 PYTHON_LIBRARIES = "dep_cache/python3"
 NODE_LIBRARIES = "dep_cache/node/node_modules"
-_FOLDERS = ("scripts", "config", "deps", "log/.tmp", "ql/.tmp", "ql/bin", "ql/shell/preload")
+_FOLDERS = ("scripts", "config", "deps", "log/.tmp", "ql/.tmp", "ql/bin", "ql/shell/preload", NODE_LIBRARIES)
 _LINKS = {
     "ql/data": "..",
     "ql/shell/task.sh": "../bin/task",

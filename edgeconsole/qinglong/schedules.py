@@ -33,6 +33,9 @@ def node_schedule(text: str) -> list[str]:
     if len(months) == 1:
         days = [each for each in days if each == "L" or int(each) <= _MONTH_LENGTHS[int(months[0]) - 1]]
 
+    if nth and "L" in days:
+        raise ValueError("the day field cannot be L while the weekday field has #: use one of the two")
+
     is_any_weekday = len(weekdays) == 8
     if weekday not in ("*", "?") and not re.fullmatch(r"[^*/]*[^*/7]", weekday):
         # A range that ends at 7 takes in Sunday, even if its step passes over it.
@@ -47,7 +50,7 @@ def node_schedule(text: str) -> list[str]:
             rule = (day.replace("*", "1-31"), weekday)
         if nth and rule[0] not in ("*", "?"):
             # The week of the month narrows the days too.
-            in_week = [each for each in days if each != "L" and str((int(each) + 6) // 7) == nth]
+            in_week = [each for each in days if str((int(each) + 6) // 7) == nth]
             rule = (",".join(dict.fromkeys(in_week)) or "*", rule[1])
         rules.setdefault(rule, []).append(number)
 

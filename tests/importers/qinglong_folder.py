@@ -16,8 +16,11 @@ CREATE TABLE Envs (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT, value TEXT, 
 CREATE TABLE Apps (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT UNIQUE, scopes JSON, client_id TEXT,
     client_secret TEXT, tokens JSON, {STAMPS});
 CREATE TABLE Subscriptions (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT, alias TEXT UNIQUE, type TEXT,
-    url TEXT, schedule TEXT, pull_option JSON, {STAMPS});
-CREATE TABLE Dependences (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT, type NUMBER, {STAMPS});
+    url TEXT, schedule TEXT, schedule_type TEXT, interval_schedule JSON, pull_type TEXT, pull_option JSON,
+    whitelist TEXT, blacklist TEXT, dependences TEXT, extensions TEXT, branch TEXT, proxy TEXT,
+    sub_before TEXT, sub_after TEXT, is_disabled NUMBER, autoAddCron NUMBER, autoDelCron NUMBER, {STAMPS});
+CREATE TABLE Dependences (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT, type NUMBER, status NUMBER,
+    {STAMPS});
 CREATE TABLE Auths (id INTEGER PRIMARY KEY AUTOINCREMENT, ip TEXT, type TEXT, info JSON, {STAMPS});
 """
 

@@ -1,10 +1,11 @@
+import os
 import shutil
 
 import pytest
 
 from edgeconsole.importers.qinglong.config import read_config
 from edgeconsole.tasks.definitions import editing
-from edgeconsole.tasks.secrets import vault
+from edgeconsole.tasks.secrets import accounts, vault
 from tests.importers.conftest import files_under
 
 
@@ -23,13 +24,24 @@ def busy_panel(panel):
     panel.variable("not a name", "hunter2")
     panel.add("Subscriptions", name="Shop scripts", url="https://me:hunter2@example.org/shop.git")
     panel.add("Apps", name="system", client_secret="hunter2")
-    panel.add("Apps", name="phone", client_secret="hunter2")
+    panel.add("Apps", name="phone", client_id="Ab_1", client_secret="hunter2")
+    panel.add(
+        "Auths",
+        type="notification",
+        info={"type": "gotify", "gotifyUrl": "http://127.0.0.1:9/", "gotifyToken": "hunter2"},
+    )
+    panel.add("Dependences", name="jq", type=2)
     panel.add("Dependences", name="requests", type=1)
-    panel.write("config/config.sh", "export KEY=hunter2-key\nsource /etc/hunter2\n")
+    panel.write(
+        "config/config.sh",
+        "export KEY=hunter2-key # was hunter2-old\n# export OLD=hunter2\nCpuWarn=80 # hunter2\n",
+    )
     panel.write("config/task_before.js", "// Runs before each script")
-    panel.write("config/task_before.py", "import proxy")
+    panel.write("config/task_before.py", "import os")
     panel.write("config/crontab.list", "0 9 * * * task api.py")
-    panel.write("config/accounts.toml", "key = 'hunter2'")
+    panel.write("config/auth.json", "hunter2")
+    panel.write("config/accounts.toml", "shop = 1")
+    panel.write("config/extra.sh", "apk add jq")
     return panel
 
 
@@ -45,13 +57,15 @@ def test_the_preview_says_what_each_task_lacks_and_what_is_left_behind(owner, bu
     assert [each["item"] for each in report["skipped"]] == [
         "job Tidy logs",
         "variable not a name",
-        "subscription Shop scripts",
-        "dependency requests",
-        "application phone",
-        "config.sh, line 2",
-        "config/task_before.py",
-        "file config/accounts.toml",
+        "dependency jq",
+        "config/extra.sh",
     ]
+    assert [(each["kind"], each["name"]) for each in report["also"]] == [
+        ("subscription", "shop-scripts"),
+        ("application", "phone"),
+        ("alert", "notify-gotify"),
+    ]
+    assert report["libraries"] == [{"installer": "pip", "name": "requests", "installed": False}]
     assert not owner.data.exists()
 
 
@@ -72,16 +86,24 @@ def test_apply_stores_everything_once_and_leaves_the_source_alone(owner, busy_pa
 
     assert owner.json("import", "qinglong", source, "--apply") == preview
 
-    assert owner.enabled() == dict.fromkeys(["sign", "panel-api", "lost", "exotic"], False)
+    disabled = ["sign", "panel-api", "lost", "exotic", "subscription-shop-scripts"]
+    assert owner.enabled() == dict.fromkeys(disabled, False) | {"notify-gotify": True}
     store = owner.store()
     assert [
-        (secret.name.split("/")[:2], vault.reveal(store, "default", secret.name))
-        for secret in vault.page(store, "default", "", -1)
+        (part.id, part.remark, part.enabled, vault.reveal(store, "default", part.name))
+        for name in ("COOKIE", "KEY")
+        for part in accounts.of_variable(store, "default", f"qinglong/{name}")
     ] == [
-        (["qinglong-disabled", "COOKIE"], "hunter2-old"),
-        (["qinglong", "COOKIE"], "hunter2-ana"),
-        (["qinglong", "COOKIE"], "hunter2-ben"),
-        (["qinglong", "KEY"], "hunter2-key"),
+        (1, "Ana's phone", True, "hunter2-ana"),
+        (2, "", True, "hunter2-ben"),
+        (3, "", False, "hunter2-old"),
+        (4, "", True, "hunter2-key"),
+    ]
+    assert sorted(os.listdir(owner.data / "qinglong/default/config")) == [
+        "accounts.toml",
+        "config.sh",
+        "extra.sh",
+        "task_before.py",
     ]
     assert (owner.data / "qinglong/default/scripts/shop/sign.py").read_text() == "print('signed')"
     stored = owner.stored()
@@ -96,7 +118,7 @@ def test_a_backup_without_the_configuration_is_pointed_out_and_strips_no_importe
     assert "no configuration" not in owner.run("import", "qinglong", panel.folder, "--apply").err
     shutil.rmtree(panel.folder / "config")
 
-    assert "would lose their hooks" in owner.refusal("import", "qinglong", panel.backup(), "--apply")
+    assert "would lose their time limits" in owner.refusal("import", "qinglong", panel.backup(), "--apply")
     assert "no configuration" in owner.run("--project", "new", "import", "qinglong", panel.backup()).err
 
 
@@ -114,7 +136,7 @@ def test_a_job_keeps_its_name_labels_overlap_and_disabled_state(owner, busy_pane
     sign = editing.get(owner.store(), "default", "sign").definition
     assert (sign.name, sign.labels["label-2"], sign.spec.config["overlap"]) == ("每日签到", "每日", "allow")
     scheduled = {task["taskId"] for task in owner.json("task", "list") if task.get("nextRunAtMs")}
-    assert scheduled == {"sign", "lost", "exotic"}
+    assert scheduled == {"sign", "lost", "exotic", "subscription-shop-scripts"}
 
 
 @pytest.mark.parametrize(
@@ -125,6 +147,7 @@ def test_a_job_keeps_its_name_labels_overlap_and_disabled_state(owner, busy_pane
         ("30 0 8 ? * mon", [], ["30 0 8 ? * mon"]),
         ("0 0 8 */2 * 1", [], ["0 0 8 1-31/2 * 1"]),
         ("/5 * * * *", [], ["*/5 * * * *"]),
+        ("0 0 8 15 * 1-7", [], ["0 0 8 15 * *"]),
         ("@once", [], []),
         (None, [], []),
     ],
@@ -134,6 +157,45 @@ def test_schedules_are_read_by_the_scheduler_that_ran_them(owner, panel, schedul
 
     assert owner.json("import", "qinglong", panel.folder, "--apply")["tasks"][0]["schedules"] == stored
     assert len(editing.get(owner.store(), "default", "job").triggers) == len(stored)
+
+
+def test_where_the_two_images_differ_the_preview_offers_the_choice(owner, panel):
+    panel.job("job", "date", "0 1/4 * * *")
+    panel.job("alike", "date", "0 */4 * * *")
+
+    differs, alike = owner.json("import", "qinglong", panel.folder)["tasks"]
+    debian, _ = owner.json("import", "qinglong", panel.folder, "--image", "Debian")["tasks"]
+
+    assert (differs["cron"], "--image debian" in differs["notes"][-1]) == ("0 1 * * *", True)
+    assert (debian["cron"], debian["notes"], alike["notes"]) == ("0 1/4 * * *", [], [])
+
+
+@pytest.mark.parametrize(
+    ("command", "columns", "note"),
+    [
+        ("task a.py x -- y", {}, "words after -- are dropped"),
+        ("task python3 a.py", {}, "gets the panel's variables"),
+        ("task a.py desi A 2", {}, "no account after 1"),
+        ("task a.js conc A", {}, "sees only the chosen accounts"),
+        ("task a.sh", {"task_after": "date"}, "exits early"),
+        ("task -m 5 a.sh", {}, "no time limit"),
+        ("task a.py", {"task_before": "# first\ndate"}, "a comment hid"),
+        ("task a.py", {"work_dir": "gone"}, "gone is missing"),
+        ("task a.js", {}, "waits up to 9 s"),
+        ("task $NAME.py", {}, "known only when it runs"),
+    ],
+)
+def test_each_difference_that_stays_gets_a_note(owner, panel, command, columns, note):
+    for name, text in {"a.py": "", "a.js": "", "a.sh": "exit 1"}.items():
+        panel.write(f"scripts/{name}", text)
+    panel.write("config/config.sh", "RandomDelay=9")
+    panel.write("config/task_before.js", "process.env.B = 1")
+    panel.variable("A", "1")
+    panel.job("job", command, **columns)
+
+    (task,) = owner.json("import", "qinglong", panel.folder)["tasks"]
+
+    assert (task["ready"], [note in each for each in task["notes"]]) == (True, [True])
 
 
 def test_a_schedule_that_is_never_due_is_named_and_the_job_kept(owner, panel):
@@ -231,8 +293,8 @@ def test_a_write_that_the_panel_never_committed_is_not_read(owner, panel):
 def test_config_sh_gives_only_literal_unconditional_assignments():
     config = read_config(
         'A="x y" # note\nexport B=\'$HOME\'\nexport C="$HOME"\nif true; then\nexport D=1\nfi\n'
-        'export E="a\nb"\nexport F=caf\ufffd\n'
+        'export E="a\nb"\nexport F=caf\udce9\n'
     )
 
-    assert (config.settings["A"], config.exported) == ("x y", {"B": "$HOME", "E": "a\nb"})
-    assert config.unread_lines == [3, 4, 5, 6, 9]
+    assert config.variables({"A"}) == {"A": "x y", "B": "$HOME", "E": "a\nb"}
+    assert [each.line for each in config.statements if not each.name] == [3, 4, 5, 6, 9]

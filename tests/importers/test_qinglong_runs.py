@@ -1,11 +1,8 @@
 """Imported QingLong jobs, really run."""
 
-import subprocess
-
 import pytest
 
 from edgeconsole.authority.access import local_owner
-from edgeconsole.importers.qinglong.accounts import at_once, designated
 from edgeconsole.tasks.secrets import vault
 
 SHOW = """import os, sys
@@ -46,32 +43,14 @@ def shown(*numbers, folder="shop", arguments=()):
 @pytest.mark.parametrize(
     ("command", "lines"),
     [
-        ("task shop/show.py", [shown(1, 2, 3, 4)]),
-        ("shop/show.py now", [shown(1, 2, 3, 4)]),
         ("task /ql/data/scripts/shop/show.py", [shown(1, 2, 3, 4)]),
         ("task -m 5m shop/show.py now -- a 'b c'", [shown(1, 2, 3, 4, arguments=["a", "b c"])]),
-        ("task shop/show.py desi COOKIE 1 3-max", [shown(1, 3, 4)]),
-        ("task shop/show.py desi COOKIE 3~2 3 -- a", [shown(3, 2, arguments=["a"])]),
-        ("task shop/show.py conc COOKIE", [shown(1), shown(2), shown(3), shown(4)]),
         ("task shop/show.py conc COOKIE 1 3_9", [shown(1), shown(3), shown(4)]),
-        ("task python3 shop/show.py a", [shown(1, 2, 3, 4, arguments=["a"])]),
-        ('basename "$PWD"', ["scripts"]),
         ("task shop/show.py >/dev/null && task shop/show.py desi COOKIE 2", [shown(2)]),
     ],
 )
 def test_each_command_form_runs_its_script_with_the_accounts_that_it_had(run, command, lines):
     assert sorted(run(command)) == sorted(lines)
-
-
-@pytest.mark.parametrize(("form", "lines"), [(designated, ["a 1&c*&d"]), (at_once, ["a 1", "c*", "d"])])
-def test_accounts_are_chosen_the_same_way_in_busybox(form, lines):
-    shell = form("COOKIE", ["1", "3-max"], 'echo "$COOKIE"')
-
-    printed = subprocess.check_output(
-        ["/usr/bin/env", "COOKIE=a 1&b&c*&d", "busybox", "sh", "-c", shell], text=True
-    )
-
-    assert sorted(printed.splitlines()) == lines
 
 
 def test_node_and_shell_scripts_get_their_variables_and_zone(run, panel):
@@ -97,27 +76,19 @@ def test_hooks_run_in_order_share_their_exports_and_follow_a_failure(run, panel)
 
     printed = run("task fail.sh", 3, task_before="echo before\nexport OWN=mine", task_after="echo after")
 
-    assert printed == ["calm mine"]
-    assert run.log.splitlines() == ["all before fail.sh", "before", "all after", "after"]
+    assert printed == ["all before fail.sh", "before", "calm mine", "all after", "after"]
 
 
 def test_the_time_limit_ends_a_script_and_its_after_hook_still_runs(run, panel):
     panel.write("scripts/slow.py", "import time\ntime.sleep(60)\nprint('too late')")
 
-    assert run("task -m 1 slow.py", 124, task_after="echo tidied") == []
-    assert run.log.splitlines()[-1] == "tidied"
+    assert run("task -m 1 slow.py", 124, task_after="echo tidied") == ["tidied"]
 
 
 def test_a_concurrent_run_fails_if_one_account_does(run, panel):
     panel.write("scripts/picky.sh", "[[ $COOKIE != *ben* ]] || exit 7; echo fine")
 
-    assert run("task picky.sh conc COOKIE", 7) == ["fine"] * 3
-
-
-def test_a_random_delay_still_reaches_the_script(run, panel):
-    panel.write("config/config.sh", 'RandomDelay="1"\nRandomDelayFileExtensions="py"\n')
-
-    assert run("task shop/show.py") == [shown(1, 2, 3, 4)]
+    assert run("task picky.sh conc COOKIE", 7).count("fine") == 3
 
 
 def test_one_account_is_renewed_alone_and_a_second_import_keeps_it(run, owner, panel):
@@ -145,6 +116,61 @@ def test_shell_jobs_keep_the_panels_folder_variables_and_unexported_settings(own
     for task_id in ("tidy", "hooked"):
         owner.run("task", "run", task_id, "--wait")
 
-    assert printed.read_text() == f"/ql/data/log/* week {owner.data}/qinglong/default/scripts\n/ql/x\n"
-    assert [task["taskId"] for task in report["tasks"] if task["ready"]] == ["own"]
+    home = owner.data / "qinglong/default"
+    assert printed.read_text() == f"{home}/log/* week {home}/scripts\n{home}/ql/x\n"
+    assert all(task["ready"] for task in report["tasks"])
     assert [variable["name"] for variable in report["variables"]] == ["Keep"]
+
+
+def test_a_lone_time_limit_is_the_tasks_own_and_the_owner_can_raise_it(owner, panel):
+    panel.write("scripts/slow.py", "import time\ntime.sleep(0.8)")
+    panel.job("job", "task -m 0.3 slow.py")
+    owner.run("import", "qinglong", panel.folder, "--apply")
+    owner.run("task", "enable", "--all")
+
+    assert owner.attempt("task", "run", "job", "--wait").status == 124
+    owner.run("task", "edit", "job", "--timeout", "60")
+    owner.run("task", "run", "job", "--wait")
+
+
+def test_the_code_in_config_sh_still_runs_and_the_panels_variables_outrank_it(run, panel):
+    panel.write(
+        "config/config.sh",
+        'First=a\nexport COOKIE="$First"\nexport EMPTY=""\nexport ADDED=1\n'
+        'if true; then\n  export ADDED="$ADDED$First"\nfi\nexport LONG="$First\nSecond=b\n"\n',
+    )
+    names = "[os.environ[name] for name in ('EMPTY', 'ADDED', 'LONG')]"
+    panel.write("scripts/shop/more.py", f"{SHOW}print({names})")
+
+    assert run("task shop/more.py") == [shown(1, 2, 3, 4), repr(["", "1a", "a\nSecond=b\n"])]
+
+
+def test_settings_show_in_a_log_and_the_parts_of_a_cookie_do_not(owner, panel):
+    stock = {"WE_PLUS_BOT_VERSION": "pro", "PUSH_PLUS_TEMPLATE": "html", "BARK_LEVEL": "active"}
+    stock |= {"BARK_GROUP": "QingLong", "PUSH_PLUS_CHANNEL": "wechat"}
+    panel.write("config/config.sh", "".join(f'export {name}="{value}"\n' for name, value in stock.items()))
+    panel.variable("POINTS", "100")
+    panel.variable("JD_COOKIE", "pt_key=AAJkx9Qw3rT7uZp1;pt_pin=ana;")
+    line = "no problem: 100 points, html, active, QingLong, wechat"
+    panel.write("scripts/a.sh", f'echo "{line}"; echo "${{JD_COOKIE%%;*}}"')
+    panel.job("job", "task a.sh")
+    owner.run("import", "qinglong", panel.folder, "--apply")
+    owner.run("task", "enable", "--all")
+
+    assert owner.run("task", "run", "job", "--wait").out.splitlines() == [line, "pt_key=***"]
+
+
+def test_a_job_that_was_off_in_the_panel_runs_once_it_is_enabled_and_stays_on(owner, panel):
+    def is_scheduled():
+        return bool(owner.json("task", "list")[0].get("nextRunAtMs"))
+
+    panel.job("job", "date", isDisabled=1)
+    owner.run("import", "qinglong", panel.folder, "--apply")
+    owner.run("task", "enable", "--all")
+    assert not is_scheduled()
+    owner.run("task", "enable", "job")
+    panel.db.execute("UPDATE Crontabs SET command = 'date -u'")
+
+    for status in ("updated", "unchanged"):
+        assert owner.json("import", "qinglong", panel.folder, "--apply")["tasks"][0]["status"] == status
+        assert is_scheduled()

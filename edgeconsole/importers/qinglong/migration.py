@@ -115,7 +115,7 @@ def migrate(migration: Migration, store: Store, caller: Caller, progress: Callab
                 migration.extras.remove(extra)
                 preview.skipped.append(_skipped(f"{extra.kind} {extra.name}", str(refusal)))
         storing.store_jobs(preview, store, caller, progress)
-    subscriptions.adopt_tasks(store, caller, preview, migration.home)
+        subscriptions.adopt_tasks(store, caller, preview, migration.home)
 
 
 def _check_fit(panel: Panel, path: str, home: str) -> None:

@@ -151,7 +151,7 @@ def _parts(path: str, rows: list[Row]) -> list[Part]:
 
 
 def _part(secret: str, row: Row) -> Part:
-    labels = []
+    labels: list[Any] = []
     with suppress(ValueError):
         labels = json_column(row, "labels", list[Any]) or []
     labels = [text for label in labels if (text := one_line(str(label), accounts.MAX_LABEL_BYTES))]

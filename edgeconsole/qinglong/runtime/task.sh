@@ -114,6 +114,10 @@ _task_source() {
 	[ ! -f "$_task_sourced" ] || . "$_task_sourced"
 }
 
+_task_has_after_hooks() {
+	[ -f "$file_task_after" ] || [ -n "${task_after-}" ]
+}
+
 # In a shell of their own, so that an `exit` in a hook cannot hide the script's failure.
 _task_run_after_hooks() (
 	exec 9<&-
@@ -207,8 +211,10 @@ _task_run() {
 # Takes the script's status, and the one that QingLong would give. See share.sh for what becomes of a failure.
 _task_finish() {
 	set +eu
-	[ ! -f "$file_task_after" ] && [ -z "${task_after-}" ] || _task_run_after_hooks
-	[ "$1" != 0 ] && [ -z "${_task_is_outermost-}" ] || exit "$1"
+	! _task_has_after_hooks || _task_run_after_hooks
+	if [ "$1" = 0 ] || [ -n "${_task_is_outermost-}" ]; then
+		exit "$1"
+	fi
 	echo "task: $_task_script failed with exit code $1" >&2
 	echo "$1" >>"$_task_failures" || exit "$1"
 	exit "$2"
@@ -281,7 +287,7 @@ case $_task_program in
 	[ "$_task_mode" != plain ] || _task_wait_at_random "$1"
 	_task_hold_scripts
 	_task_enter_folder
-	if [ -f "$file_task_after" ] || [ -n "${task_after-}" ]; then
+	if _task_has_after_hooks; then
 		# The after hooks see neither the before hooks' exports nor the choice of accounts.
 		(trap : TERM INT HUP && _task_run)
 	else
