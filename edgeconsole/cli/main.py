@@ -23,6 +23,7 @@ COMMANDS = {
     "schedule": "show when a cron expression is next due",
     "emit": "raise an event, which starts the tasks that wait for it",
     "import": "bring in a crontab or a QingLong 2 data folder",
+    "deps": "install the Python and Node libraries that scripts need",
     "notify": "send a message when a task fails or an order waits",
     "approve": "answer a request from the console",
     "token": "make, list and revoke tokens for the console and the APIs",
@@ -71,6 +72,8 @@ def _register(name: str, parser: options.Parser, subcommand: str | None) -> None
             from edgeconsole.cli.emit import register
         case "import":
             from edgeconsole.cli.importing import register
+        case "deps":
+            from edgeconsole.cli.deps import register
         case "notify":
             from edgeconsole.cli.notify import register
         case "approve":
