@@ -56,10 +56,11 @@ async function request(path, body, signal) {
 // A wrapped row is indented past any real one, so that padding cannot pass for a line of its own.
 function requestText(summary) {
   const style = "white-space: break-spaces; overflow-wrap: anywhere; padding-left: 8ch; text-indent: -8ch";
+  const marked = (line) => (/^[+-] /.test(line) ? E("strong", [line]) : line);
   return E(
     "div",
     { class: "edgeconsole-request", style: "display: block; font-family: monospace; margin-bottom: 1em" },
-    summary.split("\n").map((line) => E("div", { style }, [line])),
+    summary.split("\n").map((line) => E("div", { style }, [marked(line)])),
   );
 }
 
