@@ -10,6 +10,7 @@ CREATE TABLE secret_details (
     pinned INTEGER NOT NULL DEFAULT 0,
     labels TEXT NOT NULL DEFAULT '[]',
     created_at_ms INTEGER NOT NULL,
+    value_bytes INTEGER NOT NULL, -- of the current version
     PRIMARY KEY (project, name)
 ) STRICT, WITHOUT ROWID;
 -- An id is never given twice, or a tool that kept one would overwrite somebody else's account.
@@ -25,8 +26,10 @@ CREATE TABLE apps (
     created_at_ms INTEGER NOT NULL
 ) STRICT, WITHOUT ROWID;
 
-INSERT INTO secret_details (project, name, created_at_ms)
-    SELECT project, name, min(created_at_ms) FROM secrets GROUP BY project, name;
+INSERT INTO secret_details (project, name, created_at_ms, value_bytes)
+    SELECT project, name, min(created_at_ms), (
+        SELECT value_bytes FROM secrets WHERE project = s.project AND name = s.name ORDER BY version DESC
+    ) FROM secrets s GROUP BY project, name;
 
 -- Release 0.1.0 imported the panel's disabled rows into a bundle of their own. A value is sealed to its name,
 -- so each keeps that name until it is switched on. One that a task was given since stays on.
@@ -46,9 +49,7 @@ UPDATE secret_details SET remark = substr(name, 10 + instr(substr(name, 10), '-'
     WHERE id IS NOT NULL AND name GLOB '*/*/[0-9][0-9]*-*';
 
 -- What the stock config.sh exports, if it still has the length of the stock value.
-UPDATE secret_details AS d SET is_setting = 1 WHERE (
-    SELECT name, value_bytes FROM secrets s WHERE s.project = d.project AND s.name = d.name ORDER BY version DESC
-) IN (VALUES
+UPDATE secret_details SET is_setting = 1 WHERE (name, value_bytes) IN (VALUES
     ('qinglong/BARK_ICON', 29), ('qinglong/BARK_GROUP', 8), ('qinglong/BARK_LEVEL', 6),
     ('qinglong/PUSH_PLUS_TEMPLATE', 4), ('qinglong/PUSH_PLUS_CHANNEL', 6), ('qinglong/WE_PLUS_BOT_VERSION', 3)
 );

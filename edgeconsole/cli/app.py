@@ -124,8 +124,7 @@ def _describe(app: App) -> str:
 
 def _address_note(store: Store) -> str:
     note = server_note.read(store.folder)
-    # LuCI's socket has a path.
-    urls = [f"http://{address}" for address in (note.listen if note else ()) if "/" not in address]
+    urls = [address for address in (note.listen if note else ()) if address.startswith("http://")]
     if urls:
         return f"The server answers tools at {' and '.join(urls)}."
     return (

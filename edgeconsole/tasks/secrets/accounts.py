@@ -32,9 +32,7 @@ def listing(store: Store, project: str, path: str) -> list[vault.Secret]:
 
 def of_variable(store: Store, project: str, variable: str) -> list[Details]:
     """The accounts of BUNDLE/VARIABLE in joining order, with those that are off."""
-    parts = details.under(store, project, variable)
-    if variable.startswith(QINGLONG_BUNDLE):
-        parts += details.under(store, project, details.PARKED + variable.removeprefix(QINGLONG_BUNDLE))
+    parts = [part for path in _paths_of(variable) for part in details.under(store, project, path)]
     found = [part for part in parts if part.variable == variable]
     return sorted(found, key=lambda part: (part.order, part.name))
 
@@ -112,7 +110,7 @@ def check_switch(store: Store, caller: Caller, name: str, enabled: bool) -> Deta
     if part.enabled and not enabled:
         vault.require_not_named(store, caller, name)
     elif enabled and not (part.enabled or part.is_parked):
-        vault.check_room(store, caller.project, name, vault.size_of(store, caller.project, name))
+        vault.check_room(store, caller.project, name, part.value_bytes)
     return part
 
 
@@ -171,7 +169,13 @@ def _save(store: Store, project: str, part: Details) -> None:
 
 
 def _last_position(store: Store, project: str, variable: str) -> int:
-    return max((part.position for part in of_variable(store, project, variable)), default=0)
+    return max(details.totals(store, project, path).last_position for path in _paths_of(variable))
+
+
+def _paths_of(variable: str) -> list[str]:
+    if variable.startswith(QINGLONG_BUNDLE):
+        return [variable, details.PARKED + variable.removeprefix(QINGLONG_BUNDLE)]
+    return [variable]
 
 
 def _next_name(store: Store, project: str, variable: str) -> str:
@@ -179,12 +183,13 @@ def _next_name(store: Store, project: str, variable: str) -> str:
     if not bundle or not commands.is_variable_name(word):
         problem = f"{variable[:128]!r} must be a bundle and a variable, such as qinglong/COOKIE"
         raise Invalid("name", problem, reason="not_a_variable")
-    parts = of_variable(store, project, variable)
-    if len(parts) >= MAX_ACCOUNTS:
+    stored = sum(details.totals(store, project, path).count for path in _paths_of(variable))
+    if stored >= MAX_ACCOUNTS:
         problem = f"{variable} has {MAX_ACCOUNTS} accounts, which is the most; delete one first"
         raise Invalid("name", problem, reason="too_many", max=MAX_ACCOUNTS)
-    taken = {part.name.removeprefix(f"{variable}/").partition("-")[0] for part in parts}
-    return next(f"{variable}/{n:02}" for n in count(len(parts) + 1) if f"{n:02}" not in taken)
+    names = (f"{variable}/{number:02}" for number in count(stored + 1))
+    # An imported name may have a remark after its number, as in 02-ben. '.' is the character after '-'.
+    return next(name for name in names if not details.between(store, project, name, f"{name}."))
 
 
 def _check_labels(labels: Sequence[str]) -> None:

@@ -1,6 +1,7 @@
 """What is known of a secret besides its value: its remark, its switch and its place in its variable."""
 
 import msgspec
+from msgspec.json import decode
 
 from edgeconsole import clock
 from edgeconsole.store.database import Store
@@ -15,15 +16,16 @@ _PINNED_LEAD = 1 << 30
 class Details(msgspec.Struct, gc=False):
     name: str
     # Only in the bundle qinglong.
-    id: int | None
-    remark: str
-    enabled: bool
+    id: int | None = None
+    remark: str = ""
+    enabled: bool = True
     # A setting is not masked in logs.
-    is_setting: bool
-    position: int
-    pinned: bool
-    labels: list[str]
-    created_at_ms: int
+    is_setting: bool = False
+    position: int = 0
+    pinned: bool = False
+    labels: list[str] = []
+    created_at_ms: int = 0
+    value_bytes: int = 0
 
     @property
     def is_parked(self) -> bool:
@@ -41,6 +43,13 @@ class Details(msgspec.Struct, gc=False):
         return self.position - _PINNED_LEAD * self.pinned
 
 
+class Totals(msgspec.Struct):
+    count: int
+    last_position: int
+    # Of the parts that are on, each with the byte that follows it: '&', or the closing NUL.
+    joined_bytes: int
+
+
 def find(store: Store, project: str, name: str) -> Details | None:
     return next(iter(between(store, project, name, name)), None)
 
@@ -54,33 +63,55 @@ def under(store: Store, project: str, path: str) -> list[Details]:
 
 def between(store: Store, project: str, first: str, last: str) -> list[Details]:
     rows = store.rows(
-        "SELECT name, id, remark, enabled, is_setting, position, pinned, labels, created_at_ms"
+        "SELECT labels, name, id, remark, enabled, is_setting, position, pinned, created_at_ms, value_bytes"
         " FROM secret_details WHERE project = ? AND name BETWEEN ? AND ? ORDER BY name",
         project,
         first,
         last,
     )
     return [
-        Details(name, number, remark, on == 1, setting == 1, place, pin == 1, msgspec.json.decode(labels), at)
-        for name, number, remark, on, setting, place, pin, labels, at in rows
+        Details(name, number, remark, on == 1, setting == 1, place, pin == 1, decode(labels), at_ms, size)
+        for labels, name, number, remark, on, setting, place, pin, at_ms, size in rows
     ]
+
+
+def totals(store: Store, project: str, path: str) -> Totals:
+    """Of what `under` would give. A tool may add hundreds of accounts at once, so SQLite does the sums."""
+    found = store.row(
+        "SELECT count(*), coalesce(max(position), 0), coalesce(sum(enabled * (value_bytes + 1)), 0)"
+        " FROM secret_details WHERE project = ?1 AND name >= ?2 AND name < ?2 || '0'"
+        " AND (name = ?2 OR name >= ?2 || '/')",
+        project,
+        path,
+    )
+    return Totals(*found)
+
+
+def enabled_sizes(store: Store, project: str, bundle: str) -> dict[str, int]:
+    rows = store.rows(
+        "SELECT name, value_bytes FROM secret_details"
+        " WHERE project = ? AND name >= ? AND name < ? AND enabled",
+        project,
+        bundle,
+        bundle[:-1] + "0",
+    )
+    return dict(rows)
 
 
 def for_new_secret(store: Store, project: str, name: str, wanted_id: int | None = None) -> Details:
     """Parts join in name order. Once they have been put in another order, a new one goes last."""
-    last = 0
-    if "/" in name:
-        variable = "/".join(name.split("/")[:2])
-        last = max((part.position for part in under(store, project, variable)), default=0)
-    number = _take_id(store, project, wanted_id) if name.startswith(QINGLONG_BUNDLE) else None
-    return Details(name, number, "", True, False, last + 1 if last else 0, False, [], clock.now_ms())
+    new = Details(name, created_at_ms=clock.now_ms())
+    if "/" in name and (last := totals(store, project, new.variable).last_position):
+        new.position = last + 1
+    if name.startswith(QINGLONG_BUNDLE):
+        new.id = _take_id(store, project, wanted_id)
+    return new
 
 
 def save(store: Store, project: str, details: Details) -> None:
     store.execute(
-        "INSERT OR REPLACE INTO secret_details"
-        " (project, name, id, remark, enabled, is_setting, position, pinned, labels, created_at_ms)"
-        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        "INSERT OR REPLACE INTO secret_details (project, name, id, remark, enabled, is_setting, position,"
+        " pinned, labels, created_at_ms, value_bytes) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         project,
         details.name,
         details.id,
@@ -91,6 +122,7 @@ def save(store: Store, project: str, details: Details) -> None:
         details.pinned,
         msgspec.json.encode(details.labels).decode(),
         details.created_at_ms,
+        details.value_bytes,
     )
 
 
@@ -114,9 +146,8 @@ def reserve_ids(store: Store, project: str, highest: int) -> None:
 
 
 def _take_id(store: Store, project: str, wanted: int | None) -> int:
-    if not wanted or store.value(
-        "SELECT 1 FROM secret_details WHERE project = ? AND id = ?", project, wanted
-    ):
+    sql = "SELECT 1 FROM secret_details WHERE project = ? AND id = ?"
+    if not wanted or not 0 < wanted < 2**31 or store.value(sql, project, wanted):
         wanted = (store.value("SELECT highest FROM account_ids WHERE project = ?", project) or 0) + 1
     reserve_ids(store, project, wanted)
     return wanted

@@ -87,15 +87,6 @@ def set_at_ms(store: Store, project: str, name: str) -> int:
     return at_ms
 
 
-def size_of(store: Store, project: str, name: str) -> int:
-    size: int = store.value(
-        "SELECT value_bytes FROM secrets WHERE project = ? AND name = ? ORDER BY version DESC LIMIT 1",
-        project,
-        name,
-    )
-    return size
-
-
 def uses_page(store: Store, project: str, after_task_id: str, limit_tasks: int) -> list[Use]:
     """What the next few tasks that use any secret refer to, in order of task id."""
     rows = store.rows(
@@ -162,10 +153,12 @@ def check_put(store: Store, project: str, name: str, value: str, expected_versio
 
 def check_room(store: Store, project: str, name: str, size: int) -> None:
     """Refuse a part that would make its variable one that no program can be given."""
+    stored = details.find(store, project, name)
+    replaced_bytes = stored.value_bytes + 1 if stored and stored.enabled else 0
     for bundle in _bundles_holding(name):
         if bundle == QINGLONG_BUNDLE or _users(store, project, bundle, is_bundle=True):
-            sizes = _enabled_sizes(store, project, bundle + variable_of(bundle, name))
-            _check_bundle("name", bundle, sizes | {name: size})
+            joined_bytes = details.totals(store, project, bundle + variable_of(bundle, name)).joined_bytes
+            _check_variable("name", bundle, name, joined_bytes - replaced_bytes + size + 1)
 
 
 def is_taken_for_a_setting(name: str, value: str) -> bool:
@@ -217,6 +210,7 @@ def put(
         )
         part = details.find(store, project, name) or details.for_new_secret(store, project, name)
         part.is_setting = is_taken_for_a_setting(name, value) if is_setting is None else is_setting
+        part.value_bytes = len(value.encode())
         details.save(store, project, part)
         plan_file.touch(store, "secret", project, name)
         audit.record(store, caller, "secret.put", name, f"version {version}")
@@ -231,7 +225,7 @@ def check_delete(store: Store, caller: Caller, name: str, expected_version: int 
     users = _users(store, project, name, is_bundle=False)
     # A bundle may lose a part, such as one account, but not its last.
     for bundle in _bundles_holding(name):
-        if bundle != QINGLONG_BUNDLE and len(_parts(store, project, bundle)) == 1:
+        if bundle != QINGLONG_BUNDLE and _count_in(store, project, bundle) == 1:
             users += _users(store, project, bundle, is_bundle=True)
     _require_no_users(caller, name, users)
 
@@ -298,11 +292,10 @@ def check_uses(store: Store, caller: Caller, task_id: str, uses: list[commands.S
         ):
             caller.require("secret.manage")
         if use.is_bundle:
-            parts = _parts(store, project, name)
-            if not parts and name != QINGLONG_BUNDLE:
+            if name != QINGLONG_BUNDLE and not _count_in(store, project, name):
                 problem = f"names an empty bundle; first store a secret such as {name}TOKEN"
                 raise Invalid(use.field, problem, reason="empty_bundle", name=name)
-            _check_bundle(use.field, name, {part: size for part, size, enabled in parts if enabled})
+            _check_bundle(use.field, name, details.enabled_sizes(store, project, name))
         elif _sealed(store, project, name, version) is None:
             problem = f"names {name!r}, or a version of it, that is not stored; set it first"
             raise Invalid(use.field, problem, reason="unknown_secret", name=name)
@@ -351,41 +344,28 @@ def _appearance(name: str) -> str:
 
 
 def _check_bundle(field: str, bundle: str, sizes: dict[str, int]) -> None:
-    lengths: dict[str, int] = {}
+    joined_bytes: dict[str, int] = {}
     for name, size in sizes.items():
         variable = variable_of(bundle, name)
-        if not commands.is_variable_name(variable):
-            raise Invalid(field, f"would put {name!r} in a bundle, but {variable!r} cannot name a variable")
-        # Each part is followed by one byte: '&', or the closing NUL.
-        lengths[variable] = lengths.get(variable, len(variable) + 1) + size + 1
-        if lengths[variable] > MAX_VARIABLE_BYTES:
-            problem = f"would make the variable {variable} of bundle {bundle} longer than 128 KiB"
-            raise Invalid(field, f"{problem}, which no program can be given; remove some of its parts")
+        joined_bytes[variable] = joined_bytes.get(variable, 0) + size + 1
+        _check_variable(field, bundle, name, joined_bytes[variable])
+
+
+def _check_variable(field: str, bundle: str, name: str, joined_bytes: int) -> None:
+    variable = variable_of(bundle, name)
+    if not commands.is_variable_name(variable):
+        raise Invalid(field, f"would put {name!r} in a bundle, but {variable!r} cannot name a variable")
+    if len(f"{variable}=") + joined_bytes > MAX_VARIABLE_BYTES:
+        problem = f"would make the variable {variable} of bundle {bundle} longer than 128 KiB"
+        raise Invalid(field, f"{problem}, which no program can be given; remove some of its parts")
+
+
+def _count_in(store: Store, project: str, bundle: str) -> int:
+    return sum(part.name.startswith(bundle) for part in details.under(store, project, bundle[:-1]))
 
 
 def _bundles_holding(name: str) -> list[str]:
     return [name[: index + 1] for index, character in enumerate(name) if character == "/"]
-
-
-def _parts(store: Store, project: str, bundle: str) -> list[tuple[str, int, int]]:
-    """Each one's name, size and switch."""
-    # '0' is the character after '/'.
-    rows = store.rows(
-        "SELECT name, max(version), value_bytes, enabled FROM secrets"
-        " JOIN secret_details USING (project, name) WHERE project = ? AND name >= ? AND name < ?"
-        " GROUP BY name ORDER BY name",
-        project,
-        bundle,
-        bundle[:-1] + "0",
-    )
-    return [(name, size, enabled) for name, _, size, enabled in rows]
-
-
-def _enabled_sizes(store: Store, project: str, variable: str) -> dict[str, int]:
-    sizes = {name: size for name, size, enabled in _parts(store, project, f"{variable}/") if enabled}
-    if (plain := details.find(store, project, variable)) and plain.enabled:
-        sizes[variable] = size_of(store, project, variable) or 0
-    return sizes
 
 
 def _users(store: Store, project: str, name: str, *, is_bundle: bool) -> list[str]:

@@ -1,6 +1,7 @@
 """/open/crons and /open/logs: running tasks and reading their logs. Never a command or a schedule."""
 
 import time
+from collections import Counter
 from typing import Annotated
 
 from blake3 import blake3
@@ -76,11 +77,17 @@ def handle(area: str, call: Call) -> object:
 
 def _numbers(call: Call) -> dict[int, str]:
     """An imported job keeps its id. Any other task's number comes from its id, so that none is stored."""
+    old_ids = {
+        task_id: labels.get("import/key", "").partition(" ")[0]
+        for task_id, labels in revisions.labels_by_task(call.store, call.app.project)
+    }
+    # The jobs of two panels may share an id. Neither keeps it, or a tool could run the wrong one.
+    claims = Counter(old_ids.values())
     numbers: dict[int, str] = {}
-    for task_id, labels in revisions.labels_by_task(call.store, call.app.project):
-        old_id = labels.get("import/key", "").partition(" ")[0]
-        number = int(old_id) if old_id.isdecimal() and len(old_id) < 10 else 0
-        if not number or number in numbers:
+    for task_id, old_id in old_ids.items():
+        if old_id.isdecimal() and len(old_id) < 10 and claims[old_id] == 1:
+            number = int(old_id)
+        else:
             number = _FIRST_OWN_NUMBER + int(blake3(task_id.encode()).hexdigest(8), 16) % _FIRST_OWN_NUMBER
         while number in numbers:
             number += 1

@@ -5,9 +5,8 @@ from typing import Annotated
 from msgspec import Meta
 
 from edgeconsole import ids, validation
-from edgeconsole.tasks import approved
-from edgeconsole.tasks.approved import Deleted, SecretChanged, SecretEdit, SecretSaved
-from edgeconsole.tasks.secrets import vault
+from edgeconsole.tasks.secrets import approved, vault
+from edgeconsole.tasks.secrets.approved import SecretChanged, SecretDeleted, SecretEdit, SecretSaved
 from edgeconsole.web import replies
 from edgeconsole.web.api_request import ApiRequest
 from edgeconsole.web.routes import PROJECT, Limit, Query, Reply, Routes
@@ -140,7 +139,7 @@ def edit_secret(request: ApiRequest) -> object:
     "/secrets",
     "Delete a secret that no task needs",
     query=SecretDeleteQuery,
-    replies={200: Deleted},
+    replies={200: SecretDeleted},
     bad_query="invalid_delete_query",
     **proofs.REPEATABLE,
 )

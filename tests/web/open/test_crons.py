@@ -55,6 +55,16 @@ def test_any_other_task_has_a_number_too_and_its_log_may_be_any_bytes(tool):
     )
 
 
+def test_an_id_that_two_panels_gave_runs_neither_job(tool, box):
+    other = draft("other-panel")
+    other.definition.labels = {"import/key": "12 2026-05-06"}
+    with box.store() as store:
+        editing.save(store, OWNER, "other-panel", other, None)
+
+    assert tool.put("/crons/run", [12]).refusal == (500, 500)
+    assert len(set(numbers(tool).values()) - {12}) == 4
+
+
 def test_commands_schedules_and_labels_can_be_neither_seen_nor_guessed_nor_changed(tool, box):
     before = box.contents()
     for path in ("/crons", "/crons/12"):
