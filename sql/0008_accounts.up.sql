@@ -13,6 +13,7 @@ CREATE TABLE secret_details (
     value_bytes INTEGER NOT NULL, -- of the current version
     PRIMARY KEY (project, name)
 ) STRICT, WITHOUT ROWID;
+-- Our own ids start above a million, clear of any panel's.
 -- An id is never given twice, or a tool that kept one would overwrite somebody else's account.
 CREATE TABLE account_ids (project TEXT PRIMARY KEY, highest INTEGER NOT NULL) STRICT, WITHOUT ROWID;
 
@@ -37,7 +38,7 @@ UPDATE secret_details AS d SET enabled = 0, position = 1 WHERE name GLOB 'qinglo
     SELECT 1 FROM secret_uses u WHERE u.project = d.project
         AND u.name = iif(u.is_bundle, substr(d.name, 1, length(u.name)), d.name)
 );
-UPDATE secret_details AS d SET id = numbered.id FROM (
+UPDATE secret_details AS d SET id = 1000000 + numbered.id FROM (
     SELECT project, name, row_number() OVER (PARTITION BY project ORDER BY position, name) AS id
     FROM secret_details WHERE name GLOB 'qinglong/*' OR NOT enabled
 ) AS numbered WHERE numbered.project = d.project AND numbered.name = d.name;

@@ -73,7 +73,7 @@ function filterControls(filters, changed) {
     type: "search",
     maxlength: 30,
     value: filters.search ?? "",
-    placeholder: t("Search by name or id"),
+    placeholder: t("Search"),
     "aria-label": t("Search by name or id"),
     oninput() {
       clearTimeout(typing);

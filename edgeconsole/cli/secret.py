@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from edgeconsole.cli import options, output
 from edgeconsole.cli.options import Args, Parser
 from edgeconsole.errors import Invalid
-from edgeconsole.tasks.secrets import accounts, vault
+from edgeconsole.tasks.secrets import accounts, typed, vault
 
 _SET_HELP = """\
 The value is read from standard input, or asked for on a terminal: never give it as an argument.
@@ -82,7 +82,7 @@ def _add_value_flags(parser: Parser) -> Parser:
 def _set(args: Args) -> None:
     _check_flags(args)
     owner, store = options.owner(args), options.open_store(args)
-    vault.check_typed_name(store, owner.project, args.name)
+    typed.check_typed_name(store, owner.project, args.name)
     with _reworded():
         value = _read_value(args.name, args.exact)
         with store.write():
@@ -134,7 +134,7 @@ def _explain(name: str, enabled: bool, is_setting: bool) -> None:
 
 def _read_value(name: str, is_exact: bool) -> str:
     value = _ask(name) if sys.stdin.isatty() else _read_input()
-    return value if is_exact else vault.tidied(value)
+    return value if is_exact else typed.tidied(value)
 
 
 def _ask(name: str) -> str:

@@ -108,6 +108,8 @@ def test_a_slip_with_accounts_is_refused_and_changes_nothing(box, capsys):
 
     for words, message in [
         (["set", "qinglong/COOKIE"], "set one of qinglong/COOKIE/01, or add an account"),
+        (["set", "qinglong/COOKIE/1"], "has the number of the account 'qinglong/COOKIE/01'"),
+        (["set", "qinglong/COOKIE/01-ana"], "has the number of the account 'qinglong/COOKIE/01'"),
         (["add", "COOKIE"], "such as qinglong/COOKIE"),
         (["add", "qinglong/COOKIE/02"], "such as qinglong/COOKIE"),
         (["add", "qinglong/COOKIE", "--remark", "x" * 513], "--remark must be"),

@@ -8,7 +8,7 @@ from edgeconsole.authority import access, audit
 from edgeconsole.authority.idempotency import Replay
 from edgeconsole.authority.presence import Approval
 from edgeconsole.errors import Invalid
-from edgeconsole.tasks.secrets import accounts, details, vault
+from edgeconsole.tasks.secrets import accounts, details, typed, vault
 
 
 class SecretSaved(validation.Record):
@@ -40,7 +40,7 @@ def save_secret(
     store, caller, name = approval.store, approval.caller, edit.name
 
     def value_to_store() -> str:
-        return vault.as_typed(store, caller.project, name, value) if is_typed else value
+        return typed.as_typed(store, caller.project, name, value) if is_typed else value
 
     def check() -> list[str]:
         vault.check_put(store, caller.project, name, value_to_store(), expected_version)
@@ -55,16 +55,16 @@ def save_secret(
     return approval.change("secret.manage", check, act)
 
 
-def add_account(approval: Approval, variable: str, typed: str, remark: str) -> SecretChanged | Replay:
+def add_account(approval: Approval, variable: str, value: str, remark: str) -> SecretChanged | Replay:
     store, caller = approval.store, approval.caller
 
     def check() -> list[str]:
-        name = accounts.check_add(store, caller.project, variable, vault.tidied(typed), remark)
+        name = accounts.check_add(store, caller.project, variable, typed.tidied(value), remark)
         _, users = _describe_secret(approval, "create", name)
         return [f"add an account to {variable!r}" + f", with the remark {remark!r}" * bool(remark), users]
 
     def act() -> SecretChanged:
-        added = accounts.add(store, caller, variable, vault.tidied(typed), remark=remark)
+        added = accounts.add(store, caller, variable, typed.tidied(value), remark=remark)
         return SecretChanged("created", added.name)
 
     return approval.change("secret.manage", check, act)

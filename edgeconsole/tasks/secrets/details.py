@@ -10,6 +10,8 @@ from edgeconsole.store.database import Store
 QINGLONG_BUNDLE = "qinglong/"
 # Where release 0.1.0 imported the accounts that were off. Each stays there until it is switched on.
 PARKED = "qinglong-disabled/"
+# A tool may have kept an id from the panel, and must not reach another account by it.
+_OWN_IDS_ABOVE = 1_000_000
 _PINNED_LEAD = 1 << 30
 
 
@@ -73,6 +75,10 @@ def between(store: Store, project: str, first: str, last: str) -> list[Details]:
         Details(name, number, remark, on == 1, setting == 1, place, pin == 1, decode(labels), at_ms, size)
         for labels, name, number, remark, on, setting, place, pin, at_ms, size in rows
     ]
+
+
+def names(store: Store, project: str) -> list[str]:
+    return [name for (name,) in store.rows("SELECT name FROM secret_details WHERE project = ?", project)]
 
 
 def totals(store: Store, project: str, path: str) -> Totals:
@@ -148,6 +154,7 @@ def reserve_ids(store: Store, project: str, highest: int) -> None:
 def _take_id(store: Store, project: str, wanted: int | None) -> int:
     sql = "SELECT 1 FROM secret_details WHERE project = ? AND id = ?"
     if not wanted or not 0 < wanted < 2**31 or store.value(sql, project, wanted):
-        wanted = (store.value("SELECT highest FROM account_ids WHERE project = ?", project) or 0) + 1
+        highest = store.value("SELECT highest FROM account_ids WHERE project = ?", project) or 0
+        wanted = max(highest, _OWN_IDS_ABOVE) + 1
     reserve_ids(store, project, wanted)
     return wanted

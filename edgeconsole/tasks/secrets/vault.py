@@ -22,7 +22,7 @@ MAX_VALUE_BYTES = 16384
 VERSIONS_KEPT = 4
 # Linux refuses to start a program if one NAME=value string, with its NUL, is longer.
 MAX_VARIABLE_BYTES = 128 * 1024
-_USERS_NAMED = 10
+MAX_LISTED = 10
 
 
 class Secret(validation.Record):
@@ -73,7 +73,7 @@ def details_of(store: Store, project: str, name: str) -> Details:
     found = details.find(store, project, name)
     if found is None:
         parts = [part.name for part in details.under(store, project, name)]
-        advice = f"name one of {_listed(parts)}" if parts else "check the list of secrets"
+        advice = f"name one of {listed(parts)}" if parts else "check the list of secrets"
         raise NotFound("secret_not_found", f"there is no secret {name!r}; {advice}")
     return found
 
@@ -99,41 +99,6 @@ def uses_page(store: Store, project: str, after_task_id: str, limit_tasks: int) 
         limit_tasks,
     )
     return [Use(name, bool(is_bundle), task_id, task_name) for name, is_bundle, task_id, task_name in rows]
-
-
-def as_typed(store: Store, project: str, name: str, value: str) -> str:
-    check_typed_name(store, project, name)
-    return tidied(value)
-
-
-def tidied(value: str) -> str:
-    """The rule for what a person enters, in the page or the command line. Programs store exact values."""
-    value = value.removeprefix("\N{BYTE ORDER MARK}").removesuffix("\n").removesuffix("\r")
-    # `failing-command | edgeconsole secret set NAME` must not wipe out a working value.
-    if not value:
-        raise Invalid("plaintext", "is empty, so nothing was stored", reason="empty")
-    return value
-
-
-def check_typed_name(store: Store, project: str, name: str) -> None:
-    """Refuse a new name that was probably meant to be another. One that is stored can always be renewed."""
-    refs.check_name("name", name)
-    if current_version(store, project, name):
-        return
-    if any(part != part.strip() for part in name.split("/")):
-        raise Invalid("name", f"{name!r} starts or ends with a space; leave that out", reason="padded")
-    if not name.isprintable():
-        raise Invalid("name", f"{name!r} holds an invisible character; type it again", reason="invisible")
-    appearance = _appearance(name)
-    for (other,) in store.rows("SELECT DISTINCT name FROM secrets WHERE project = ?", project):
-        if _appearance(other) == appearance:
-            problem = f"{name!r} looks like the stored secret {other!a}; use that name, or a different one"
-            raise Invalid("name", problem, reason="look_alike", name=other)
-    parts = [part.name for part in details.under(store, project, name)]
-    if parts and "/" in name:
-        advice = f"set one of {_listed(parts)}, or add an account with `edgeconsole secret add`"
-        problem = f"{name!r} is stored in parts, to which this would add one; {advice}"
-        raise Invalid("name", problem, reason="has_parts", parts=parts[:_USERS_NAMED])
 
 
 def check_shape(name: str, value: str) -> None:
@@ -239,7 +204,7 @@ def _require_no_users(caller: Caller, name: str, users: list[str]) -> None:
     if users:
         # Which tasks use it is part of their definitions, which a token alone may not read.
         which = (
-            f"task {_listed(users)}" if caller.is_local else "the tasks that `edgeconsole secret list` names"
+            f"task {listed(users)}" if caller.is_local else "the tasks that `edgeconsole secret list` names"
         )
         message = f"secret {name!r} is in use; first remove it from {which}"
         raise Conflict(CONFLICT, message, reason="in_use")
@@ -259,7 +224,7 @@ def describe_users(store: Store, project: str, name: str) -> str:
     found = _users(store, project, name, is_bundle=False)
     for bundle in _bundles_holding(name):
         found += _users(store, project, bundle, is_bundle=True)
-    return _listed(found)
+    return listed(found)
 
 
 def describe_all_users(store: Store, project: str, secrets: list[Secret]) -> dict[str, str]:
@@ -270,7 +235,7 @@ def describe_all_users(store: Store, project: str, secrets: list[Secret]) -> dic
         found = list(users(secret.name, is_bundle=False))
         for bundle in _bundles_holding(secret.name) if secret.enabled else ():
             found += users(bundle, is_bundle=True)
-        described[secret.name] = _listed(found)
+        described[secret.name] = listed(found)
     return described
 
 
@@ -335,14 +300,6 @@ def variable_of(bundle: str, name: str) -> str:
     return name.removeprefix(bundle).partition("/")[0]
 
 
-def _appearance(name: str) -> str:
-    if name.isascii():
-        return " ".join(name.split())
-    from unicodedata import normalize
-
-    return " ".join("".join(filter(str.isprintable, normalize("NFKC", name))).split())
-
-
 def _check_bundle(field: str, bundle: str, sizes: dict[str, int]) -> None:
     joined_bytes: dict[str, int] = {}
     for name, size in sizes.items():
@@ -375,14 +332,14 @@ def _users(store: Store, project: str, name: str, *, is_bundle: bool) -> list[st
         project,
         name,
         is_bundle,
-        _USERS_NAMED + 1,
+        MAX_LISTED + 1,
     )
     return [task_id for (task_id,) in rows]
 
 
-def _listed(users: list[str]) -> str:
+def listed(users: list[str]) -> str:
     names = sorted(set(users))
-    return ", ".join(names[:_USERS_NAMED]) + " and more" * (len(names) > _USERS_NAMED)
+    return ", ".join(names[:MAX_LISTED]) + " and more" * (len(names) > MAX_LISTED)
 
 
 def _sealed(store: Store, project: str, name: str, version: int) -> tuple[int, bytes] | None:

@@ -134,7 +134,7 @@ def test_the_parts_that_the_release_imported_appear_as_accounts(rig):
 
     assert (revived.name, revived.id, revived.remark) == (f"{COOKIE}/04", ids[parked], "old-phone")
     assert cookie(rig) == "a&b&c"
-    assert accounts.add(rig.store, rig.owner, COOKIE, "e").id > max(ids.values())
+    assert accounts.add(rig.store, rig.owner, COOKIE, "e").id > max(ids.values()) > 1_000_000
 
 
 def test_a_disabled_row_that_a_task_was_given_since_stays_on(rig):

@@ -7,7 +7,7 @@ from edgeconsole.authority.access import local_owner
 from edgeconsole.errors import Invalid, Refusal
 from edgeconsole.tasks.definitions import editing
 from edgeconsole.tasks.schedules import plan_file
-from edgeconsole.tasks.secrets import refs, vault
+from edgeconsole.tasks.secrets import refs, typed, vault
 from tests.support.rig import contents, secret_variable
 
 SHOP = refs.spell("default", "shop")
@@ -199,7 +199,7 @@ def test_what_a_person_types_by_mistake_is_refused(rig, name, value, reason):
     put(rig, **{"key": "v", "old ": "v", "shop__COOKIE__1": "v"})
 
     with pytest.raises(Invalid) as invalid:
-        vault.as_typed(rig.store, "default", name, value)
+        typed.as_typed(rig.store, "default", name, value)
 
     assert invalid.value.details["reason"] == reason
 
@@ -208,4 +208,4 @@ def test_what_a_person_types_by_mistake_is_refused(rig, name, value, reason):
 def test_a_typed_value_loses_its_last_line_break_under_any_sound_or_stored_name(rig, name):
     put(rig, **{"key": "v", "old ": "v", "shop__COOKIE__1": "v"})
 
-    assert vault.as_typed(rig.store, "default", name, "\ufeff two\nlines \r\n") == " two\nlines "
+    assert typed.as_typed(rig.store, "default", name, "\ufeff two\nlines \r\n") == " two\nlines "

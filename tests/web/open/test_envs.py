@@ -8,6 +8,8 @@ from tests.support.waiting import wait_until
 from tests.web.open.tools import Tool, fill_panel, new_tool
 
 ANA, BEN = "pt_key=ana-key-0001;", "pt_key=ben-key-0002;"
+# The first ids that are not the panel's.
+NEW, NEXT = 1_000_001, 1_000_002
 
 
 @pytest.fixture
@@ -26,12 +28,12 @@ def test_a_tool_renews_adds_switches_and_deletes_and_a_task_gets_exactly_that(to
     box.cli("task", "run", "job", "--wait")
 
     assert (box.root / "seen").read_text() == f"fresh-cookie&{awkward}"
-    assert (renewed["remarks"], added["id"], added["value"]) == ("Ana", 10, awkward)
+    assert (renewed["remarks"], added["id"], added["value"]) == ("Ana", NEW, awkward)
     assert re.fullmatch(r"20..-..-..T..:..:..\....Z", added["updatedAt"])
-    assert tool.envs("id", "status") == [(7, 0), (9, 1), (10, 0)]
+    assert tool.envs("id", "status") == [(7, 0), (9, 1), (NEW, 0)]
 
-    tool.request("DELETE", "/envs", [7, 10])
-    assert tool.post("/envs", [{"name": "COOKIE", "value": "again"}])["data"][0]["id"] == 11
+    tool.request("DELETE", "/envs", [7, NEW])
+    assert tool.post("/envs", [{"name": "COOKIE", "value": "again"}])["data"][0]["id"] == NEXT
     with box.store() as store:
         audited = store.rows("SELECT action, subject, address FROM audit WHERE user = 'app:sync'")
     assert [(action, subject[-2:]) for action, subject, _ in audited] == [
@@ -49,16 +51,16 @@ def test_accounts_are_searched_moved_pinned_labelled_and_renamed(tool):
     tool.post("/envs", [{"name": "COOKIE", "value": "pt_pin=%E5%BC%A0;"}, {"name": "SPARE", "value": "x"}])
     for text, ids in {
         "ben": [9],
-        "%E5%BC%A0": [10],
-        "spare": [11],
-        "": [7, 9, 10, 11],
+        "%E5%BC%A0": [NEW],
+        "spare": [NEXT],
+        "": [7, 9, NEW, NEXT],
         "savings": [],
     }.items():
         assert [row["id"] for row in tool.get(f"/envs/?searchValue={text}&t=1")["data"]] == ids
 
-    tool.put("/envs/10/move", {"fromIndex": 2, "toIndex": 0})
+    tool.put(f"/envs/{NEW}/move", {"fromIndex": 2, "toIndex": 0})
     tool.put("/envs/pin", [9])
-    assert tool.envs("id", "isPinned") == [(9, 1), (10, 0), (7, 0), (11, 0)]
+    assert tool.envs("id", "isPinned") == [(9, 1), (NEW, 0), (7, 0), (NEXT, 0)]
     assert tool.envs("position") == sorted(tool.envs("position"), reverse=True)
 
     tool.put("/envs/unpin", [9])
@@ -70,7 +72,7 @@ def test_accounts_are_searched_moved_pinned_labelled_and_renamed(tool):
 
     assert tool.envs("id", "name", "value", "remarks", "labels")[1:] == [
         (9, "COOKIE", "a&b", "", []),
-        (11, "SPARE", "x", "", []),
+        (NEXT, "SPARE", "x", "", []),
         (7, "SPARE", ANA, "Ana", ["vip"]),
     ]
 
