@@ -106,8 +106,15 @@ function restartButton(label) {
 
 // A service that fails at every start says why only in the system log.
 function stoppedNotice() {
-  const log = E("div", { style: "font-family: monospace; margin-bottom: 0.5em" });
-  const showEnd = ({ stdout = "" }) => log.append(...stdout.trim().split("\n").slice(-2).map(paragraph));
+  const log = E("div", { style: "margin-bottom: 0.5em" });
+  function showEnd({ stdout }) {
+    if (!stdout) return;
+    const lines = stdout.trim().split("\n").slice(-2).map(paragraph);
+    log.append(
+      paragraph(_("The system log last said:")),
+      E("div", { style: "font-family: monospace" }, lines),
+    );
+  }
   if (L.hasViewPermission()) L.resolveDefault(fs.exec("/sbin/logread", ["-e", LOG_TAG]), {}).then(showEnd);
   const effect = _("No task runs. The Crontab tab shows whether cron has the lines that were taken over.");
   return notice(

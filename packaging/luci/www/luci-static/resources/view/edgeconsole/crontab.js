@@ -11,7 +11,7 @@ function whoRuns({ taken, enabled, isLent, taskId }, isServed) {
   if (isLent && !isServed) return _("Cron has it until the service starts");
   if (!taken && enabled && isServed) return _("Left to cron, but the task %s runs it too").format(taskId);
   if (!taken) return _("Left to cron");
-  if (!enabled) return _("Nothing runs it: the task %s is disabled").format(taskId);
+  if (!enabled) return _("Nothing runs it: its task is disabled or gone");
   if (!isServed) return _("Nothing runs it: the service is stopped");
   return _("edgeconsole runs it, as the task %s").format(taskId);
 }
