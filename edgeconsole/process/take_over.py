@@ -17,21 +17,22 @@ _STARTING_VARIABLE = "EDGECONSOLE_STARTING"
 
 def take_up_duty(folder: Folder, store: Store | None) -> None:
     """Once nothing can refuse the start, and before the first due time is looked at."""
+    if any(map(os.path.exists, folder.handed_back)):
+        from edgeconsole.importers.crontab import handed_back, moves
+
+        since_ms = handed_back.since_ms(folder)
+        for path, lines in handed_back.read(folder).items():
+            try:
+                if moves.take_again(folder, store, path, lines, since_ms):
+                    warn(f"running the taken-over lines of {path} again")
+            except (OSError, ValueError, Refusal, apsw.Error) as error:
+                warn(f"cron may still run the taken-over lines of {path}; see `edgeconsole doctor`: {error}")
     if mark := os.environ.pop(_STARTING_VARIABLE, ""):
         from edgeconsole.store import mounts
 
         mounts.remember_disk(folder.data)
         with suppress(OSError):
             files.remove(mark)
-    if any(map(os.path.exists, folder.handed_back)):
-        from edgeconsole.importers.crontab import handed_back, moves
-
-        for path, lines in handed_back.read(folder).items():
-            try:
-                if moves.take_again(folder, store, path, lines):
-                    warn(f"running the taken-over lines of {path} again")
-            except (OSError, ValueError, Refusal, apsw.Error) as error:
-                warn(f"cron may still run the taken-over lines of {path}; see `edgeconsole doctor`: {error}")
 
 
 def settle_take_over(store: Store) -> None:

@@ -3,6 +3,7 @@
 The kit's crontabs.sh hands them back, and notes each as its crontab's path, a tab and the line.
 """
 
+import os
 from collections import Counter
 from collections.abc import Collection
 from contextlib import suppress
@@ -22,8 +23,12 @@ def read(folder: Folder) -> dict[str, list[str]]:
     return found
 
 
-def comment_out(crontab_path: str, lines: list[str]) -> None:
-    """A line that the owner has changed or deleted meanwhile stays with cron."""
+def since_ms(folder: Folder) -> int:
+    return min(os.stat(path).st_mtime_ns for path in filter(os.path.exists, folder.handed_back)) // 1_000_000
+
+
+def comment_out(crontab_path: str, lines: list[str]) -> bool:
+    """Says whether it found any. A line that the owner has changed or deleted meanwhile stays with cron."""
     # The dialect decides only how a line is read, and none is.
     crontab = open_crontab(crontab_path, "busybox")
     present = [line.removesuffix("\n") for line in split_lines(crontab.text)]
@@ -34,6 +39,7 @@ def comment_out(crontab_path: str, lines: list[str]) -> None:
             owed[line] -= 1
             numbers.add(number)
     rewrite(crontab, with_lines_taken(crontab.text, numbers, True))
+    return bool(numbers)
 
 
 def forget(folder: Folder, crontab_path: str, *, but: Collection[str] = ()) -> None:

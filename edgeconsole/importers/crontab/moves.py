@@ -123,23 +123,24 @@ def undo(
     )
 
 
-def take_again(folder: Folder, store: Store | None, crontab_path: str, lines: list[str]) -> bool:
-    """For a server that starts. Says whether the lines are this folder's: if not, cron keeps them."""
+def take_again(
+    folder: Folder, store: Store | None, crontab_path: str, lines: list[str], since_ms: int
+) -> bool:
+    """For a server that starts. Says whether it took any: cron keeps those of another data folder."""
     tasks = [] if store is None else storing.imported_from(store, crontab_path)
     # A restored backup has the tasks, but not the list.
     if os.fsencode(crontab_path) not in listed(folder) and not any(task.enabled for task in tasks):
         return False
-    if os.path.exists(crontab_path):
-        time.sleep(quiet_wait(time.time(), len(tasks)))
-        handed_back.comment_out(crontab_path, lines)
-    handed_back.forget(folder, crontab_path)
-    if store is not None and os.path.exists(crontab_path):
-        _update_list(store, crontab_path, read_text(crontab_path))
-        # Cron has run what was due until now, so that is neither missed nor to be started late.
+    time.sleep(quiet_wait(time.time(), len(tasks)))
+    has_moved = os.path.exists(crontab_path) and handed_back.comment_out(crontab_path, lines)
+    if has_moved and store is not None:
+        # What cron has run is neither missed, nor to be started late.
         with store.write():
             for task in tasks:
-                planning.count_from(store, task.project, task.task_id, clock.now_ms())
-    return True
+                planning.pass_over(store, task.project, task.task_id, since_ms, clock.now_ms())
+        _update_list(store, crontab_path, read_text(crontab_path))
+    handed_back.forget(folder, crontab_path)
+    return has_moved
 
 
 def listed(folder: Folder) -> set[bytes]:

@@ -47,11 +47,15 @@ def plan_task(store: Store, project: str, task_id: str, now_ms: int) -> None:
             )
 
 
-def count_from(store: Store, project: str, task_id: str, now_ms: int) -> None:
-    """The task's earlier due times are neither started nor missed."""
-    store.execute(
-        "UPDATE triggers SET next_due_ms = NULL WHERE project = ? AND task_id = ?", project, task_id
-    )
+def pass_over(store: Store, project: str, task_id: str, after_ms: int, now_ms: int) -> None:
+    """Cron has had the task since `after_ms`. A schedule that fell due meanwhile counts from now."""
+    for trigger in jobs.triggers_of(store, project, task_id):
+        if trigger.since_ms is not None:
+            schedule = (trigger.expression, trigger.zone, 0)
+            due_ms = timetable.next_time(schedule, timetable.local_zone(store), after_ms)
+            if due_ms is not None and due_ms <= now_ms:
+                sql = "UPDATE triggers SET next_due_ms = NULL WHERE project = ? AND id = ?"
+                store.execute(sql, project, trigger.id)
     plan_task(store, project, task_id, now_ms)
 
 

@@ -69,7 +69,7 @@ is_in_use() {
 # Usage: hand_back_for_now DATA REASON
 hand_back_for_now() {
 	if [ -n "$(taken_over_crontabs "$1")" ] && ! is_in_use "$1"; then
-		echo "edgeconsole: $2, so cron gets its lines back until the service runs"
+		echo "Since $2, cron gets its lines back until the service runs."
 		hand_back "$1"
 	fi
 }
