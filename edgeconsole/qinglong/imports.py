@@ -10,6 +10,9 @@ _CAUGHT = re.compile(r"\b(ImportError|ModuleNotFoundError|Exception|BaseExceptio
 _GIVES_UP = re.compile(r"(sys\.|os\._)?exit|quit")
 # Which branch of such a test is taken depends on the box.
 _PLATFORM_TEST = re.compile(r"TYPE_CHECKING|platform|os\.name|version|find_spec|PY[23]")
+# A longer `try` is there to report errors, and not to do without a module.
+_MAX_GUARDED_CHARACTERS = 200
+_JS_GOES_ON = re.compile(r"\s*catch\b[^{]*\{(?![^}]*\b(?:exit|throw)\b)")
 _NAME = r"""['"`](?P<%s>[^'"`$\n]+)['"`]"""
 _JS_TOKEN = re.compile(
     r"//[^\n]*|/\*.*?\*/"
@@ -43,16 +46,18 @@ def of_python(source: bytes) -> list[Import]:
 
 
 def of_javascript(source: str) -> list[Import]:
-    found = []
-    # For each open brace, whether it is in a `try`.
-    in_try = [False]
+    found: list[Import] = []
+    # For each open brace of a `try`, its place and how many imports came before it.
+    opened: list[tuple[int, int] | None] = []
     for token in _JS_TOKEN.finditer(source):
         if token["attempt"] or token["brace"] == "{":
-            in_try.append(bool(token["attempt"]) or in_try[-1])
-        elif token["brace"] and len(in_try) > 1:
-            in_try.pop()
+            opened.append((token.end(), len(found)) if token["attempt"] else None)
+        elif token["brace"] and opened and (attempt := opened.pop()):
+            start, first = attempt
+            if token.start() - start <= _MAX_GUARDED_CHARACTERS and _JS_GOES_ON.match(source, token.end()):
+                found[first:] = [each._replace(is_optional=True) for each in found[first:]]
         elif token["called"] or token["computed"] is not None:
-            found.append(Import(token["called"] or "", in_try[-1]))
+            found.append(Import(token["called"] or ""))
         elif token["declared"] and not token["type_only"]:
             found.append(Import(token["declared"]))
     return found
@@ -78,6 +83,9 @@ def _in_block(statements: list[ast.stmt], context: Import) -> Iterator[Import]:
                 pass
             case ast.Expr(ast.Call(ast.Name("exec"))):
                 yield context._replace(name="")
+            case ast.Expr(ast.Call(function, [first, *_])) | ast.Assign(_, ast.Call(function, [first, *_])):
+                if getattr(function, "attr", getattr(function, "id", "")) in ("import_module", "__import__"):
+                    yield context._replace(name=str(first.value) if isinstance(first, ast.Constant) else "")
             case ast.Match(_, cases):
                 yield from _in_block([each for case in cases for each in case.body], context)
             case _:
@@ -100,7 +108,8 @@ def _in_try(statement: ast.Try, context: Import) -> Iterator[Import]:
 
 
 def _gives_up(handler: ast.ExceptHandler) -> bool:
-    return any(
+    """One that only prints leaves the name undefined, and the script fails where it uses it."""
+    return all(isinstance(statement, ast.Expr) for statement in handler.body) or any(
         isinstance(node, ast.Raise)
         or (isinstance(node, ast.Call) and _GIVES_UP.fullmatch(ast.unparse(node.func)))
         for node in ast.walk(handler)

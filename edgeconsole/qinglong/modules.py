@@ -52,19 +52,19 @@ class ModuleFinder:
             found.lacks.append(f"a Python that can read {files.name(path)} (line {error.lineno or 1})")
             return
         roots = [main_folder, f"{files.home}/config", f"{files.home}/deps"]
+        # A script that extends its search path nearly always adds a folder beside or above itself.
+        above = list(files.folders_above(path))
         if b"sys.path" in source:
-            # It extends its search path, which is nearly always to a folder beside or above itself.
-            above = list(files.folders_above(path))
             roots += above + files.folders_in(above)
+        elif above[0] != main_folder:
+            roots += above
         for name, is_optional, instead_of in wanted:
             if not name:
                 found.notes.append(_computed(files.name(path)))
             elif instead_of and all(self._find_python(each, path, roots) is not None for each in instead_of):
                 continue
             elif (loaded := self._find_python(name, path, roots)) is not None:
-                found.loads += [
-                    (file, os.path.dirname(file) if b"sys.path" in source else main_folder) for file in loaded
-                ]
+                found.loads += [(file, main_folder) for file in loaded]
             elif not is_optional:
                 found.lacks.append(PYTHON_MODULE + (name.partition(".")[0] or name))
 

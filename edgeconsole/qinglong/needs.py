@@ -28,6 +28,8 @@ _PANEL_COMMANDS = re.compile(
 )
 # Those of the panel's image that a small box may lack. Any other word in a script may be a function.
 _IMAGE_PROGRAMS = re.compile(r"bash|curl|git|jq|nc|node|npm|openssl|perl|pip3?|pnpm|python3?|ssh|unzip|wget")
+# As in os.system("task other.py").
+_TASK_IN_A_CALL = re.compile(r"""\(\s*['"`](task [\w./-]+\.(?:py|m?js|ts|sh))[\s'"`]""")
 _RUNS_A_SCRIPT = re.compile(r"\.|source|(ba)?sh|node|python[0-9.]*|ts-node.*")
 _BUILT_INS = re.compile(r"[.:\[]|cd|echo|eval|exec|exit|export|false|printf|set|source|test|true|\w+=.*")
 
@@ -132,6 +134,9 @@ class Inspector:
             self._read_shell(code, main_folder, found)
         else:
             self._modules.check_javascript(path, source, found)
+        if not path.endswith(".sh"):
+            for line in _TASK_IN_A_CALL.findall(code):
+                self._read_shell(line, main_folder, found)
         if "/ql/" in code and re.search(r"(?<![\w./}-])/ql/", code) and not self._is_linked_from_root():
             found.lacks.append(PANEL_PATH)
         if _PANEL_FILES.search(code):

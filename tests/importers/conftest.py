@@ -1,5 +1,8 @@
+import io
 import json
+from contextlib import nullcontext
 from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 
@@ -22,8 +25,11 @@ class Owner:
         out, err = self._capture.readouterr()
         return SimpleNamespace(status=status, out=out, err=err)
 
-    def run(self, *words):
-        result = self.attempt(*words)
+    def run(self, *words, stdin=""):
+        with (
+            mock.patch("sys.stdin", io.TextIOWrapper(io.BytesIO(stdin.encode()))) if stdin else nullcontext()
+        ):
+            result = self.attempt(*words)
         assert result.status == 0, result.err
         return result
 

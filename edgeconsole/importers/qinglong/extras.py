@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from edgeconsole.alerts import destinations, services
 from edgeconsole.authority.access import Caller
-from edgeconsole.errors import Invalid, Refusal
+from edgeconsole.errors import Invalid
 from edgeconsole.importers.preview import Preview, Skipped, one_line
 from edgeconsole.importers.qinglong.panel import Panel, text_column
 from edgeconsole.qinglong import libraries
@@ -135,7 +135,7 @@ def notification(panel: Panel) -> Iterator[Extra | Skipped]:
             return
         service, url = _destination({key: str(value or "").strip() for key, value in given.items()})
         services.check_url(service, url)
-    except (ValueError, Refusal) as error:
+    except (ValueError, Invalid) as error:
         yield Skipped(None, f"{error}; see `edgeconsole notify add --help`", item)
         return
     task_id, language = f"notify-{service}", "en" if panel.system.lang == "en" else "zh"

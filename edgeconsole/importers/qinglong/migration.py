@@ -10,15 +10,16 @@ from msgspec import Struct
 
 from edgeconsole.authority.access import Caller
 from edgeconsole.cron.zones import canonical_zone
-from edgeconsole.errors import Refusal
+from edgeconsole.errors import Invalid, Refusal
 from edgeconsole.importers import storing
 from edgeconsole.importers.preview import Preview, Skipped, spell_ranges
 from edgeconsole.importers.qinglong import extras, subscriptions, variables
 from edgeconsole.importers.qinglong.config import ConfigFile, read_config
 from edgeconsole.importers.qinglong.extras import Extra
 from edgeconsole.importers.qinglong.jobs import PanelContext, convert_job, job_key
-from edgeconsole.importers.qinglong.panel import Panel, read_panel
+from edgeconsole.importers.qinglong.panel import Panel, is_copied, read_panel
 from edgeconsole.importers.qinglong.scripts import copy_files
+from edgeconsole.importers.qinglong.source import members
 from edgeconsole.qinglong import home as homes
 from edgeconsole.qinglong import libraries
 from edgeconsole.qinglong.lines import has_code
@@ -93,6 +94,7 @@ def preview_migration(
 
 def compare(migration: Migration, store: Store | None, project: str, progress: Callable[[str], None]) -> None:
     if store:
+        subscriptions.leave_out_retired(migration.preview, store, project)
         _compare_all_but_jobs(migration, store, project)
     storing.compare(migration.preview, store, project, progress)
 
@@ -101,7 +103,11 @@ def migrate(migration: Migration, store: Store, caller: Caller, progress: Callab
     """Files go first, so that no stored task lacks them. All that is stored shares one transaction."""
     preview = migration.preview
     homes.install(migration.home)
-    for name, reason in copy_files(migration.path, migration.home, migration.config_files, progress).items():
+    retired = subscriptions.leave_out_retired(preview, store, caller.project)
+    wanted = (
+        member for member in members(migration.path) if is_copied(member.name) and member.name not in retired
+    )
+    for name, reason in copy_files(wanted, migration.config_files, migration.home, progress).items():
         preview.skipped.append(_skipped(f"file {name}", reason))
     libraries.save(migration.home, migration.libraries)
     with store.write():
@@ -111,11 +117,11 @@ def migrate(migration: Migration, store: Store, caller: Caller, progress: Callab
             try:
                 with store.write():
                     extra.store(store, caller)
-            except Refusal as refusal:
+            except (Invalid, Refusal) as refusal:
                 migration.extras.remove(extra)
                 preview.skipped.append(_skipped(f"{extra.kind} {extra.name}", str(refusal)))
         storing.store_jobs(preview, store, caller, progress)
-        subscriptions.adopt_tasks(store, caller, preview, migration.home)
+        subscriptions.adopt_tasks(store, caller, preview)
 
 
 def _check_fit(panel: Panel, path: str, home: str) -> None:

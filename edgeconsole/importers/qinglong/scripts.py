@@ -6,8 +6,8 @@ from functools import partial
 from io import BytesIO
 from itertools import chain
 
-from edgeconsole.importers.qinglong.panel import is_copied, link_fault
-from edgeconsole.importers.qinglong.source import PanelFile, members, read_all
+from edgeconsole.importers.qinglong.panel import link_fault
+from edgeconsole.importers.qinglong.source import PanelFile, read_all
 from edgeconsole.qinglong.home import make_folders
 from edgeconsole.store import files, scratch
 
@@ -50,7 +50,7 @@ class _Batch:
 
 
 def copy_files(
-    path: str, target: str, made: dict[str, bytes], progress: Callable[[str], None]
+    copied: Iterable[PanelFile], made: dict[str, bytes], target: str, progress: Callable[[str], None]
 ) -> dict[str, str]:
     """Adds what is missing, and returns the names that were not copied with the reason for each.
 
@@ -61,7 +61,6 @@ def copy_files(
     written = [
         PanelFile(name, len(content), open=partial(BytesIO, content)) for name, content in made.items()
     ]
-    copied = (member for member in members(path) if is_copied(member.name))
     with scratch.folder(target, "import") as drafts_folder:
         left = _copy(chain(written, copied), target, _Batch(target, drafts_folder), progress)
     os.sync()

@@ -6,16 +6,17 @@ from typing import Any
 from msgspec import Struct
 
 from edgeconsole.authority.access import Caller
-from edgeconsole.errors import Refusal
-from edgeconsole.importers.preview import Preview, Skipped, one_line, slug
+from edgeconsole.errors import Invalid
+from edgeconsole.importers.preview import ImportedJob, Preview, Skipped, one_line, slug
 from edgeconsole.importers.qinglong.database import Row
 from edgeconsole.importers.qinglong.extras import Extra
 from edgeconsole.importers.qinglong.panel import Panel, json_column, text_column
 from edgeconsole.qinglong import lines
 from edgeconsole.qinglong.schedules import node_schedule
-from edgeconsole.scripts import records, sources, subscriptions
+from edgeconsole.scripts import records, sources, subscribed_tasks, subscriptions
 from edgeconsole.scripts.sources import Source
 from edgeconsole.store.database import Store
+from edgeconsole.tasks.definitions import catalog
 
 _REPO_WORDS = ("url", "whitelist", "blacklist", "dependences", "branch", "extensions", "proxy")
 _UNIT_MINUTES = {"seconds": 1 / 60, "minutes": 1, "hours": 60, "days": 1440}
@@ -57,7 +58,7 @@ def preview_subscriptions(panel: Panel, settings: dict[str, str], zone: str) -> 
                 raise ValueError(f"another subscription has its folder, {source.folder}")
             notes = ["its updates wait for your approval"]
             schedule = _schedule(row, notes)
-        except (ValueError, Refusal) as error:
+        except (ValueError, Invalid) as error:
             yield Skipped(None, f"{error}; its scripts are copied as they are now", f"subscription {title}")
             continue
         name = (slug(title) if title.isascii() else "") or slug(source.folder) or "scripts"
@@ -70,17 +71,39 @@ def preview_subscriptions(panel: Panel, settings: dict[str, str], zone: str) -> 
         yield _subscription(name, source, schedule, login, "; ".join(notes))
 
 
-def adopt_tasks(store: Store, caller: Caller, preview: Preview, home: str) -> None:
-    """Hand each subscription the tasks that run its scripts. Of several for one script, it gets the first."""
-    by_script: dict[str, str] = {}
-    for job in preview.jobs:
-        match lines.commands_in(job.command):
-            case [["task", *words]] if (call := lines.call_of(words)).interpreter:
-                by_script.setdefault(
-                    call.words[0].removeprefix(f"{home}/scripts/").removeprefix("./"), job.task_id
-                )
+def leave_out_retired(preview: Preview, store: Store, project: str) -> set[str]:
+    """An old copy of the panel must not bring back what a subscription has removed. Gives those files."""
+    retired = {
+        script
+        for subscription in records.of_project(store, project)
+        for script, link in records.links(store, subscription).items()
+        if catalog.find(store, project, link.task_id) is None
+    }
+    for job in [job for job in preview.jobs if _script_of(job, preview.home) in retired]:
+        preview.jobs.remove(job)
+        preview.leave_out(job, "its script belongs to a subscription, and its task has been removed here")
+    return {f"scripts/{script}" for script in retired}
+
+
+def adopt_tasks(store: Store, caller: Caller, preview: Preview) -> None:
+    """Hand each subscription the tasks that run its scripts. Of several for one, it gets the plainest."""
+    by_script: dict[str, ImportedJob] = {}
+    for job in sorted(preview.jobs, key=lambda job: len(job.command)):
+        by_script.setdefault(_script_of(job, preview.home), job)
+    task_ids = {script: job.task_id for script, job in by_script.items()}
     for subscription in records.of_project(store, caller.project):
-        subscriptions.adopt(store, caller, subscription.name, by_script)
+        subscriptions.adopt(store, caller, subscription.name, task_ids)
+        for script, link in records.links(store, subscription).items():
+            if task_ids.get(script) == link.task_id and by_script[script].status == "updated":
+                subscribed_tasks.note_as_unchanged(store, caller.project, script, link.task_id)
+
+
+def _script_of(job: ImportedJob, home: str) -> str:
+    """Empty unless the job is one `task` for one script."""
+    match lines.commands_in(job.command):
+        case [["task", *words]] if (call := lines.call_of(words)).interpreter:
+            return call.words[0].removeprefix(f"{home}/scripts/").removeprefix("./")
+    return ""
 
 
 def _subscription(name: str, source: Source, schedule: str | None, login: str, note: str) -> Extra:
