@@ -9,6 +9,7 @@ import { link } from "./place.js";
 import { dateTime, now } from "./time.js";
 
 const REFERENCE_PREFIX = "qlsecret:v1:";
+const PAGE_SIZE = 50;
 
 function toBase64url(text) {
   const base64 = btoa(String.fromCharCode(...new TextEncoder().encode(text)));
@@ -185,6 +186,7 @@ async function remove({ name, currentVersion, remark }) {
 
 export default function secretList({ refresh }) {
   const list = el(".stack");
+  const rowCounts = new Map();
   let uses = null;
   let usesReadAtMs = 0;
 
@@ -225,7 +227,19 @@ export default function secretList({ refresh }) {
     ];
   }
 
-  const secretTable = (rows) => rows.length > 0 && table("secrets", [t("Name"), t("Version"), ""], rows);
+  function secretTable(key, secrets, numberOf) {
+    const count = rowCounts.get(key) ?? PAGE_SIZE;
+    function showMore() {
+      rowCounts.set(key, count * 2);
+      return refresh();
+    }
+    const rows = secrets.slice(0, count).map((secret) => row(secret, numberOf?.(secret)));
+    return [
+      rows.length > 0 && table("secrets", [t("Name"), t("Version"), ""], rows),
+      secrets.length > count &&
+        button(t("Show more"), showMore, { "data-key": `more ${key}`, "data-for": count }),
+    ];
+  }
 
   function heading(title, variable) {
     const add = button(t("Add an account"), () => addAccount(variable).finally(refresh), {
@@ -238,8 +252,8 @@ export default function secretList({ refresh }) {
   function accountTable(variable, parts) {
     const inOrder = parts.sort((one, other) => (one.order ?? 0) - (other.order ?? 0));
     const given = inOrder.filter(({ enabled }) => enabled !== false);
-    const rows = inOrder.map((part) => row(part, given.indexOf(part) + 1 || null));
-    return [heading(el("h3.mono", variable), variable), secretTable(rows)];
+    const numberOf = (part) => given.indexOf(part) + 1 || null;
+    return [heading(el("h3.mono", variable), variable), secretTable(variable, inOrder, numberOf)];
   }
 
   // A variable that is kept in parts has a table of its own, ahead of the bundle's other secrets.
@@ -250,7 +264,7 @@ export default function secretList({ refresh }) {
     const partsOf = (variable) => secrets.filter((secret) => secret.variable === variable);
     const others = secrets.filter(({ variable }) => !inParts.has(variable));
     const title = el("h2", t("Bundle {0}", bundle));
-    const rest = secretTable(others.map((secret) => row(secret)));
+    const rest = secretTable(bundle, others);
     if (!inParts.size) return [bundle && heading(title, `${bundle}/`), rest];
     return [
       title,

@@ -70,3 +70,17 @@ def test_one_approval_lets_the_list_be_filtered_by_any_label(any_console, box, s
 
     expect(names).to_have_count(2)
     assert len(console.sent("POST", "/task-labels")) == 2
+
+
+def test_a_long_list_of_accounts_is_shown_a_part_at_a_time(console, box, store):
+    with store.write():
+        for number in range(70):
+            accounts.add(store, OWNER, COOKIE, f"cookie-{number}")
+    console.sign_in(box.token(), "secrets")
+    switches = console.page.get_by_role("switch")
+    expect(switches).to_have_count(50)
+
+    console.button("Show more").click()
+
+    expect(switches).to_have_count(70)
+    console.shows("#70")
