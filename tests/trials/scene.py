@@ -108,6 +108,8 @@ class Scene:
             "TaskPut": lambda: task_body(**self._definition(), triggers=[]),
             "TriggerPut": self._trigger,
             "SecretPut": lambda: secret_body(_new_id(), HIDDEN),
+            "AccountPost": lambda: {"variable": "shop/COOKIE", "plaintext": HIDDEN},
+            "SecretEdit": lambda: {"name": SPARE_SECRET, "remark": _new_id()},
             "ScriptPut": lambda: _script_body(f"{_new_id()}.sh"),
             "StartPost": lambda: start_body(self.task),
             "EnabledPost": lambda: {"enabled": False, "expectedRevision": 1},
