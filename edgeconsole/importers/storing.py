@@ -135,11 +135,15 @@ def _in_each_home(task: editing.Task, store: Store, project: str, home: str) -> 
         return
     ending = "/".join(["", *home.split("/")[-2:], ""])
     spec = validation.canonical_json(task.definition.spec)
-    for revision in revisions.of_task(store, project, task.summary.task_id):
-        data, found, _ = f"{revision.definition.spec.config.get('workingDirectory')}/".rpartition(ending)
+    for earlier in (each.definition for each in revisions.of_task(store, project, task.summary.task_id)):
+        data, found, _ = f"{earlier.spec.config.get('workingDirectory')}/".rpartition(ending)
         if found:
             here, there = (json.encode(path)[1:-1] for path in (f"{home}/", data + ending))
-            yield replace(task.definition, spec=json.decode(spec.replace(here, there), type=Spec))
+            moved = replace(task.definition, spec=json.decode(spec.replace(here, there), type=Spec))
+            # Moving a task of release 0.1.0 also took its old command out of its description.
+            if (earlier.description or "").startswith(f"{moved.description}: "):
+                moved.description = earlier.description
+            yield moved
 
 
 def _as_task(job: ImportedJob, preview: Preview) -> editing.Document:
