@@ -72,7 +72,7 @@ def _host_name(text: str) -> str:
 SETTINGS = (
     Setting("console", "", "serve the page and the APIs (default: the scheduler alone)", _switch),
     Setting("listen", "HOST:PORT", f"where the console listens (default: {DEFAULT_LISTEN})", str, True),
-    Setting("device_listen", "HOST:PORT", "an address for the signed device routes only", str, True),
+    Setting("device_listen", "HOST:PORT", "an address for devices and applications only", str, True),
     Setting(
         "allow_host",
         "NAME",

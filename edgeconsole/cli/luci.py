@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Callable
 
 import apsw
 import msgspec
@@ -11,7 +12,7 @@ from edgeconsole.authority.access import DEFAULT_PROJECT, Caller
 from edgeconsole.cli import options
 from edgeconsole.errors import Invalid, NotFound, Refusal
 from edgeconsole.luci.visitors import caller_of, read_visitor
-from edgeconsole.store.database import describe_failure
+from edgeconsole.store.database import Store, describe_failure
 from edgeconsole.store.folder import Folder
 
 _MAX_BODY_BYTES = 80 * 1024
@@ -42,11 +43,17 @@ def _answer(args: options.Args) -> None:
 def _carry_out(args: options.Args, caller: Caller) -> object:
     if args.request == "GET /status":
         return _status(args)
+    # A crontab holds commands, which no viewer reads.
+    caller.require_presence()
     from edgeconsole.luci import crontab
 
     match args.request:
         case "GET /crontab":
-            return crontab.overview(options.open_store(args), caller, args.crontab)
+            return _read(
+                args,
+                lambda store: crontab.overview(store.folder, store, args.crontab),
+                lambda folder: crontab.overview(folder, None, args.crontab),
+            )
         case "POST /crontab/take-over":
             body = validation.parse_json(options.read_file("-", _MAX_BODY_BYTES))
             choice = validation.convert(body, crontab.Choice)
@@ -58,12 +65,22 @@ def _carry_out(args: options.Args, caller: Caller) -> object:
 
 
 def _status(args: options.Args) -> object:
-    """As `edgeconsole status --json`, but a database that cannot be read is part of the answer."""
     from edgeconsole.health import status
 
+    def without_database(folder: Folder) -> object:
+        return {"server": status.server(folder), "version": __version__, "concerns": []}
+
+    return _read(args, status.report, without_database)
+
+
+def _read(
+    args: options.Args, read: Callable[[Store], object], without_database: Callable[[Folder], object]
+) -> object:
+    """Reading makes no database. If one cannot be read, the answer says why, and what is known without it."""
+    folder, problem = Folder(options.named_data_path(args)), None
     try:
-        return status.report(options.open_store(args))
+        if os.path.exists(options.folder(args).database) or folder.is_served():
+            return read(options.open_store(args))
     except (apsw.Error, OSError, Refusal) as error:
-        reason = error.message if isinstance(error, Refusal) else describe_failure(error)
-        server = status.server(Folder(options.named_data_path(args)))
-        return {"version": __version__, "server": server, "concerns": [], "problem": reason}
+        problem = error.message if isinstance(error, Refusal) else describe_failure(error)
+    return msgspec.to_builtins(without_database(folder)) | {"problem": problem}

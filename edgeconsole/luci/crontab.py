@@ -5,7 +5,7 @@ import os
 from blake3 import blake3
 
 from edgeconsole import validation
-from edgeconsole.authority.access import Caller
+from edgeconsole.authority.access import DEFAULT_PROJECT, Caller
 from edgeconsole.cron import zones
 from edgeconsole.errors import Conflict
 from edgeconsole.importers import storing
@@ -15,6 +15,7 @@ from edgeconsole.importers.crontab.file import Crontab, open_crontab
 from edgeconsole.importers.crontab.lines import TAKEN, split_lines
 from edgeconsole.importers.preview import ImportedJob, Skipped
 from edgeconsole.store.database import Store
+from edgeconsole.store.folder import Folder
 from edgeconsole.text import visible
 
 
@@ -50,20 +51,19 @@ class Choice(validation.Request):
     skip: list[validation.Count]
 
 
-def overview(store: Store, caller: Caller, path: str) -> Overview:
-    caller.require_presence()
+def overview(folder: Folder, store: Store | None, path: str) -> Overview:
     if not os.path.exists(path):
         # As on a new router.
-        return Overview(path, "", store.folder.is_served(), 0, [], [], [])
+        return Overview(path, "", folder.is_served(), 0, [], [], [])
     crontab = open_crontab(path, None)
     preview = preview_crontab(crontab, zones.LOCAL, [], os.geteuid())
-    storing.compare(preview, store, caller.project, _ignore_progress)
+    storing.compare(preview, store, DEFAULT_PROJECT, _ignore_progress)
     lines = [line.removesuffix("\n") for line in split_lines(crontab.text)]
-    lent = handed_back.read(store.folder).get(crontab.path, [])
+    lent = handed_back.read(folder).get(crontab.path, [])
     return Overview(
         path=path,
         digest=_digest(crontab),
-        is_served=store.folder.is_served(),
+        is_served=folder.is_served(),
         taken_lines=sum(line.startswith(TAKEN) for line in lines),
         jobs=[_view(job, lines[(job.line or 1) - 1], lent) for job in preview.jobs],
         skipped=preview.skipped,
@@ -73,7 +73,6 @@ def overview(store: Store, caller: Caller, path: str) -> Overview:
 
 
 def take_over(store: Store, caller: Caller, path: str, choice: Choice) -> None:
-    caller.require_presence()
     crontab = open_crontab(path, None)
     if choice.digest != _digest(crontab):
         raise Conflict("crontab_changed", "the crontab changed after it was shown; look at it again")
@@ -86,7 +85,6 @@ def take_over(store: Store, caller: Caller, path: str, choice: Choice) -> None:
 
 
 def hand_back(store: Store, caller: Caller, path: str) -> moves.Undone:
-    caller.require_presence()
     crontab = open_crontab(path, None)
     moves.require_rewritable(crontab)
     return moves.undo(store, crontab, [], _ignore_progress, caller)

@@ -27,7 +27,6 @@ class Opening(validation.Record):
 class Waiting(validation.Record):
     summary: str
     request_digest: str
-    expires_in_ms: int
 
 
 class Answer(validation.Request):
@@ -53,9 +52,8 @@ def open_console(request: ApiRequest) -> Opening:
 @ROUTES.add("GET", "/api/luci/approvals/{code}", "Read a request that waits", replies={200: Waiting})
 def read_request(request: ApiRequest, code: str) -> Waiting:
     request.caller.require_presence()
-    now = time.monotonic()
-    waiting = approvals.find(request.store.folder, code, now)
-    return Waiting(waiting.summary, waiting.request_digest, int((waiting.expires_at_monotonic - now) * 1000))
+    waiting = approvals.find(request.store.folder, code, time.monotonic())
+    return Waiting(waiting.summary, waiting.request_digest)
 
 
 @ROUTES.add("POST", "/api/luci/approvals/{code}", "Answer it", body=Answer, replies={200: Answer})

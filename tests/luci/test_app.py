@@ -69,6 +69,25 @@ def test_the_list_takes_one_request_and_a_switch_takes_one_yes_to_text(router, p
     assert not stored(store).summary.enabled
 
 
+def test_a_second_request_waits_until_the_first_is_answered(router, phone, store):
+    for task_id in ("first", "second"):
+        save_task(store, task_id, task_id)
+    router.serve()
+    phone.open()
+    request = phone.page.locator(".edgeconsole-request")
+    phone.console.get_by_role("switch").first.click()
+    expect(request).to_contain_text("task first")
+
+    with phone.page.expect_response(lambda reply: reply.status == 428):
+        phone.console.get_by_role("switch").last.dispatch_event("click")
+    phone.tap("Approve")
+    expect(request).to_contain_text("task second")
+    phone.tap("Decline")
+
+    expect(phone.console.get_by_role("switch").first).not_to_be_checked()
+    assert editing.get(store, "default", "second").summary.enabled
+
+
 def test_a_reload_keeps_the_place_a_draft_outlasts_the_session_and_a_sign_out_ends_it(router, phone, store):
     save_task(store, "hello", "Hello", cron="0 4 * * *")
     router.serve()

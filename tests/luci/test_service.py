@@ -83,6 +83,14 @@ def test_status_tells_a_stopped_service_from_unreadable_data_and_a_missing_progr
     assert root.ask_box("/status").refusal == (503, "cannot_run")
 
 
+def test_looking_makes_no_database_and_the_crontab_shows_without_one(router, root, box):
+    router.crontab.write_text(f"#edgeconsole# {CRONTAB}")
+
+    assert root.ask_box("/status")["problem"] is None
+    assert [job["taken"] for job in root.ask_box("/crontab")["jobs"]] == [True, False]
+    assert not box.data.exists()
+
+
 def test_the_crontab_is_taken_over_only_as_shown_and_only_by_a_running_service(router, root, box):
     assert root.ask_box("/crontab")["jobs"] == []
     router.crontab.write_text(CRONTAB)

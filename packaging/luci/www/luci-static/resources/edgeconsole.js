@@ -6,7 +6,10 @@
 
 const CGI = "/cgi-bin/edgeconsole/";
 const INIT_SCRIPT = "/etc/init.d/edgeconsole";
+// The second half of a double tap must not approve.
+const DOUBLE_TAP_MS = 400;
 const LOG_TAG = "edgeconsole:";
+const FIXED_WIDTH = "font: 13px/1.4 monospace; white-space: break-spaces; overflow-wrap: anywhere";
 
 const refusalWords = () => ({
   approval_not_found: _("No request is waiting under that code. It is mistyped, answered or expired."),
@@ -19,6 +22,10 @@ const refusalWords = () => ({
 const notice = (tone, ...children) => E("div", { class: `alert-message ${tone}`, role: "alert" }, children);
 
 const paragraph = (text) => E("p", { style: "overflow-wrap: anywhere" }, [text]);
+
+const fixedWidth = (text) => E("div", { style: FIXED_WIDTH }, [text]);
+
+const section = (...children) => E("div", { class: "cbi-section", style: "margin-bottom: 1.5em" }, children);
 
 function button(label, look, action, attributes) {
   const click = ui.createHandlerFn(null, action);
@@ -53,19 +60,24 @@ async function request(path, body, signal) {
   throw Object.assign(Error(refusalWords()[data.code] ?? data.message), { code: data.code });
 }
 
-// A wrapped row is indented past any real one, so that padding cannot pass for a line of its own.
-function requestText(summary) {
-  const style = "white-space: break-spaces; overflow-wrap: anywhere; padding-left: 8ch; text-indent: -8ch";
-  const marked = (line) => (/^[+-] /.test(line) ? E("strong", [line]) : line);
-  return E(
-    "div",
-    { class: "edgeconsole-request", style: "display: block; font-family: monospace; margin-bottom: 1em" },
-    summary.split("\n").map((line) => E("div", { style }, [marked(line)])),
-  );
+// Each answer costs the box a start of Python, so no view polls it.
+async function readStatus() {
+  const status = await request("box/status");
+  return { ...status, isStopped: status.server.state === "stopped" };
 }
 
-// Shows the request that waits under `code`, and resolves to whether it was approved.
-async function askApproval(code) {
+// A wrapped row is indented past any real one, so that padding cannot pass for a line of its own.
+function requestText(summary) {
+  function row(line) {
+    const weight = /^[+-] /.test(line) ? "bold" : "normal";
+    const style = `${FIXED_WIDTH}; font-weight: ${weight}; padding-left: 8ch; text-indent: -8ch`;
+    return E("div", { style }, [line]);
+  }
+  const style = "display: block; margin-bottom: 1em";
+  return E("div", { class: "edgeconsole-request", style }, summary.split("\n").map(row));
+}
+
+async function showRequest(code) {
   const path = `api/luci/approvals/${encodeURIComponent(code)}`;
   const { summary, requestDigest } = await request(path);
   return new Promise((resolve, reject) => {
@@ -74,16 +86,23 @@ async function askApproval(code) {
         .finally(ui.hideModal)
         .then(() => resolve(approved), reject);
     const large = { style: "min-height: 44px; min-width: 7em" };
+    const approve = button(_("Approve"), "positive important", answer(true), { ...large, disabled: "" });
+    setTimeout(() => approve.removeAttribute("disabled"), DOUBLE_TAP_MS);
     ui.showModal(_("Approve this request?"), [
       requestText(summary),
       // Escape presses the first button.
-      E("div", { class: "right" }, [
-        button(_("Decline"), "negative", answer(false), large),
-        " ",
-        button(_("Approve"), "positive important", answer(true), large),
-      ]),
+      E("div", { class: "right" }, [button(_("Decline"), "negative", answer(false), large), " ", approve]),
     ]);
   });
+}
+
+let asking = null;
+
+// Shows the request that waits under `code`, and resolves to whether it was approved.
+// One at a time, so that no request takes the place of one that is being read.
+function askApproval(code) {
+  asking = Promise.allSettled([asking]).then(() => showRequest(code));
+  return asking;
 }
 
 // Enabled too, or the tasks would stop again at the next reboot.
@@ -91,7 +110,7 @@ async function restartService() {
   await fs.exec(INIT_SCRIPT, ["enable"]);
   const { stderr } = await fs.exec(INIT_SCRIPT, ["restart"]);
   for (let tries = 0; tries < 10; tries += 1) {
-    if ((await request("box/status")).server.state !== "stopped") return location.reload();
+    if (!(await readStatus()).isStopped) return location.reload();
     await new Promise((resolve) => setTimeout(resolve, 1000));
   }
   throw Error(`${_("The service did not start. Status > System Log says why.")} ${stderr ?? ""}`);
@@ -109,11 +128,8 @@ function stoppedNotice() {
   const log = E("div", { style: "margin-bottom: 0.5em" });
   function showEnd({ stdout }) {
     if (!stdout) return;
-    const lines = stdout.trim().split("\n").slice(-2).map(paragraph);
-    log.append(
-      paragraph(_("The system log last said:")),
-      E("div", { style: "font-family: monospace" }, lines),
-    );
+    const lines = stdout.trim().split("\n").slice(-2).map(fixedWidth);
+    log.append(paragraph(_("The system log last said:")), ...lines);
   }
   if (L.hasViewPermission()) L.resolveDefault(fs.exec("/sbin/logread", ["-e", LOG_TAG]), {}).then(showEnd);
   const effect = _("No task runs. The Crontab tab shows whether cron has the lines that were taken over.");
@@ -126,12 +142,11 @@ function stoppedNotice() {
   );
 }
 
-// What is wrong, going by a reply of box/status.
-function troubles({ server, problem, concerns }) {
-  const unreadable = [E("h4", [_("The data cannot be read")]), paragraph(problem)];
+// Notices of what is wrong.
+function troubles({ isStopped, problem, concerns = [] }) {
   return [
-    server.state === "stopped" && stoppedNotice(),
-    problem && notice("warning", ...unreadable),
+    problem && notice("warning", E("h4", [_("The data cannot be read")]), paragraph(problem)),
+    isStopped && stoppedNotice(),
     ...concerns
       .filter(({ kind }) => kind !== "server_stopped")
       .map(({ what, stops, remedy }) => notice("warning", ...[what, stops, remedy].map(paragraph))),
@@ -141,12 +156,14 @@ function troubles({ server, problem, concerns }) {
 return baseclass.extend({
   askApproval,
   button,
+  fixedWidth,
   notice,
   paragraph,
+  readStatus,
   request,
   restartButton,
+  section,
   showFailure,
-  stoppedNotice,
   toFetchArguments,
   troubles,
 });

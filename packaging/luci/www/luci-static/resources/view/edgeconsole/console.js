@@ -2,8 +2,17 @@
 "require ui";
 "require edgeconsole";
 
-const { askApproval, button, notice, paragraph, request, restartButton, toFetchArguments, troubles } =
-  edgeconsole;
+const {
+  askApproval,
+  button,
+  notice,
+  paragraph,
+  readStatus,
+  request,
+  restartButton,
+  toFetchArguments,
+  troubles,
+} = edgeconsole;
 
 const PATIENCE_MS = 20_000;
 const MIN_HEIGHT = 420;
@@ -65,8 +74,8 @@ function consoleFrame({ page, replies }) {
 }
 
 async function explainFailure(error) {
-  const status = await request("box/status");
-  if (status.server.state === "stopped" || status.problem) return E([], troubles(status));
+  const status = await readStatus();
+  if (status.isStopped || status.problem) return E([], troubles(status));
   const advice = _("The service runs, but LuCI cannot reach it. A restart may help; it stops live runs.");
   const unreachable = notice(
     "warning",

@@ -3,20 +3,21 @@
 "require ui";
 "require edgeconsole";
 
-const { button, notice, paragraph, request, showFailure, stoppedNotice } = edgeconsole;
+const { button, fixedWidth, notice, paragraph, request, section, showFailure, troubles } = edgeconsole;
 
 const ROW = "display: flex; gap: 0.75em; padding: 0.6em 0; border-top: 1px solid rgba(128, 128, 128, 0.3)";
 
-function whoRuns({ taken, enabled, isLent, taskId }, isServed) {
-  if (isLent && !isServed) return _("Cron has it until the service starts");
+function whoRuns({ taken, enabled, isLent, taskId }, { isServed, problem }) {
+  if (!isServed && isLent) return _("Cron has it until the service starts");
+  if (!isServed && taken) return _("Nothing runs it: the service is stopped");
   if (!taken && enabled && isServed) return _("Left to cron, but the task %s runs it too").format(taskId);
   if (!taken) return _("Left to cron");
+  if (problem) return _("Taken over");
   if (!enabled) return _("Nothing runs it: its task is disabled or gone");
-  if (!isServed) return _("Nothing runs it: the service is stopped");
   return _("edgeconsole runs it, as the task %s").format(taskId);
 }
 
-function jobRow(job, isServed) {
+function jobRow(job, crontab) {
   const tick = E("input", {
     type: "checkbox",
     value: job.line,
@@ -24,16 +25,14 @@ function jobRow(job, isServed) {
     style: "flex: none",
   });
   const text = E("div", { style: "min-width: 0; overflow-wrap: anywhere" }, [
-    E("div", { style: "font-family: monospace" }, [E("strong", [job.schedule]), ` ${job.command}`]),
-    E("div", [whoRuns(job, isServed)]),
+    fixedWidth(`${job.schedule} ${job.command}`),
+    E("div", [whoRuns(job, crontab)]),
     ...job.notes.map((note) => E("div", [E("em", [note])])),
   ]);
   return E("label", { style: ROW }, job.taken ? [text] : [tick, text]);
 }
 
-function section(title, ...children) {
-  return E("div", { class: "cbi-section" }, [E("h3", [title]), ...children]);
-}
+const titled = (title, ...children) => section(E("h3", [title]), ...children);
 
 // `act` gives the paragraphs that say what it did.
 async function move(page, act) {
@@ -46,10 +45,11 @@ async function move(page, act) {
   ui.hideModal();
 }
 
-function withCron(page, { jobs, digest, isServed }) {
+function withCron(page, crontab) {
+  const { jobs, digest, isServed } = crontab;
   const rows = E(
     "div",
-    jobs.filter(({ taken }) => !taken).map((job) => jobRow(job, isServed)),
+    jobs.filter(({ taken }) => !taken).map((job) => jobRow(job, crontab)),
   );
   async function takeOver() {
     if (!rows.querySelector(":checked")) throw Error(_("Tick the jobs to take over."));
@@ -63,10 +63,11 @@ function withCron(page, { jobs, digest, isServed }) {
   const action = button(_("Take over"), "action important", () => move(page, takeOver), {
     disabled: !isServed || null,
   });
-  return rows.hasChildNodes() && section(_("With cron"), rows, action);
+  return rows.hasChildNodes() && titled(_("With cron"), rows, action);
 }
 
-function takenOver(page, { jobs, isServed, takenLines }) {
+function takenOver(page, crontab) {
+  const { jobs, takenLines } = crontab;
   async function handBack() {
     const { edited, stillEnabled } = await request("box/crontab/hand-back", {});
     const warning = (words, ids) => ids.length > 0 && words.format(ids.join(", "));
@@ -78,14 +79,14 @@ function takenOver(page, { jobs, isServed, takenLines }) {
       .filter(Boolean)
       .map(paragraph);
   }
-  const rows = jobs.filter(({ taken }) => taken).map((job) => jobRow(job, isServed));
+  const rows = jobs.filter(({ taken }) => taken).map((job) => jobRow(job, crontab));
   const action = button(_("Hand back to cron"), "negative", () => move(page, handBack));
-  return takenLines > 0 && section(_("Taken over"), ...rows, action);
+  return takenLines > 0 && titled(_("Taken over"), ...rows, action);
 }
 
 function leftOut({ skipped }) {
   const rows = skipped.map(({ line, reason }) => paragraph(_("Line %d: %s").format(line, reason)));
-  return rows.length > 0 && section(_("Cannot be taken over"), ...rows);
+  return rows.length > 0 && titled(_("Cannot be taken over"), ...rows);
 }
 
 async function draw(page, outcome) {
@@ -93,7 +94,7 @@ async function draw(page, outcome) {
   const parts = [withCron(page, crontab), takenOver(page, crontab), leftOut(crontab)].filter(Boolean);
   dom.content(page, [
     ...(outcome ? [outcome] : []),
-    ...(crontab.isServed ? [] : [stoppedNotice()]),
+    ...troubles({ isStopped: !crontab.isServed, problem: crontab.problem }),
     ...crontab.warnings.map((warning) => notice("warning", paragraph(warning))),
     ...(parts.length ? parts : [paragraph(_("%s has no jobs.").format(crontab.path))]),
   ]);

@@ -3,7 +3,7 @@
 "require form";
 "require edgeconsole";
 
-const { notice, paragraph, request, restartButton, troubles } = edgeconsole;
+const { notice, paragraph, readStatus, restartButton, section, troubles } = edgeconsole;
 
 function facts({ version, server, tasks, storage, pausedUntilMs }) {
   const states = {
@@ -31,15 +31,14 @@ function facts({ version, server, tasks, storage, pausedUntilMs }) {
   );
 }
 
-// Asked once: each answer costs a start of Python.
 function statePart() {
-  const part = E("div", { class: "cbi-section" }, [E("p", { class: "spinning" }, [_("Collecting data...")])]);
+  const part = section(E("p", { class: "spinning" }, [_("Collecting data...")]));
   const draw = (status) => [
     ...troubles(status),
     facts(status),
-    status.server.state === "stopped" ? "" : restartButton(_("Restart the service")),
+    status.isStopped ? "" : restartButton(_("Restart the service")),
   ];
-  request("box/status")
+  readStatus()
     .then(draw, (error) => notice("warning", paragraph(error.message)))
     .then((content) => dom.content(part, content));
   return part;
@@ -50,13 +49,13 @@ const matching = (pattern, advice) => (_section, value) => !value || pattern.tes
 
 function settingsMap() {
   const map = new form.Map("edgeconsole");
-  const section = map.section(form.NamedSection, "main", "edgeconsole", _("Settings"));
-  section.description = _("Applying a change restarts the service, which stops live runs.");
-  section.tab("general", _("General Settings"));
-  section.tab("folders", _("Folders"));
-  section.tab("network", _("Network"));
+  const main = map.section(form.NamedSection, "main", "edgeconsole", _("Settings"));
+  main.description = _("Applying a change restarts the service, which stops live runs.");
+  main.tab("general", _("General Settings"));
+  main.tab("folders", _("Folders"));
+  main.tab("network", _("Network"));
   const add = (tab, kind, name, title, description, properties) =>
-    Object.assign(section.taboption(tab, kind, name, title, description), properties);
+    Object.assign(main.taboption(tab, kind, name, title, description), properties);
   const path = { validate: matching(/^\/./, _("Give a full path, such as /mnt/usb/edgeconsole")) };
   const address = { datatype: "ipaddrport(1)" };
 
