@@ -101,8 +101,7 @@ def write(store: Store, file: BinaryIO, passphrase: str) -> int:
     with ExitStack() as locks:
         # Or the tasks might be of one version of a subscription, and the scripts of another.
         for project in records.projects(store):
-            moves.recover(store, project)
-            locks.enter_context(moves.no_update(store, project, wait=True))
+            locks.enter_context(moves.no_update(store, project))
         return sealed.seal(file, passphrase, map(msgspec.msgpack.encode, _frames(store)))
 
 

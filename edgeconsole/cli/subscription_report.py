@@ -188,14 +188,13 @@ def differences(store: Store, subscription: Subscription, update: Update, only: 
         raise NotFound("script_not_found", f"the update does not touch {script}")
     for step in update.files:
         if step.action in ("add", "change") and (step.script in chosen or not chosen):
-            before = (
-                library.find(store, subscription.project, step.script) if step.action == "change" else None
-            )
-            output.say(
-                "",
-                f"{step.action} {step.script}",
-                *diffs.lines(before, shelf.get(version.files[step.script].digest)),
-            )
+            before = library.find(store, subscription.project, step.script)
+            after = shelf.get(version.files[step.script].digest)
+            output.say("", f"{step.action} {step.script}")
+            if step.script.endswith(".pyc"):
+                output.say(f"({phrases.size(len(after))} of compiled code, which cannot be read)")
+            else:
+                output.say(*diffs.lines(before, after))
 
 
 def in_place(subscription: Subscription, script: str) -> str:

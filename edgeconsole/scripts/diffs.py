@@ -16,10 +16,7 @@ def as_text(content: bytes) -> str | None:
 
 def lines(before: bytes | None, after: bytes | None) -> list[str]:
     """Each changed line marked - or +, with a few around it, under the number of the first."""
-    if b"\0" in (after or b""):
-        return [f"+ ({len(after or b''):,} bytes that are not text)"]
-    old = ["(what was there is not text)"] if b"\0" in (before or b"") else _split(before)
-    marked = summaries.difference(old, _split(after), _SPLITS)
+    marked = summaries.difference(_split(before), _split(after), _SPLITS)
     near_a_change = {
         near
         for at, line in enumerate(marked)
@@ -39,5 +36,6 @@ def lines(before: bytes | None, after: bytes | None) -> list[str]:
 def _split(content: bytes | None) -> list[str]:
     if not content:
         return []
+    # Whatever stray bytes it holds, since a shell and Node would run it all the same.
     *whole, rest = content.decode(errors="backslashreplace").split("\n")
     return [*whole, rest, "(no line break at the end)"] if rest else whole

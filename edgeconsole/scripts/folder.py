@@ -1,14 +1,15 @@
 """Where a project's scripts are, which names stay inside, and the lock that keeps updates off a running one.
 
-The lock is a flock on a folder, so a shell can take it too. It is on the top folder of the script's name, or
-on the scripts folder for a name without one. So a script that never ends holds up only its own repository.
+The lock is a flock, which the `task` command holds shared: on the top folder of the script's name, or on the
+scripts folder for a name without one. So a script that never ends holds up only its own repository.
 """
 
-import fcntl
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 
 from edgeconsole.errors import BadInput
+from edgeconsole.qinglong import home
 from edgeconsole.store import files
 
 ROOT_NAME = "qinglong"
@@ -83,26 +84,15 @@ def names_in(top: str, prefix: str = "") -> Iterator[str]:
 
 
 def make_folders(path: str) -> None:
-    """Private ones, which belong to the owner of the folder above even if root makes them."""
+    """Each survives a power cut."""
     if not os.path.isdir(path):
         make_folders(parent := os.path.dirname(path))
-        os.makedirs(path, 0o700, exist_ok=True)
-        descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
-        try:
-            files.give_to_owner(descriptor, parent)
-        finally:
-            os.close(descriptor)
+        # Another command may be making it too.
+        with suppress(FileExistsError):
+            home.make_folders(path)
         files.sync_folder(parent)
 
 
 def lock_path(scripts: str, name: str) -> str:
     top, is_in_folder, _ = name.partition("/")
     return os.path.join(scripts, top) if is_in_folder else scripts
-
-
-def hold(scripts: str, name: str) -> int:
-    """Wait for an update to end, and keep others off until the descriptor closes. It survives an exec."""
-    descriptor = os.open(lock_path(scripts, name), os.O_RDONLY | os.O_DIRECTORY)
-    fcntl.flock(descriptor, fcntl.LOCK_SH)
-    os.set_inheritable(descriptor, True)
-    return descriptor

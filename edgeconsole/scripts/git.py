@@ -6,9 +6,11 @@ reaches git through its environment, and a key through a file that exists only i
 
 import os
 import resource
+import select
 import shutil
 import signal
 import subprocess
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import BinaryIO, NamedTuple
@@ -29,6 +31,8 @@ _SETTINGS = (
     "core.deltaBaseCacheLimit=8m",
     "pack.threads=1",
     "gc.auto=0",
+    "http.lowSpeedLimit=1",
+    "http.lowSpeedTime=60",
     # One pack, which the limit on a file's size then bounds.
     "fetch.unpackLimit=1",
 )
@@ -75,7 +79,7 @@ class Git:
         """What changes whenever the branch does. Asking writes nothing."""
         branch = self._source.branch
         refs = [f"refs/heads/{branch}", f"refs/tags/{branch}"] if branch else ["HEAD"]
-        found = self._run(["ls-remote", "--", self._source.url, *refs], _MAX_LISTING_BYTES)
+        found = self._run(["ls-remote", "--", self._source.url, *refs])
         if not found:
             raise FetchFailed(
                 f"it has no branch or tag {branch}" if branch else "it is empty; or give --branch"
@@ -91,21 +95,21 @@ class Git:
         room = min(MAX_CLONE_BYTES, files.free_bytes(runtime) // 2)
         self._run(["clone", *options, "--", self._source.url, clone], room)
         self._command.append(f"--git-dir={clone}")
-        return self._run(["rev-parse", "HEAD"], _MAX_LISTING_BYTES).decode().strip()
+        return self._run(["rev-parse", "HEAD"]).decode().strip()
 
     def entries(self) -> Iterator[Entry]:
-        for line in self._run(["ls-tree", "-r", "-l", "-z", "HEAD"], _MAX_LISTING_BYTES).split(b"\0")[:-1]:
+        # With folders, so that the limit on the listing also ends a walk through billions of empty ones.
+        for line in self._run(["ls-tree", "-r", "-t", "-l", "-z", "HEAD"]).split(b"\0")[:-1]:
             facts, _, path = line.partition(b"\t")
-            mode, _, object_id, size = facts.decode().split()
-            yield Entry(os.fsdecode(path), mode, int(size) if size.isdecimal() else 0, object_id)
+            mode, kind, object_id, size = facts.decode().split()
+            if kind != "tree":
+                yield Entry(os.fsdecode(path), mode, int(size) if size.isdecimal() else 0, object_id)
 
     def contents(self, entries: list[Entry]) -> Iterator[tuple[Entry, bytes]]:
         with _memory_file() as wanted:
             wanted.write("".join(f"{entry.object_id}\n" for entry in entries).encode())
             wanted.seek(0)
-            with self._started(
-                ["cat-file", "--batch"], 0, wanted, subprocess.PIPE, subprocess.DEVNULL
-            ) as git:
+            with self._started(["cat-file", "--batch"], 0, wanted, subprocess.DEVNULL) as git:
                 assert git.stdout is not None
                 for entry in entries:
                     is_there = git.stdout.readline().endswith(b" blob %d\n" % entry.size)
@@ -133,34 +137,35 @@ class Git:
         ssh = self._variables.get("GIT_SSH_COMMAND", "ssh")
         self._variables["GIT_SSH_COMMAND"] = f"{ssh} {options} -o StrictHostKeyChecking=accept-new"
 
-    def _run(self, arguments: list[str], most_bytes: int) -> bytes:
-        """`most_bytes` bounds its output, and each file that it writes."""
-        with _memory_file() as output, _memory_file() as errors:
-            with self._started(arguments, most_bytes, subprocess.DEVNULL, output, errors) as git:
-                try:
-                    status = git.wait(TIMEOUT_SECONDS)
-                except subprocess.TimeoutExpired:
-                    raise FetchFailed(f"git did not finish within {TIMEOUT_SECONDS} seconds") from None
+    def _run(self, arguments: list[str], most_file_bytes: int = MIB) -> bytes:
+        output, deadline = bytearray(), time.monotonic() + TIMEOUT_SECONDS
+        with (
+            _memory_file() as errors,
+            self._started(arguments, most_file_bytes, subprocess.DEVNULL, errors) as git,
+        ):
+            assert git.stdout is not None
+            while True:
+                if not select.select([git.stdout], [], [], max(0, deadline - time.monotonic()))[0]:
+                    raise FetchFailed(f"git did not finish within {TIMEOUT_SECONDS} seconds")
+                if not (chunk := os.read(git.stdout.fileno(), 65536)):
+                    break
+                output += chunk
+                if len(output) > _MAX_LISTING_BYTES:
+                    raise FetchFailed("it is too large: it lists too many files")
+            if git.wait() == 0:
+                return bytes(output)
             said = os.pread(errors.fileno(), 8192, 0).decode(errors="replace")
-            if status and ("File too large" in said or os.fstat(output.fileno()).st_size >= most_bytes):
-                raise FetchFailed(f"it is too large: git's {arguments[0]} passed {most_bytes // MIB} MiB")
-            if status:
-                raise FetchFailed(self._explain(said))
-            output.seek(0)
-            return output.read()
+        if "File too large" in said:
+            raise FetchFailed(f"it is too large: its last commit takes over {most_file_bytes // MIB} MiB")
+        raise FetchFailed(self._explain(said))
 
     @contextmanager
     def _started(
-        self,
-        arguments: list[str],
-        most_bytes: int,
-        stdin: BinaryIO | int,
-        stdout: BinaryIO | int,
-        stderr: BinaryIO | int,
+        self, arguments: list[str], most_file_bytes: int, stdin: BinaryIO | int, stderr: BinaryIO | int
     ) -> Iterator["subprocess.Popen[bytes]"]:
         def limit() -> None:
             for kind, most in (
-                (resource.RLIMIT_FSIZE, most_bytes),
+                (resource.RLIMIT_FSIZE, most_file_bytes),
                 (resource.RLIMIT_DATA, _MAX_MEMORY_BYTES),
             ):
                 # It fails if the limit is lower already.
@@ -172,7 +177,7 @@ class Git:
         with subprocess.Popen(
             [*self._command, *arguments],
             stdin=stdin,
-            stdout=stdout,
+            stdout=subprocess.PIPE,
             stderr=stderr,
             env=self._variables,
             cwd="/",

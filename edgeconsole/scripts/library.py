@@ -4,7 +4,7 @@ import os
 import zlib
 from codecs import BOM_UTF8
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 from edgeconsole import clock, validation
 from edgeconsole.authority import access, audit
@@ -12,7 +12,7 @@ from edgeconsole.authority.access import Caller
 from edgeconsole.errors import BadInput, Conflict, NotFound
 from edgeconsole.scripts import folder, moves, records
 from edgeconsole.scripts.folder import MAX_FILE_BYTES
-from edgeconsole.store import files
+from edgeconsole.store import files, scratch
 from edgeconsole.store.database import Store
 
 CONFLICT = "script_fence_rejected"
@@ -95,7 +95,7 @@ def tidied(name: str, content: bytes) -> bytes:
 @contextmanager
 def editing(store: Store, project: str, *, wait: bool = True) -> Iterator[None]:
     """Goes around the transaction of a `save`, and keeps a subscription's update from undoing it."""
-    moves.recover(store, project)
+    moves.recover(store, project, wait=wait)
     with moves.no_update(store, project, wait=wait):
         yield
 
@@ -208,20 +208,18 @@ def _prune(store: Store, project: str, name: str) -> None:
 
 
 def _put_in_place_on_commit(store: Store, project: str, name: str, content: bytes | None) -> None:
-    path, home = path_of(store, project, name), folder.home_of(store.folder.data, project)
-    # Among the scripts, one that a power cut left would be listed as a script.
-    draft = os.path.join(home, f"draft-{os.getpid()}")
-
-    def deliver() -> None:
-        if content is None:
-            os.unlink(path)
-        else:
-            os.replace(draft, path)
-        files.sync_folder(os.path.dirname(path))
-
-    if content is not None:
+    path, cleanup = path_of(store, project, name), ExitStack()
+    store.on_rollback.append(cleanup.close)
+    if content is None:
+        store.on_commit.append(lambda: os.unlink(path))
+    else:
+        # Written now, so that a full disk refuses the whole change.
         folder.make_folders(os.path.dirname(path))
+        drafts = cleanup.enter_context(scratch.folder(folder.home_of(store.folder.data, project), "script"))
         mode = os.stat(path).st_mode & 0o777 if os.path.exists(path) else 0o600
-        store.on_rollback.append(lambda: files.remove(draft))
+        draft = os.path.join(drafts, "draft")
         files.replace_file(draft, content, mode=mode | (0o100 if content.startswith(b"#!") else 0))
-    store.on_commit.append(deliver)
+        with open(draft, "rb") as file:
+            files.give_to_owner(file.fileno(), os.path.dirname(path))
+        store.on_commit.append(lambda: os.replace(draft, path))
+    store.on_commit += [lambda: files.sync_folder(os.path.dirname(path)), cleanup.close]

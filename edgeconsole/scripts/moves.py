@@ -8,7 +8,7 @@ import fcntl
 import os
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 
 import msgspec
 
@@ -31,32 +31,26 @@ class Moves(msgspec.Struct):
 
 
 @contextmanager
-def turn(store: Store, project: str) -> Iterator[None]:
-    """The one right to change the project's subscriptions. Take it outside any transaction."""
+def turn(store: Store, project: str, *, wait: bool = True) -> Iterator[None]:
+    """The one right to change the project's subscriptions."""
     folder.make_folders(shelves := shelf.shelves_of(store, project))
-    with locked(shelves, fcntl.LOCK_EX):
+    with locked(shelves, fcntl.LOCK_EX, wait=wait):
         _settle(store, project)
         yield
 
 
 @contextmanager
-def no_update(store: Store, project: str, *, wait: bool) -> Iterator[None]:
+def no_update(store: Store, project: str, *, wait: bool = True) -> Iterator[None]:
     """Keeps updates off, for a backup or the saving of one script."""
     shelves = shelf.shelves_of(store, project)
-    if not os.path.isdir(shelves):
+    with locked(shelves, fcntl.LOCK_SH, wait=wait) if os.path.isdir(shelves) else nullcontext():
         yield
-        return
-    try:
-        with locked(shelves, fcntl.LOCK_SH | (0 if wait else fcntl.LOCK_NB)):
-            yield
-    except BlockingIOError:
-        message = "a subscription is being updated; try again in a moment"
-        raise Conflict("scripts_busy", message, reason="scripts_busy") from None
 
 
-def recover(store: Store, project: str) -> None:
+def recover(store: Store, project: str, *, wait: bool = True) -> None:
+    """Finish or drop an update that was cut short."""
     if os.path.exists(_drafts_of(store, project)):
-        with turn(store, project):
+        with turn(store, project, wait=wait):
             pass
 
 
@@ -81,10 +75,14 @@ def committed(
 
 
 @contextmanager
-def locked(path: str, operation: int) -> Iterator[None]:
+def locked(path: str, operation: int, *, wait: bool) -> Iterator[None]:
     descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
     try:
-        fcntl.flock(descriptor, operation)
+        try:
+            fcntl.flock(descriptor, operation if wait else operation | fcntl.LOCK_NB)
+        except BlockingIOError:
+            message = "a subscription is being updated; try again in a moment"
+            raise Conflict("scripts_busy", message) from None
         yield
     finally:
         os.close(descriptor)

@@ -82,6 +82,7 @@ class _Planner:
         self, store: Store, subscription: Subscription, base: Version, target: Version, is_undo: bool
     ) -> None:
         self._store, self._project, self._base, self._target = store, subscription.project, base, target
+        self._is_undo = is_undo
         self._adds = subscription.source.adds_tasks and not is_undo
         self._retires = subscription.source.retires_tasks or is_undo
         self._scripts = folder.scripts_of(store.folder.data, self._project)
@@ -152,6 +153,8 @@ class _Planner:
     def _add(self, script: str, link: Link | None, wish: Wish) -> Iterator[TaskStep]:
         if link is None and script in self._own_tasks:
             yield TaskStep("link", script, self._own_tasks[script][0], note="it runs this script already")
+        elif link and link.is_retired and self._is_undo:
+            yield TaskStep("add", script, link.task_id, note="as it was")
         elif self._adds if link is None else link.is_retired:
             task_id = link.task_id if link else self._free_id(script)
             yield TaskStep("add", script, task_id, wish.name, wish.schedules, wish.note)

@@ -103,20 +103,24 @@ def add(
     subscription: Subscription,
     script: str,
     task_id: str,
-    name: str,
-    schedules: Sequence[str],
+    name: str | None,
+    schedules: Sequence[str] | None,
 ) -> None:
-    project, zone = caller.project, subscription.source.zone
+    """One that was retired comes back with the settings and the switch that it had."""
+    project = caller.project
     if last_revision := revisions.latest_number(store, project, task_id):
-        # It was retired, and comes back with the settings and the switch that it had.
         last = revisions.get(store, project, task_id, last_revision)
-        own = [each for each in last.triggers if each.spec.schema == CRON_SCHEMA]
-        free = [each for each in own if not triggers.owner_of(store, project, each.trigger_id)]
-        document = Document(msgspec.structs.replace(last.definition, name=name), free)
+        free = [each for each in last.triggers if not triggers.owner_of(store, project, each.trigger_id)]
+        document = Document(last.definition, free)
     else:
-        spec, labels = qinglong_spec(store, project, script, zone), {LABEL: subscription.name}
-        document = Document(Definition(name=name, kind="command", spec=spec, labels=labels, enabled=True), [])
-    set_schedules(store, project, task_id, document, schedules, trigger_specs.cron("", zone))
+        spec, labels = (
+            qinglong_spec(store, project, script, subscription.source.zone),
+            {LABEL: subscription.name},
+        )
+        document = Document(
+            Definition(name=task_id, kind="command", spec=spec, labels=labels, enabled=True), []
+        )
+    _follow_header(store, subscription, task_id, document, name, schedules)
     editing.save(store, caller, task_id, document, None)
     note_as_unchanged(store, project, script, task_id)
 
@@ -134,11 +138,7 @@ def change(
     task = editing.get(store, project, task_id)
     was_unchanged = records.link_of(store, project, script) == Link(task_id, fingerprint(store, task))
     document = task.document
-    document.definition.name = name or document.definition.name
-    if schedules is not None:
-        set_schedules(
-            store, project, task_id, document, schedules, trigger_specs.cron("", subscription.source.zone)
-        )
+    _follow_header(store, subscription, task_id, document, name, schedules)
     editing.save(store, caller, task_id, document, task.summary.revision)
     if was_unchanged:
         note_as_unchanged(store, project, script, task_id)
@@ -167,3 +167,17 @@ def note_as_unchanged(store: Store, project: str, script: str, task_id: str) -> 
     records.link(
         store, project, script, Link(task_id, fingerprint(store, editing.get(store, project, task_id)))
     )
+
+
+def _follow_header(
+    store: Store,
+    subscription: Subscription,
+    task_id: str,
+    document: Document,
+    name: str | None,
+    schedules: Sequence[str] | None,
+) -> None:
+    document.definition.name = name or document.definition.name
+    if schedules is not None:
+        model = trigger_specs.cron("", subscription.source.zone)
+        set_schedules(store, subscription.project, task_id, document, schedules, model)

@@ -165,28 +165,33 @@ def _offer(
 ) -> None:
     state = subscription.state
     state.seen = key
-    is_applied = state.applied is not None and state.applied.digest == found.digest
-    is_news = not is_applied and (state.waiting is None or state.waiting.digest != found.digest)
-    if is_applied or is_news:
+    is_news = found.digest not in (stamp.digest for stamp in (state.applied, state.waiting) if stamp)
+    if is_news or (state.applied and state.applied.digest == found.digest):
         state.waiting = found if is_news else None
-    plan = preview(store, subscription) if is_news and alerts and not _applies_unasked(subscription) else None
+    plan = preview(store, subscription) if is_news else None
+    if plan == Plan([], []):
+        # It is what the box has already, as after an import, so there is nothing to say yes to.
+        state.applied, state.waiting = found, None
     with access.change(store, caller, "task.update", CONFLICT):
         records.save(store, subscription)
-        if is_applied:
-            events.withdraw(store, _event_key(subscription))
         if is_news:
             audit.record(store, caller, "subscription.fetch", subscription.name, f"version {found.code}")
-        if plan is not None:
-            facts = {
-                "TASK_ID": subscription.task_id,
-                "SUBSCRIPTION": subscription.name,
-                "COMMAND": subscription.command("approve"),
-                "FILES": str(sum(step.action != "keep" for step in plan.files)),
-                "TASKS": str(sum(step.action not in ("keep", "link") for step in plan.tasks)),
-            }
-            events.add(
-                store, subscription.project, events.Event(WAITING_EVENT, facts), key=_event_key(subscription)
-            )
+        if state.waiting is None:
+            events.withdraw(store, _event_key(subscription))
+        elif plan and alerts and not _applies_unasked(subscription):
+            events.add(store, subscription.project, _alert(subscription, plan), key=_event_key(subscription))
+
+
+def _alert(subscription: Subscription, plan: Plan) -> events.Event:
+    """It holds no text of the source's."""
+    facts = {
+        "TASK_ID": subscription.task_id,
+        "SUBSCRIPTION": subscription.name,
+        "COMMAND": subscription.command("approve"),
+        "FILES": str(sum(step.action != "keep" for step in plan.files)),
+        "TASKS": str(sum(step.action not in ("keep", "link") for step in plan.tasks)),
+    }
+    return events.Event(WAITING_EVENT, facts)
 
 
 def _note_outcome(store: Store, before: Subscription, error: str) -> None:
@@ -226,16 +231,16 @@ def _alone(
                 lock := folder.lock_path(scripts, place if subscription.source.is_file else f"{place}/")
             )
             try:
-                locks.enter_context(moves.locked(lock, fcntl.LOCK_EX | fcntl.LOCK_NB))
+                locks.enter_context(moves.locked(lock, fcntl.LOCK_EX, wait=False))
                 is_free = True
-            except BlockingIOError:
+            except Conflict:
                 is_free = False
             # A task that runs a script without the `task` command takes no lock.
             running = usage.running_in(store, project, place)
             if is_free and not running:
                 yield subscription
                 return
-        what = f"task {', '.join(running)}" if running else "a script"
+        what = f"task {', '.join(running)}" if running else f"a script in {lock}"
         if time.monotonic() > deadline:
             raise Conflict(
                 "scripts_busy", f"{what} is still running; nothing changes until it ends or is stopped"
@@ -301,7 +306,7 @@ def _take_step(store: Store, caller: Caller, subscription: Subscription, step: p
     match step.action:
         case "add":
             subscribed_tasks.add(
-                store, caller, subscription, step.script, step.task_id, step.name or "", step.schedules or ()
+                store, caller, subscription, step.script, step.task_id, step.name, step.schedules
             )
         case "change":
             subscribed_tasks.change(

@@ -1,0 +1,297 @@
+"""A subscription's daily life."""
+
+import os
+import shutil
+
+import pytest
+
+from edgeconsole.authority.access import local_owner
+from edgeconsole.scripts import subscriptions
+from edgeconsole.scripts.sources import Source
+from tests.alerts.receiver import Receiver
+from tests.backup import backups
+from tests.scripts.site import script
+from tests.support.waiting import wait_until
+
+FIRST_FILES = {"sign.sh": script("one"), "old.sh": script("old", name="Old")}
+FIRST_TASKS = {"sign": ("Sign", "0 8 * * *"), "old": ("Old", "0 8 * * *")}
+CHANGE = {
+    "sign.sh": script("two", "0 9 * * *", "Sign in"),
+    "old.sh": None,
+    "a/new.sh": script("new", name="New"),
+}
+SECOND_FILES = {name: content for name, content in CHANGE.items() if content}
+SECOND_TASKS = {"sign": ("Sign in", "0 9 * * *"), "new": ("New", "0 8 * * *")}
+
+
+def test_nothing_changes_until_the_owner_says_yes_to_exactly_that_content(owner, repository):
+    added = owner("subscription", "add", "daily", repository.path).out
+    assert 'add    sign: runs ana_repo/sign.sh, named "Sign", at 0 8 * * *' in added
+    assert (owner.files(), owner.tasks()) == ({}, {})
+    owner.approve()
+    assert (owner.files(), owner.tasks()) == (FIRST_FILES, FIRST_TASKS)
+
+    repository.commit({"sign.sh": script("seen")})
+    owner("subscription", "update")
+    seen = owner.shown()["waitingCode"]
+    assert "- echo one\n+ echo seen" in owner("subscription", "show", "daily", "--diff", "sign.sh").out
+    repository.commit(CHANGE)
+    owner("subscription", "update", "daily")
+    before = owner.everything()
+    assert "a different update waits" in owner("subscription", "approve", "daily", seen, status=1).err
+    assert "this exact update" in owner("subscription", "approve", "daily", "--yes", status=1).err
+    assert owner.everything() == before
+
+    repository.commit({"sign.sh": script("not fetched")})
+    owner.approve()
+    assert (owner.files(), owner.tasks()) == (SECOND_FILES, SECOND_TASKS)
+    assert owner("task", "run", "new", "--wait").out == "new\n"
+    actions = [action.removeprefix("subscription.") for action, _ in owner.audited("subscription.")]
+    assert actions == ["add", "fetch", "apply", "fetch", "fetch", "apply"]
+
+
+def test_a_rollback_restores_files_and_tasks_and_holds_even_a_followed_source(following, repository):
+    following("task", "disable", "old")
+    repository.commit(CHANGE)
+    following("subscription", "update")
+    assert (following.files(), following.tasks()) == (SECOND_FILES, SECOND_TASKS)
+
+    following("subscription", "rollback", "daily")
+    repository.commit({"a/new.sh": script("newer", name="New")})
+    following("subscription", "update")
+    assert (following.files(), following.tasks()) == (FIRST_FILES, FIRST_TASKS)
+    assert following.json("task", "show", "old")["enabled"] is False
+    assert not (following.scripts / "ana_repo/a").exists()
+    assert "no earlier version" in following("subscription", "rollback", "daily", status=1).err
+
+    following.approve()
+    repository.commit({"sign.sh": script("three", "0 9 * * *", "Sign in")})
+    following("subscription", "update")
+    assert ("three" in following.files()["sign.sh"], following.tasks()) == (True, SECOND_TASKS)
+
+
+def test_what_the_owner_changed_is_left_alone(following, repository):
+    names = ("timed", "tuned", "deleted", "patched", "used", "led")
+    repository.commit({f"{name}.sh": script(name) for name in names})
+    following("subscription", "update")
+    following("task", "edit", "timed", "--cron", "1 1 * * *")
+    following("task", "edit", "tuned", "--timeout", "5")
+    following("task", "delete", "deleted")
+    following(
+        "task", "add", "mine", "--after", "led", "--", "/bin/sh", following.scripts / "ana_repo/used.sh"
+    )
+    for name in ("sign.sh", "patched.sh", "state.sh"):
+        (following.scripts / "ana_repo" / name).write_text("mine")
+
+    changed = {f"{name}.sh": script("new", "2 2 * * *", "Renamed") for name in ("timed", "deleted", "state")}
+    gone = {f"{name}.sh": None for name in ("tuned", "patched", "used", "led")}
+    repository.commit(changed | gone | {"sign.sh": script("two")})
+    following("subscription", "update")
+
+    kept = {f"{name}.sh": script(name) for name in ("tuned", "used", "led")}
+    mine = dict.fromkeys(("sign.sh", "patched.sh", "state.sh"), "mine")
+    assert following.files() == FIRST_FILES | changed | kept | mine
+    tasks = following.tasks()
+    assert sorted(tasks) == ["led", "mine", "old", "patched", "sign", "timed", "tuned"]
+    assert tasks["timed"] == ("Renamed", "1 1 * * *")
+    assert following.shown()["changedHere"] == ["ana_repo/sign.sh", "ana_repo/state.sh"]
+
+    following("subscription", "reset", "daily", "sign.sh")
+    assert following.files()["sign.sh"] == script("two")
+    assert following("script", "show", "ana_repo/sign.sh", "1").out == "mine"
+
+
+def test_patterns_extensions_and_shared_helpers_choose_as_in_qinglong(owner, repository):
+    names = (
+        "jd_a.js",
+        "jd_b.py",
+        "jd_off.js",
+        "jd_c.ts",
+        "x.js",
+        "utils/u.js",
+        "utils/data.json",
+        "utils/both.js",
+    )
+    repository.commit(dict.fromkeys((*names, "sendNotify.js"), "upstream"))
+    for name in ("scripts/sendNotify.js", "scripts/notify.py", "deps/utils/both.js", "deps/jd_a.js"):
+        (owner.home / name).parent.mkdir(0o700, parents=True, exist_ok=True)
+        (owner.home / name).write_text("local")
+    owner.box.data.chmod(0o700)
+    patterns = ("--include", "*jd_[[:alpha:]]", "--exclude", "off", "--dependencies", "^utils|Notify")
+    owner("subscription", "add", "daily", repository.path, *patterns, "--extensions", "js|py", "--follow")
+
+    upstream = dict.fromkeys(("jd_a.js", "jd_b.py", "utils/u.js", "sendNotify.js"), "upstream")
+    assert owner.files() == upstream | {"notify.py": "local", "utils/both.js": "local"}
+    assert sorted(owner.tasks()) == ["jd_a", "jd_b"]
+
+
+def test_scripts_without_a_usable_schedule(owner, repository):
+    repository.commit(
+        {"bare.py": "", "install.sh": "echo", "bad.py": "# cron: 61 * * * *", "a/bare.py": "import gone9"}
+    )
+    said = owner("subscription", "add", "daily", repository.path, "--follow").out
+    tasks = owner.tasks()
+    assert (tasks["bad"], tasks["bare-2"], "install" in tasks) == (
+        ("bad.py",),
+        ("bare.py", "5 17 * * *"),
+        False,
+    )
+    assert "its schedule '61 * * * *' is left out" in said and "a/bare.py: the Python module gone9" in said
+
+    owner("subscription", "set", "daily", "--default-cron", "none", "--no-add-tasks", "--no-retire-tasks")
+    repository.commit(CHANGE)
+    owner("subscription", "update")
+    assert (owner.tasks()["bare"], sorted(owner.tasks())) == (("bare.py",), sorted(tasks))
+    assert {"old.sh", "a/new.sh"} <= owner.files().keys()
+
+
+def test_an_unchanged_source_writes_nothing(following, repository):
+    def stamps():
+        return {
+            path: path.lstat().st_mtime_ns for path in [following.box.data, *following.box.data.rglob("*")]
+        }
+
+    before = stamps()
+    assert following("subscription", "update").out == "daily is up to date.\n"
+    assert stamps() == before
+
+    repository.commit({"README.md": "Only this"})
+    assert following("subscription", "update").out == "daily is up to date.\n"
+
+
+def test_only_three_versions_take_room(following, repository):
+    for number in range(4):
+        repository.commit({"sign.sh": script(number)})
+        following("subscription", "update")
+    # Two lists, two versions of one script, and the other script.
+    assert len(os.listdir(following.home / "subscriptions/daily")) == 5
+
+
+def test_one_that_cannot_update_says_so_until_it_can(following, repository):
+    moved = repository.path.rename(repository.path.with_name("moved"))
+    assert "daily was not updated: git says" in following("subscription", "update", status=1).err
+    assert "FAILING" in following("subscription", "list").out
+    following("subscription", "set", "daily", "--url", moved)
+    following("subscription", "update")
+    assert (following.shown()["status"], following.shown()["problem"]) == (
+        "unscheduled",
+        "no server is running",
+    )
+
+    moved.rename(repository.path)
+    following("subscription", "set", "daily", "--url", repository.path)
+    repository.commit({"sign.sh": None, "old.sh": None})
+    following("subscription", "update", status=1)
+    assert following.shown()["problem"].startswith("none of its files match")
+    assert (following.files(), following.tasks()) == (FIRST_FILES, FIRST_TASKS)
+
+
+def test_its_task_raises_one_alert_for_an_update_and_another_for_a_failure(owner, repository):
+    receiver = Receiver()
+    owner("notify", "add", "webhook", input=receiver.url.encode())
+    owner("subscription", "add", "daily", repository.path)
+    owner.approve()
+    owner("task", "edit", "subscription-daily", "--no-retries")
+    owner.box.serve(console=False)
+    assert owner.shown()["status"] == "current"
+    repository.commit(CHANGE)
+    for _ in range(2):
+        owner("task", "run", "subscription-daily", "--wait")
+    wait_until(lambda: receiver.messages)
+    shutil.rmtree(repository.path)
+    owner("task", "run", "subscription-daily", "--wait", status=1)
+    wait_until(lambda: len(receiver.messages) == 2)
+    receiver.close()
+
+    waiting, failed = receiver.bodies()
+    assert (waiting["event"], len(waiting["events"]), failed["event"]) == (
+        "subscription.waiting",
+        1,
+        "run.failed",
+    )
+    assert "Files that change: 3. Tasks that change: 3." in waiting["message"]
+    assert waiting["message"].endswith("edgeconsole subscription approve daily")
+    assert owner.files() == FIRST_FILES
+
+
+def test_removing_keeps_what_it_brought_unless_purged_and_adding_again_doubles_nothing(following, repository):
+    following("subscription", "remove", "daily")
+    assert (following.files(), following.tasks()) == (FIRST_FILES, FIRST_TASKS)
+    assert "subscription-daily" not in following("task", "list").out
+
+    following("task", "edit", "sign", "--timeout", "5")
+    following("subscription", "add", "daily", repository.path, "--follow")
+    assert following.tasks() == FIRST_TASKS
+    following("subscription", "remove", "daily", "--purge")
+    assert (list(following.files()), list(following.tasks())) == (["sign.sh"], ["sign"])
+    assert os.listdir(following.home / "subscriptions") == []
+
+
+def test_an_imported_folder_is_adopted_with_its_tasks(owner, repository):
+    for name, content in (FIRST_FILES | {"own.sh": "echo mine"}).items():
+        owner("script", "add", f"ana_repo/{name}", "-", input=content.encode())
+    for name in ("sign", "old"):
+        owner(
+            "script",
+            "schedule",
+            f"ana_repo/{name}.sh",
+            "--qinglong",
+            "--cron",
+            "0 8 * * *",
+            "--name",
+            name.title(),
+        )
+    with owner.box.store() as store, store.write():
+        subscriptions.add(store, local_owner(), "daily", Source(str(repository.path), extensions="sh"))
+        subscriptions.adopt(
+            store, local_owner(), "daily", {"ana_repo/sign.sh": "sign", "ana_repo/old.sh": "old"}
+        )
+    assert owner("subscription", "update").out == "daily is up to date.\n"
+
+    repository.commit(CHANGE)
+    owner("subscription", "update")
+    owner.approve()
+    assert (owner.files(), owner.tasks()) == (SECOND_FILES | {"own.sh": "echo mine"}, SECOND_TASKS)
+    owner("subscription", "rollback", "daily")
+    assert (owner.files(), owner.tasks()) == (FIRST_FILES | {"own.sh": "echo mine"}, FIRST_TASKS)
+
+
+@pytest.mark.usefixtures("quick_keys")
+def test_a_backup_carries_on_in_another_data_folder(following, repository):
+    following("script", "add", "mine.py", "-", "--cron", "@daily", input=b"print('mine')")
+    following("subscription", "set", "daily", "--no-follow")
+    repository.commit(CHANGE)
+    following("subscription", "update")
+    path = backups.take(following.box)
+    shutil.rmtree(following.box.data)
+    following.box.data = following.box.root / "my disk"
+    following.scripts = following.box.data / "qinglong/default/scripts"
+
+    assert backups.bring_back(following.box.data, path).misdirected == []
+    assert [following("task", "run", name, "--wait").out for name in ("mine", "old")] == ["mine\n", "old\n"]
+    following.approve()
+    assert following.tasks() == SECOND_TASKS | {"mine": ("mine.py", "@daily")}
+    assert following("task", "run", "subscription-daily", "--wait").out == "daily is up to date.\n"
+
+
+def test_bad_settings_are_refused_by_name_and_nothing_is_stored(following, repository):
+    before, other = following.everything(), (repository.path, "--folder", "other")
+    for words, complaint in (
+        (("daily", *other), "subscription daily exists"),
+        (("two", repository.path), "give another --folder"),
+        (("a/b", *other), "the name must be"),
+        (("two", repository.path, "--folder", "../out"), "--folder cannot be"),
+        (("two", *other, "--include", "("), "--include must be a pattern"),
+        (("two", *other, "--cron", "daily"), "--cron is not valid"),
+        (("two", *other, "--default-cron", "9"), "--default-cron is not valid"),
+        (("two", *other, "--tz", "Mars/Base"), "--tz is not valid"),
+        (("two", *other, "--branch=--upload-pack=x"), "--branch must be"),
+        (("two", *other, "--branch", "gone"), "no branch or tag gone"),
+        (("two", "ext::sh -c true"), "the URL must look like"),
+        (("two", "http://ana:hunter2@127.0.0.1:9/a.git"), "give it with --login"),
+        (("two", "http://127.0.0.1:9/a.js", "--branch", "main"), "--branch is for a repository"),
+        (("two", following.box.root / "no/where"), "nothing was added"),
+    ):
+        said = following("subscription", "add", *words, status=1).err
+        assert complaint in said and "hunter2" not in said
+    assert following.everything() == before
