@@ -154,7 +154,7 @@ def move_to_place(store: Store, caller: Caller, name: str, index: int) -> None:
         moved = vault.details_of(store, project, name)
         before = of_variable(store, project, moved.variable)
         after = [part for part in before if part != moved]
-        after.insert(max(0, index), moved)
+        after.insert(min(max(0, index), len(after)), moved)
         if after == before:
             return
         for position, part in enumerate(after, 1):

@@ -32,10 +32,6 @@ class _ListQuery(Struct, rename="camel"):
     query_string: str = "{}"
 
 
-class _View(Struct):
-    filters: list[object] | None = None
-
-
 class _LogQuery(Struct):
     path: str
     file: str = ""
@@ -109,13 +105,8 @@ def _task_id(call: Call, word: str) -> str:
 
 def _list(call: Call, given: _ListQuery) -> object:
     # To pass over a filter would hand all tasks to a tool that means to run a few.
-    filters = validation.convert(validation.parse_json(given.filters.encode()), dict[str, object])
-    view = validation.convert(validation.parse_json(given.query_string.encode()), _View)
-    if (
-        any(filters.values())
-        or view.filters
-        or given.search_value.startswith(("command:", "schedule:", "label:"))
-    ):
+    is_filtered = any(_object(given.filters).values()) or _object(given.query_string).get("filters")
+    if is_filtered or given.search_value.startswith(("command:", "schedule:", "label:")):
         raise calls.forbidden(f"{_HIDDEN}; search by name, with no other filter")
     search = given.search_value.removeprefix("name:").replace("\0", " ") or None
     items = catalog.page(call.store, call.app.project, search=search)
@@ -124,6 +115,10 @@ def _list(call: Call, given: _ListQuery) -> object:
     )
     numbers = {task_id: number for number, task_id in _numbers(call).items()}
     return {"data": [_row(call, numbers[item.task_id], item) for item in shown], "total": len(items)}
+
+
+def _object(text: str) -> dict[str, object]:
+    return validation.convert(validation.parse_json(text.encode()) or {}, dict[str, object])
 
 
 def _row(call: Call, number: int, item: catalog.Item) -> dict[str, object]:

@@ -49,7 +49,7 @@ def test_any_other_task_has_a_number_too_and_its_log_may_be_any_bytes(tool):
     assert tool.get(f"/crons/{number}/log")["data"] == "caf\ufffd\n"
     assert 10**9 <= number < 2**31
     assert (
-        numbers(tool, "?searchValue=name:SIGN&filters={}")
+        numbers(tool, "?searchValue=name:SIGN&filters={}&queryString=null")
         == numbers(tool, "?page=2&size=2")
         == {"sign-in": 12}
     )

@@ -59,6 +59,7 @@ def test_accounts_are_searched_moved_pinned_labelled_and_renamed(tool):
         assert [row["id"] for row in tool.get(f"/envs/?searchValue={text}&t=1")["data"]] == ids
 
     tool.put(f"/envs/{NEW}/move", {"fromIndex": 2, "toIndex": 0})
+    assert tool.put("/envs/7/move", {"fromIndex": 1, "toIndex": 10**30}).status == 200
     tool.put("/envs/pin", [9])
     assert tool.envs("id", "isPinned") == [(9, 1), (NEW, 0), (7, 0), (NEXT, 0)]
     assert tool.envs("position") == sorted(tool.envs("position"), reverse=True)
