@@ -138,7 +138,7 @@ def test_a_token_alone_neither_sees_nor_changes_a_definition(box, scene, tokens)
                 scene.withdraw(first, token)
             assert not [reply for reply in replies if HIDDEN.encode() in reply.content], route.path
 
-    assert len(challenged) == 15
+    assert len(challenged) == 20
     assert definitions(box) == before
     assert scene.owner.get(f"/task-overview?search={HIDDEN}")["tasks"] == []
 
