@@ -103,6 +103,8 @@ def _list(args: options.Args) -> None:
     else:
         output.say("The list of libraries is empty.")
     _print_lacks(lacks, home)
+    if not all(is_there for *_, is_there in rows):
+        output.hint("To install the list: edgeconsole deps install")
 
 
 def _remove(args: options.Args) -> None:

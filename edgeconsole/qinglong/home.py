@@ -15,6 +15,8 @@ _RUNTIME = {
     "ql/shell/accounts.sh": "accounts.sh",
     "ql/shell/preload/sitecustomize.py": "sitecustomize.py",
     "ql/shell/preload/preload.cjs": "preload.cjs",
+    # ts-node found the panel's above the scripts, and its own defaults clash with TypeScript 5.
+    "tsconfig.json": "tsconfig.json",
 }
 PYTHON_LIBRARIES = "dep_cache/python3"
 NODE_LIBRARIES = "dep_cache/node/node_modules"

@@ -15,7 +15,7 @@ _MAX_GUARDED_CHARACTERS = 200
 _JS_GOES_ON = re.compile(r"\s*catch\b[^{]*\{(?![^}]*\b(?:exit|throw)\b)")
 _NAME = r"""['"`](?P<%s>[^'"`$\n]+)['"`]"""
 _JS_TOKEN = re.compile(
-    r"//[^\n]*|/\*.*?\*/"
+    r"//[^\r\n]*|/\*.*?\*/"
     rf"|(?<![\w$.])(?:require|import)\s*\(\s*(?:{_NAME % 'called'}\s*[,)]|(?P<computed>))"
     r"|(?<![\w$.])(?:import|export)(?![\w$])\s*(?P<type_only>type\s+(?!from))?"
     rf"(?:[\w$*\s{{}},]{{1,4000}}?\bfrom\s*)?{_NAME % 'declared'}"
@@ -49,7 +49,10 @@ def of_javascript(source: str) -> list[Import]:
     found: list[Import] = []
     # For each open brace of a `try`, its place and how many imports came before it.
     opened: list[tuple[int, int] | None] = []
+    last = max(source.rfind(word) for word in ("require", "import", "from"))
     for token in _JS_TOKEN.finditer(source):
+        if token.start() > last + _MAX_GUARDED_CHARACTERS:
+            break
         if token["attempt"] or token["brace"] == "{":
             opened.append((token.end(), len(found)) if token["attempt"] else None)
         elif token["brace"] and opened and (attempt := opened.pop()):

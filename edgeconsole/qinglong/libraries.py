@@ -26,6 +26,8 @@ _PLATFORM_QUERIES = {
     "pip": ["python3", "-E", "-c", "import importlib.machinery as m; print(m.EXTENSION_SUFFIXES[0])"],
     "npm": ["node", "-p", "process.arch + ' ' + process.versions.modules"],
 }
+# If so many fail before any works, the network is down, and each further try would wait for it in vain.
+_MAX_FIRST_FAILURES = 5
 _HOW_TO_GET = {
     "pip": "on Debian: apt install python3-pip; on OpenWrt: opkg install python3-pip",
     "npm": "on Debian: apt install npm; on OpenWrt: opkg install node-npm",
@@ -132,27 +134,19 @@ def _install_with(
     earlier = receipts.get(installer, _Receipt(platform))
     done = set(earlier.names if earlier.platform == platform else ())
 
-    def attempt(some: list[Library], count: str = "") -> bool:
-        progress(f"{installer}{count}: installing {', '.join(library.shown for library in some)}")
+    def attempt(some: list[Library], what: str = "") -> bool:
+        progress(f"{installer}: installing {what or ', '.join(library.shown for library in some)}")
         return _run([*command, "--", *(library.name for library in some)], home, wanted)
 
     # Together, so that one's choice of a version holds for the others' dependencies too.
     good = libraries
     if not attempt(libraries):
-        new = [library for library in libraries if library.name not in done]
-        bad = new
-        if len(libraries) > 1:
-            progress(f"{installer} could not install them together, so each is tried alone")
-            bad = [each for count, each in enumerate(new, 1) if not attempt([each], f" {count}/{len(new)}")]
-        good = [library for library in libraries if library not in bad]
-        if len(good) > 1 and 0 < len(bad) < len(new):
-            attempt(good)
-        yield from ((library, f"{installer} failed, as it says above") for library in bad or ())
-        if not new:
-            yield from (
-                (library, f"{installer} failed, so the version that was there stays") for library in good
-            )
-    if installer == "npm" and earlier.platform != platform:
+        old = [each for each in libraries if each.name in done]
+        new = [each for each in libraries if each.name not in done]
+        good = old + (_one_by_one(installer, old, new, attempt) if len(libraries) > 1 else [])
+        failed = [each for each in new if each not in good] if new else old
+        yield from ((library, f"{installer} failed, as it says above") for library in failed)
+    if installer == "npm" and earlier.platform != platform and good:
         _run([command[0], "rebuild", *command[2:]], home, wanted)
     # The files first: after a power cut, a receipt must not vouch for empty ones.
     os.sync()
@@ -160,12 +154,39 @@ def _install_with(
     files.replace_file(os.path.join(home, _RECEIPTS), msgspec.json.encode(receipts))
 
 
+def _one_by_one(
+    installer: Installer,
+    old: list[Library],
+    new: list[Library],
+    attempt: Callable[[list[Library], str], bool],
+) -> list[Library]:
+    """Gives those of `new` that could be installed."""
+    added: list[Library] = []
+    for count, library in enumerate(new, 1):
+        # npm removes whatever it is not asked for, and pip would fetch all the others again.
+        others = old + added if installer == "npm" else []
+        if attempt([*others, library], f"{library.shown} alone ({count} of {len(new)})"):
+            added.append(library)
+        elif count == _MAX_FIRST_FAILURES and not added:
+            break
+    if installer == "pip" and added and len(old + added) > 1:
+        attempt(old + added, "those that worked, together")
+    return added
+
+
 def _command(installer: Installer, home: str) -> list[str] | None:
     folder = _folder(home, installer)
     if installer == "npm":
         make_folders(folder)
         npm = shutil.which("npm", path=DEFAULT_PATH) or shutil.which("npm")
-        options = ["--prefix", os.path.dirname(folder), "--no-audit", "--no-fund", "--no-update-notifier"]
+        options = [
+            "--prefix",
+            os.path.dirname(folder),
+            "--no-save",
+            "--no-audit",
+            "--no-fund",
+            "--no-update-notifier",
+        ]
         # pnpm, which the panel used, does not stop at a clash of peers. A folder is copied, not linked.
         return [npm, "install", *options, "--legacy-peer-deps", "--install-links"] if npm else None
     python = shutil.which("python3", path=DEFAULT_PATH)

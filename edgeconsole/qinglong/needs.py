@@ -19,7 +19,7 @@ PANEL_FILES = "the panel's own files, which it names"
 PANEL_API = "QLAPI, which only the panel provides"
 PANEL_COMMANDS = "the panel's `ql` command or shell functions"
 _PANEL_FILES = re.compile(
-    r"\b(?:dir_(?:db|repo|raw|sample|static)|file_(?:env|auth_user|auth_token))\b"
+    r"dir_(?<!\wdir_)(?:db|repo|raw|sample|static)\b|file_(?<!\wfile_)(?:env|auth_user|auth_token)\b"
     r"|config/(?:auth\.json|token\.json|env\.sh)|db/(?:database|keyv)\.sqlite|shell/(?:api|env|update)\.sh"
 )
 _PANEL_COMMANDS = re.compile(
@@ -134,7 +134,7 @@ class Inspector:
             self._read_shell(code, main_folder, found)
         else:
             self._modules.check_javascript(path, source, found)
-        if not path.endswith(".sh"):
+        if "task " in code and not path.endswith(".sh"):
             for line in _TASK_IN_A_CALL.findall(code):
                 self._read_shell(line, main_folder, found)
         if "/ql/" in code and re.search(r"(?<![\w./}-])/ql/", code) and not self._is_linked_from_root():

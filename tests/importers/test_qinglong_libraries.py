@@ -27,7 +27,7 @@ def test_the_list_has_what_the_panel_installed_and_what_its_image_gave_to_script
 
     report = owner.json("import", "qinglong", panel.folder, "--apply")
 
-    names = ["got@11", "@scope/tool", "Py_Tool==2", "git+https://example.org/x.git", "undici@7"]
+    names = ["got@11", "@scope/tool", "Py_Tool==2", "git+https://example.org/x.git", "undici@6"]
     assert [each["name"] for each in report["libraries"]] == names
     assert [each["item"].split()[1] for each in report["skipped"]] == ["canvas", "x"]
     assert owner.json("deps", "list") == {

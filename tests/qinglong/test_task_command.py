@@ -114,6 +114,8 @@ def test_each_form_of_command_line(project, line, printed):
         ("task calls.py", (7, ["0"])),
         ("task picky.sh conc C", (4, [A, "task: account 2 failed with exit code 4", C, D])),
         ("task strict.sh", (1, [])),
+        ("task traps.sh; echo went on", (8, ["tidied", "went on"])),
+        ("task shop/show.py desi; echo went on", (2, ["went on"])),
         ("task lost.sh", (1, [])),
         ("task no-such-program", (127, [])),
     ],
@@ -121,6 +123,7 @@ def test_each_form_of_command_line(project, line, printed):
 def test_a_failure_stops_only_what_it_stopped_in_qinglong_but_always_fails_the_job(project, line, outcome):
     project.write("scripts/returns.sh", "return 5")
     project.write("scripts/exits.sh", "exit 6")
+    project.write("scripts/traps.sh", "trap 'echo tidied' EXIT; exit 8")
     project.write("scripts/calls.sh", "set -e\ntask fail.py\necho went on")
     project.write("scripts/calls.py", "import os\nprint(os.system('task fail.py'))")
     project.write("scripts/picky.sh", '[[ $C != *HOME* ]] || exit 4; echo "$C"')
@@ -158,6 +161,15 @@ def test_python_and_node_get_only_the_exports_of_the_hooks(project, ending, name
 @pytest.mark.parametrize("hook", ["export C=lost; false", "export C=lost; exit 0", "if"])
 def test_a_before_hook_that_fails_or_exits_does_not_stop_a_python_script(project, hook):
     assert project.run("task shop/show.py", task_before=hook) == (0, [f"shop {ACCOUNTS}"])
+
+
+def test_the_shell_options_of_a_hook_or_script_do_not_upset_task(project):
+    project.write("config/config.sh", "set -eu")
+    project.write("config/task_before.sh", "set -euo pipefail")
+    project.write("scripts/split.sh", 'IFS="&"; set -- $C; echo $#')
+
+    assert project.run("task split.sh", task_after="echo after") == (0, ["4", "after"])
+    assert project.errors == ""
 
 
 def test_a_jobs_own_hooks_and_folder_are_for_its_first_command(project):

@@ -27,9 +27,10 @@ _INSTALLERS: dict[object, Installer] = {0: "npm", 1: "pip"}
 # Its install failed or was cancelled, or it was removed.
 _ABSENT_STATUSES = (2, 3, 4, 7)
 # Scripts could load these without listing them, since the image has them for the panel itself.
+# Its undici is 7, which does not load in Debian 12's Node.
 _PANELS_NODE_MODULES = """
     cron-parser@5 dayjs@1 dotenv@16 express@4 hpagent@1 iconv-lite@0.6 js-yaml@4 jsonwebtoken@9 lodash@4
-    node-schedule@2 nodemailer@8 undici@7 uuid@11
+    node-schedule@2 nodemailer@8 undici@6 uuid@11
 """
 _IMAGE_LIBRARIES = {
     **{NODE_MODULE + name.partition("@")[0]: [Library("npm", name)] for name in _PANELS_NODE_MODULES.split()},

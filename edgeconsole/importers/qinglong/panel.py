@@ -130,7 +130,7 @@ def _target_of(name: str, link: str) -> str:
 def _config_text(member: PanelFile) -> str:
     if member.size > _MAX_CONFIG_BYTES:
         raise ValueError(f"{member.name} is over {_MAX_CONFIG_BYTES >> 20} MiB, too large to import")
-    return b"".join(read_all(member)).decode("utf-8-sig", "surrogateescape").replace("\r\n", "\n")
+    return re.sub("\r\n?", "\n", b"".join(read_all(member)).decode("utf-8-sig", "surrogateescape"))
 
 
 def _reader(member: PanelFile, spool: IO[bytes] | None) -> Callable[[], bytes]:

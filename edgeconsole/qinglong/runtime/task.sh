@@ -1,12 +1,13 @@
 #!/bin/sh
 # The `task` command of QingLong 2.21. Written by edgeconsole, which replaces any edit.
 # Hooks and shell scripts run inside this shell, so every name here starts with _task.
-# shellcheck disable=SC1090,SC1091,SC2097,SC2098,SC2119,SC2120,SC2154,SC3028
+# shellcheck disable=SC1090,SC1091,SC2030,SC2031,SC2097,SC2098,SC2119,SC2120,SC2154,SC3028
 
 # Hooks and shell scripts expect bash. A box without it can still run the rest.
 if [ -z "${BASH_VERSION-}" ] && command -v bash >/dev/null; then
 	exec bash "$0" "$@"
 fi
+[ -z "${BASH_VERSION-}" ] || eval 'set +o posix'
 
 _task_refuse() {
 	printf 'task: %s\n' "$1" >&2
@@ -63,13 +64,13 @@ _task_read_words() {
 
 _task_wait_at_random() {
 	# Only a scheduled run waits.
-	[ -n "${EDGECONSOLE_TRIGGER_ID-}" ] && [ -z "${EDGECONSOLE_EVENT_NAME-}" ] || return
-	[ "${no_delay-}" != true ] && [ "${real_time-}" != true ] || return
-	[ "${RandomDelay:-0}" -gt 0 ] 2>/dev/null || return
-	case " ${RandomDelayFileExtensions-js} " in "  " | *" ${1##*.} "*) ;; *) return ;; esac
+	[ -n "${EDGECONSOLE_TRIGGER_ID-}" ] && [ -z "${EDGECONSOLE_EVENT_NAME-}" ] || return 0
+	[ "${no_delay-}" != true ] && [ "${real_time-}" != true ] || return 0
+	[ "${RandomDelay:-0}" -gt 0 ] 2>/dev/null || return 0
+	case " ${RandomDelayFileExtensions-js} " in "  " | *" ${1##*.} "*) ;; *) return 0 ;; esac
 	_task_now=$(date +%M)
 	for _task_minute in ${RandomDelayIgnoredMinutes-0 30}; do
-		[ "$_task_minute" -ne "$_task_now" ] || return
+		[ "$_task_minute" -ne "$_task_now" ] || return 0
 	done
 	_task_seconds=$((${RANDOM:-$$} % RandomDelay + 1))
 	echo "task: waiting $_task_seconds s, as RandomDelay in config.sh asks" >&2
@@ -145,6 +146,7 @@ _task_take_exports_of_hooks() {
 
 _task_trim_variables() {
 	[ -n "${BASH_VERSION-}" ] || return 0
+	unset IFS
 	for _task_name in $(eval 'compgen -e'); do
 		eval "_task_value=\$$_task_name"
 		case $_task_value in [[:space:]]* | *[[:space:]])
@@ -244,8 +246,12 @@ export QL_DIR
 . "$QL_DIR/shell/share.sh"
 # The trap makes this shell wait for the script, and keep the lock, when both are told to stop.
 trap 'exit 143' TERM INT HUP
+# However this ends, the job learns of a failure.
+[ -n "${_task_is_outermost-}" ] ||
+	trap '_task_status=$?; [ $_task_status = 0 ] || echo $_task_status >>"$_task_failures"' EXIT
 
 _task_source "$file_config_user" "$@"
+set +eu
 _task_add_to_path PATH "$QL_DIR/bin"
 _task_add_to_path PATH "$dir_data/dep_cache/node/node_modules/.bin"
 _task_add_to_path PATH "$dir_data/dep_cache/python3/bin"
@@ -270,7 +276,9 @@ if ! _task_program_for "$1"; then
 elif [ $# = 1 ]; then
 	_task_mode=plain
 elif [ "$2" = conc ] || [ "$2" = desi ]; then
-	case ${3-} in '' | [0-9]* | *[!A-Za-z0-9_]*) _task_refuse "$2 needs the name of a variable, as in: task $1 $2 COOKIE" ;; esac
+	case ${3-} in
+	'' | [0-9]* | *[!A-Za-z0-9_]*) _task_refuse "$2 needs the name of a variable, as in: task $1 $2 COOKIE" ;;
+	esac
 	_task_mode=$2 _task_has_accounts=true envParam=$3
 	shift 3
 	export envParam numParam="${*:-1-max}"
