@@ -49,7 +49,7 @@ REQUIRED_IN_KIT = {
     "sbom.cdx.json",
 }
 # All that a zip may hold beside bytecode: the text of the `task` command and its preloads.
-RUNTIME_FILE = re.compile(r"qinglong/runtime/\w+\.(sh|cjs|py)")
+RUNTIME_FILE = re.compile(r"qinglong/runtime/\w+\.(sh|cjs|py|json)")
 # What a native library may take from the system: the parts of the C library, and GCC's runtime.
 SYSTEM_LIBRARY = re.compile(r"(libc|libm|libdl|librt|libpthread|libgcc_s)\.[\w.-]+|ld-linux-[\w.-]+")
 MACHINES = {"amd64": "x86_64", "arm64": "aarch64"}
