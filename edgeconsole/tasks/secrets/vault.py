@@ -257,7 +257,10 @@ def check_uses(store: Store, caller: Caller, task_id: str, uses: list[commands.S
         ):
             caller.require("secret.manage")
         if use.is_bundle:
-            if name != QINGLONG_BUNDLE and not _count_in(store, project, name):
+            # Each part of that one is checked as it is stored.
+            if name == QINGLONG_BUNDLE:
+                continue
+            if not _count_in(store, project, name):
                 problem = f"names an empty bundle; first store a secret such as {name}TOKEN"
                 raise Invalid(use.field, problem, reason="empty_bundle", name=name)
             _check_bundle(use.field, name, details.enabled_sizes(store, project, name))
