@@ -158,7 +158,17 @@ async function changeMany(action, tasks) {
 }
 
 // What can be done to the `chosen` tasks, a map by id. `choose(tasks)` replaces them.
-export function selectionControls({ chosen, choose, fetchAll, refresh }) {
+export function selectionControls({ chosen, choose, fetchMatches, refresh }) {
+  async function fetchAll() {
+    const tasks = [];
+    let page = {};
+    do {
+      page = await fetchMatches(page.next);
+      tasks.push(...page.items);
+    } while (page.next);
+    return tasks;
+  }
+
   const labels = {
     run: t("Run"),
     stop: t("Stop"),

@@ -108,7 +108,7 @@ function filterControls(filters, changed) {
 }
 
 // The ticked tasks, and the bar of what can be done to them all.
-function selection(fetchAll, refresh) {
+function selection(fetchMatches, refresh) {
   const chosen = new Map();
   const bar = el(".selection.card.row", { role: "group", "aria-label": t("Selected tasks") });
 
@@ -121,7 +121,7 @@ function selection(fetchAll, refresh) {
 
   async function draw() {
     const changes = chosen.size > 0 && (await load("changes"));
-    swap(bar, chosen.size > 0 && changes.selectionControls({ chosen, choose, fetchAll, refresh }));
+    swap(bar, chosen.size > 0 && changes.selectionControls({ chosen, choose, fetchMatches, refresh }));
   }
 
   function tickBox(task) {
@@ -145,23 +145,13 @@ function selection(fetchAll, refresh) {
 export default function taskList({ query, refresh }) {
   const filters = { search: query.search, state: query.state, label: query.label };
   const top = el(".stack");
-  const selected = selection(fetchAll, refresh);
+  const selected = selection((cursor) => fetchPage(filters, cursor, 64), refresh);
   const list = pagedList({ pageSize: PAGE_SIZE, fetchPage: (cursor) => fetchPage(filters, cursor), draw });
   const controls = filterControls(filters, () => {
     setQuery("tasks", { ...filters });
     selected.clear();
     return list.update().catch(refresh);
   });
-
-  async function fetchAll() {
-    const tasks = [];
-    let page = {};
-    do {
-      page = await fetchPage(filters, page.next, 64);
-      tasks.push(...page.items);
-    } while (page.next);
-    return tasks;
-  }
 
   function row(task) {
     const { taskId, name } = task;
