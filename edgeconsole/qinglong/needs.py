@@ -27,7 +27,10 @@ _PANEL_COMMANDS = re.compile(
     r"|import_config|get_token|git_clone_scripts|diff_and_copy|npm_install_\w+"
 )
 # Those of the panel's image that a small box may lack. Any other word in a script may be a function.
-_IMAGE_PROGRAMS = re.compile(r"bash|curl|git|jq|nc|node|npm|openssl|perl|pip3?|pnpm|python3?|ssh|unzip|wget")
+_IMAGE_PROGRAMS = """
+    base64 bash bc curl git jq nc node npm od openssl perl pip pip3 pnpm python python3 shuf ssh stat timeout
+    unzip wget
+"""
 # As in os.system("task other.py").
 _TASK_IN_A_CALL = re.compile(r"""\(\s*['"`](task [\w./-]+\.(?:py|m?js|ts|sh))[\s'"`]""")
 _RUNS_A_SCRIPT = re.compile(r"\.|source|(ba)?sh|node|python[0-9.]*|ts-node.*")
@@ -55,9 +58,10 @@ def advice(lacks: Collection[str], home: str) -> Iterator[str]:
 
 
 class Inspector:
-    """One serves many jobs, and reads each file once."""
+    """It reads each file once. `programs` are those that the owner added to the panel's image."""
 
-    def __init__(self, files: ProjectFiles) -> None:
+    def __init__(self, files: ProjectFiles, programs: Collection[str] = ()) -> None:
+        self._known_programs = {*_IMAGE_PROGRAMS.split(), *programs}
         self.files, self._modules = files, ModuleFinder(files)
         self._path = f"{DEFAULT_PATH}:{files.home}/{NODE_LIBRARIES}/.bin:{files.home}/{PYTHON_LIBRARIES}/bin"
         self._of_files: dict[tuple[str, str], Findings] = {}
@@ -161,7 +165,7 @@ class Inspector:
                 work_dir = ""
             elif _PANEL_COMMANDS.fullmatch(program):
                 found.lacks.append(PANEL_COMMANDS)
-            elif _IMAGE_PROGRAMS.fullmatch(program):
+            elif program in self._known_programs:
                 self._need_program(program, found)
             is_folder_known &= program != "cd"
             script = words[0] if words and _RUNS_A_SCRIPT.fullmatch(program) else ""

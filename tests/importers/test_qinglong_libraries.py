@@ -36,6 +36,14 @@ def test_the_list_has_what_the_panel_installed_and_what_its_image_gave_to_script
     }
 
 
+def test_a_script_that_calls_one_of_the_panels_linux_packages_lacks_that_program(owner, panel):
+    panel.add("Dependences", name="rare-tool", type=2)
+    panel.write("scripts/a.sh", "date | rare-tool --read")
+    panel.job("job", "task a.sh")
+
+    assert owner.json("import", "qinglong", panel.folder)["tasks"][0]["lacks"] == ["the program rare-tool"]
+
+
 def test_one_library_that_fails_is_named_and_the_others_are_installed(owner, panel, shelf):
     packages.wheel(shelf, "base", "1.0")
     packages.wheel(shelf, "base", "2.0")

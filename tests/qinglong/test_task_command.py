@@ -256,6 +256,17 @@ def test_a_stopped_run_keeps_the_lock_to_its_end_and_shows_what_each_account_pri
     os.close(lock)
 
 
+@pytest.mark.parametrize(("status", "outcome"), [(0, (0, [f"shop {D}"])), (1, (2, []))])
+def test_no_script_runs_until_an_interrupted_update_is_finished(project, status, outcome):
+    project.keep_only()
+    project.write("updating", "")
+    project.write("programs/edgeconsole", f'#!/bin/sh\necho "$@" >&2; exit {status}')
+    (project.programs / "edgeconsole").chmod(0o755)
+
+    assert project.run("task shop/show.sh desi C 4") == outcome
+    assert f"--data {project.home.parent.parent} --project default subscription recover" in project.errors
+
+
 def test_a_service_that_a_script_leaves_behind_does_not_hold_the_lock(project):
     project.write("scripts/start.sh", "sleep 30 >/dev/null 2>&1 &\necho $!")
 

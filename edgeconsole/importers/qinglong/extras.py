@@ -54,6 +54,11 @@ class Extra(Struct):
     status: str = "new"
 
 
+def system_packages(panel: Panel) -> list[str]:
+    rows = [row for row in panel.tables["Dependences"] if row.get("type") not in _INSTALLERS]
+    return [name for row in rows for name in text_column(row, "name").split()]
+
+
 def wanted_libraries(panel: Panel, home: str, preview: Preview) -> libraries.Wanted:
     """The list that is here, with the panel's added. A version that the owner chose stays."""
     wanted, system = libraries.load(home), panel.system

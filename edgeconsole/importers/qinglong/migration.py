@@ -72,7 +72,7 @@ def preview_migration(
         accounts = {each.name: "&".join(each.values).count("&") + 1 for each in found if each.values}
         config_files = _config_files(panel, config, set(accounts))
         coming = panel.files | {name: partial(bytes, content) for name, content in config_files.items()}
-        inspector = Inspector(ProjectFiles(home, coming))
+        inspector = Inspector(ProjectFiles(home, coming), extras.system_packages(panel))
         shared = PanelContext(inspector, project, preview.zone, has_crond, config.settings, accounts)
         _convert_jobs(panel, shared, preview, progress)
 

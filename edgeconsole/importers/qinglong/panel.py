@@ -67,6 +67,10 @@ def read_panel(path: str, cleanup: ExitStack, progress: Callable[[str], None]) -
                 database.add(member.name, read_all(member))
             elif member.open and _CONFIG_FILE.fullmatch(member.name):
                 panel.config_files[os.path.basename(member.name)] = _config_text(member)
+            elif member.link and _CONFIG_FILE.fullmatch(member.name):
+                panel.refused[member.name] = (
+                    "it is a link: put the file itself in its place, and import again"
+                )
             elif not is_copied(member.name):
                 continue
             elif member.link or member.twin:
