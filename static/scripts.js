@@ -17,12 +17,12 @@ function onServer(words) {
   );
 }
 
-// Gives the script's `content`, with the `headers` of its lease and a function to `release` that.
+// Gives the script's `content` and `path`, with the `headers` of its lease and a function to `release` that.
 async function borrow(name) {
-  const path = `/scripts/authoring${queryString({ name })}`;
-  const { content, lease } = await approved(t("Read {0}", name), path, { method: "POST" });
+  const address = `/scripts/authoring${queryString({ name })}`;
+  const { content, path, lease } = await approved(t("Read {0}", name), address, { method: "POST" });
   const headers = { "x-qinglong-task-authoring-lease": lease };
-  return { content, headers, release: hold(path, headers) };
+  return { content, path, headers, release: hold(address, headers) };
 }
 
 // The lines from the first change to the last, and how many stay around them. At least one line is sent.
@@ -59,8 +59,14 @@ async function edit(name = "") {
   const text = () =>
     opened.content.includes("\r\n") ? draft.content.replace(/\r?\n/g, "\r\n") : draft.content;
   const isChanged = () => draft.content !== opened.content && text() !== opened.content;
-  function changed() {
+  function showChanges() {
     swap(changes, name && isChanged() && [el("h3", t("Your changes")), difference(opened.content, text())]);
+  }
+  let timer;
+  // Comparing a long script takes too long for each key.
+  function changed() {
+    clearTimeout(timer);
+    timer = setTimeout(showChanges, 200);
   }
   const box = bound("textarea.mono", draft, "content", { rows: 3, wrap: "off", changed });
 
@@ -100,7 +106,7 @@ async function edit(name = "") {
 
   const fields = [
     !name && field(t("Name"), bound("input.mono", draft, "name", { required: true, autofocus: true })),
-    field(t("Script"), box),
+    field(t("Script"), box, opened.path),
     changes,
   ];
   await formDialog(name || t("New script"), fields, t("Save"), save, { look: "wide", isChanged });
@@ -141,10 +147,11 @@ export default function scriptList({ refresh }) {
   }
 
   function row({ name, size, changedAtMs, subscription }) {
+    const origin = subscription && t("From subscription {0}", subscription);
+    const facts = [dateTime(changedAtMs), `${Math.ceil(size / 1024)} KiB`, origin].filter(Boolean);
     const attributes = { "aria-label": t("Open {0}", name), "data-key": name };
     return [
-      pair(el("b.mono", name), subscription && t("From subscription {0}", subscription)),
-      pair(dateTime(changedAtMs), `${Math.ceil(size / 1024)} KiB`),
+      pair(el("b.mono", name), facts.join(" · ")),
       el(
         ".row",
         button(t("Open"), () => open(name).finally(refresh), attributes),
@@ -153,7 +160,7 @@ export default function scriptList({ refresh }) {
   }
 
   function draw(scripts) {
-    if (scripts.length) return table("secrets", [t("Name"), t("Changed"), ""], scripts.map(row));
+    if (scripts.length) return table("scripts", [t("Name"), ""], scripts.map(row));
     return empty(search.value ? t("No script matches") : t("No scripts yet"));
   }
 
@@ -161,7 +168,7 @@ export default function scriptList({ refresh }) {
   const create = button(t("New script"), () => edit().finally(refresh), { look: "primary" });
   const subtitle = t("Files for tasks to run. They are part of every backup.");
   return {
-    nodes: [header(t("Scripts"), subtitle, refresh, create), notices, el(".filters", search), list.node],
+    nodes: [header(t("Scripts"), subtitle, refresh, create), notices, search, list.node],
     update: list.update,
   };
 }

@@ -144,8 +144,8 @@ def _settings(args: Args) -> dict[str, Any]:
     if given.get("zone") == "":
         given["zone"] = Source("").zone
     if args.url is not None:
-        url = args.url.removeprefix("file://") if getattr(args, "is_file", False) else args.url
-        given["url"] = os.path.abspath(url) if os.path.exists(url) else url
+        path = args.url.removeprefix("file://")
+        given["url"] = os.path.abspath(path) if os.path.exists(path) else args.url
     return given
 
 
@@ -165,7 +165,9 @@ def _login(args: Args) -> str | None:
 def _add(store: Store, args: Args) -> None:
     owner = options.owner(args)
     if args.is_file is None:
-        args.is_file = bool(re.fullmatch(_FILE_URL, args.url)) and not os.path.isdir(args.url)
+        args.is_file = bool(re.fullmatch(_FILE_URL, args.url)) and not os.path.isdir(
+            args.url.removeprefix("file://")
+        )
     source = Source(is_file=args.is_file, folder=args.folder, **_settings(args))
     new, login = subscriptions.check_new(store, owner.project, args.name, source), _login(args) or ""
     if not args.later:

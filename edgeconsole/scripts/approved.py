@@ -9,6 +9,7 @@ from edgeconsole.authority.leases import LIFETIME_SECONDS, Leases
 from edgeconsole.authority.presence import Approval
 from edgeconsole.errors import BadInput, Conflict, Unacceptable
 from edgeconsole.scripts import diffs, library, shelf, usage
+from edgeconsole.text import visible
 
 MAX_OPENED_BYTES = 1 << 20
 _TASKS_NAMED = 10
@@ -16,6 +17,8 @@ _TASKS_NAMED = 10
 
 class OpenedScript(validation.Record):
     name: str
+    # What a task calls it.
+    path: str
     content: str
     lease: str
     expires_in_ms: int
@@ -58,7 +61,9 @@ def open_script(approval: Approval, leases: Leases, name: str) -> OpenedScript:
         content = text()
         audit.record(store, caller, "script.read", name)
     lease = leases.issue(caller, lease_subject(name), shelf.digest_of(store, content.encode()))
-    return OpenedScript(name, content, lease, LIFETIME_SECONDS * 1000)
+    return OpenedScript(
+        name, visible(library.path_of(store, caller.project, name)), content, lease, LIFETIME_SECONDS * 1000
+    )
 
 
 def save_script(approval: Approval, leases: Leases, edit: ScriptEdit, lease: str) -> ScriptSaved | Replay:

@@ -59,11 +59,14 @@ class Upstream:
 
     def download(self) -> None:
         if self._git is not None:
-            self.commit = self._git.clone(self._store.folder.runtime)
+            # On OpenWrt the runtime folder is in RAM, and is there once the server has started.
+            places = self._store.folder
+            self.commit = self._git.clone(places.runtime if os.path.isdir(places.runtime) else places.data)
 
     def put_on(self, shelf: Shelf) -> str:
         """Gives the version's digest."""
-        version, source = Version(), self._source
+        source = self._source
+        version = Version(adds_tasks=source.adds_tasks)
         # The applied files need as much again, and the database needs room too.
         room = files.free_bytes(self._store.folder.data) // 3
         found = (

@@ -86,13 +86,12 @@ class Git:
             )
         return found.decode(errors="replace")
 
-    def clone(self, runtime: str) -> str:
-        """Fetch the last commit into the runtime folder, for as long as this is open. Gives its id."""
-        files.make_folder(runtime)
-        clone = self._cleanup.enter_context(scratch.folder(runtime, "clone"))
+    def clone(self, parent: str) -> str:
+        """Fetch the last commit into a scratch folder, for as long as this is open. Gives its id."""
+        clone = self._cleanup.enter_context(scratch.folder(parent, "clone"))
         branch = [f"--branch={self._source.branch}"] if self._source.branch else []
         options = ["--quiet", "--bare", "--no-local", "--depth=1", "--no-tags", "--template=", *branch]
-        room = min(MAX_CLONE_BYTES, files.free_bytes(runtime) // 2)
+        room = min(MAX_CLONE_BYTES, files.free_bytes(parent) // 2)
         self._run(["clone", *options, "--", self._source.url, clone], room)
         self._command.append(f"--git-dir={clone}")
         return self._run(["rev-parse", "HEAD"]).decode().strip()
@@ -193,6 +192,10 @@ class Git:
     def _explain(self, said: str) -> str:
         if "could not read Username" in said:
             return "it does not exist, or needs a login; see --login"
+        if "Host key verification failed" in said:
+            return (
+                "ssh does not know its host's key, or the key has changed; connect once with ssh to check it"
+            )
         if "'remote-http" in said:
             return "this git cannot use http; on OpenWrt, install the packages git-http and ca-bundle"
         if self._hidden:

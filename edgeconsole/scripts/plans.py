@@ -83,7 +83,7 @@ class _Planner:
     ) -> None:
         self._store, self._project, self._base, self._target = store, subscription.project, base, target
         self._is_undo = is_undo
-        self._adds = subscription.source.adds_tasks and not is_undo
+        self._adds = target.adds_tasks and not is_undo
         self._retires = subscription.source.retires_tasks or is_undo
         self._scripts = folder.scripts_of(store.folder.data, self._project)
         self._links = records.links(store, subscription)

@@ -40,6 +40,8 @@ class Version(msgspec.Struct, omit_defaults=True):
     tasks: dict[str, Wish] = {}
     # With the reason for each.
     left_out: dict[str, str] = {}
+    # The setting that it was fetched with, so that turning that on is an update too.
+    adds_tasks: bool = True
     # Found in the folder after an import, so some of the files may never have been the repository's.
     is_adopted: bool = False
 

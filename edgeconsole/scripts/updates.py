@@ -150,6 +150,9 @@ def _fetch(store: Store, caller: Caller, before: Subscription, alerts: bool) -> 
         with moves.turn(store, before.project):
             subscription = records.get(store, before.project, before.name)
             if (subscription.source, subscription.state.seen) != (before.source, before.state.seen):
+                # Another command has fetched or changed it meanwhile.
+                if subscription.state.seen == upstream.key:
+                    return subscription
                 raise Conflict(CONFLICT, "it was changed meanwhile; try again")
             shelf.keep_only(subscription.state.digests)
             try:

@@ -17,7 +17,7 @@ def test_a_script_is_read_changed_and_saved_with_its_difference_shown(box, store
         store,
         OWNER,
         "daily",
-        Source(str(box.root / "sign.py"), True, folder="daily/sign_in.py", follows=True),
+        Source(str(box.root / "sign.py"), True, folder=f"daily/{'long_name_' * 9}.py", follows=True),
     )
     updates.update(store, OWNER, "daily", print)
     subscriptions.change(store, OWNER, "daily", {"follows": False}, None, None)

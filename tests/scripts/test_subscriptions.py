@@ -143,6 +143,9 @@ def test_scripts_without_a_usable_schedule(owner, repository):
     owner("subscription", "update")
     assert (owner.tasks()["bare"], sorted(owner.tasks())) == (("bare.py",), sorted(tasks))
     assert {"old.sh", "a/new.sh"} <= owner.files().keys()
+    owner("subscription", "set", "daily", "--add-tasks")
+    owner("subscription", "update")
+    assert sorted(owner.tasks()) == sorted([*tasks, "new"])
 
 
 def test_an_unchanged_source_writes_nothing(following, repository):
