@@ -55,6 +55,8 @@ def prepare(data: str, settings: Settings) -> tuple[Store | None, Handover]:
     )
     _lock(folder, state)
     store = _open_store(folder)
+    if store is not None:
+        _finish_script_updates(store)
     with suppress(OSError):
         approvals.remove_all(folder)
     if sockets:
@@ -138,6 +140,17 @@ def _open_store(folder: Folder) -> Store | None:
         warn(f"running the tasks from their plan alone: {explain(error)}")
         return None
     return store
+
+
+def _finish_script_updates(store: Store) -> None:
+    """One that a power cut interrupted must be whole before any task starts."""
+    for (project,) in store.rows("SELECT DISTINCT project FROM subscriptions"):
+        if os.path.exists(os.path.join(store.folder.data, "qinglong", project, "updating")):
+            from edgeconsole.scripts import moves
+
+            # The `task` command tries again, and refuses to run a script until it has worked.
+            with suppress(OSError, Refusal):
+                moves.recover(store, project, wait=False)
 
 
 def _metrics_path(given: str) -> str:
