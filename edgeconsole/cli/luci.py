@@ -65,22 +65,23 @@ def _carry_out(args: options.Args, caller: Caller) -> object:
 
 
 def _status(args: options.Args) -> object:
+    from edgeconsole.alerts.phrases import CHINESE_CONCERN_ADVICE
     from edgeconsole.health import status
 
     def without_database(folder: Folder) -> object:
         return {"server": status.server(folder), "version": __version__, "concerns": []}
 
-    return _read(args, status.report, without_database)
+    return _read(args, status.report, without_database) | {"chineseAdvice": CHINESE_CONCERN_ADVICE}
 
 
 def _read(
     args: options.Args, read: Callable[[Store], object], without_database: Callable[[Folder], object]
-) -> object:
+) -> dict[str, object]:
     """Reading makes no database. If one cannot be read, the answer says why, and what is known without it."""
     folder, problem = Folder(options.named_data_path(args)), None
     try:
         if os.path.exists(options.folder(args).database) or folder.is_served():
-            return read(options.open_store(args))
+            return {**msgspec.to_builtins(read(options.open_store(args))), "problem": None}
     except (apsw.Error, OSError, Refusal) as error:
         problem = error.message if isinstance(error, Refusal) else describe_failure(error)
-    return msgspec.to_builtins(without_database(folder)) | {"problem": problem}
+    return {**msgspec.to_builtins(without_database(folder)), "problem": problem}

@@ -3,9 +3,11 @@
 import pytest
 from playwright.sync_api import expect
 
+from edgeconsole import clock
+from edgeconsole.alerts.phrases import CHINESE_CONCERN_ADVICE
 from edgeconsole.tasks.definitions import editing
 from tests.browser.driver import CHINESE, PHONE
-from tests.browser.scenes import MARKUP, save_task, shell
+from tests.browser.scenes import HOUR_MS, MARKUP, save_task, shell
 from tests.luci.router import CGI
 from tests.support.api import PRESENCE
 
@@ -130,6 +132,19 @@ def test_the_console_follows_lucis_language_and_a_read_only_user_gets_no_control
     for tab in ("/crontab", "/approve"):
         phone.open(tab)
         phone.shows("This takes a LuCI account with write access.")
+
+
+def test_the_service_tab_shows_a_concern_in_lucis_language(router, phone, store, monkeypatch):
+    later_ms = clock.now_ms() + 2 * HOUR_MS
+    with monkeypatch.context() as patch:
+        patch.setattr(clock, "now_ms", lambda: later_ms)
+        save_task(store, "hello", "Hello")
+    router.language = "zh-cn"
+
+    phone.open("/service")
+
+    phone.shows(CHINESE_CONCERN_ADVICE["clock_behind"])
+    phone.shows("The service is stopped")
 
 
 def test_a_new_owner_starts_the_service_takes_the_crontab_over_and_hands_it_back(router, phone, store):

@@ -74,7 +74,7 @@ def test_a_folder_that_others_can_enter_gets_no_socket_and_the_tasks_still_run(r
 def test_status_tells_a_stopped_service_from_unreadable_data_and_a_missing_program(router, root, box, store):
     save_task(store, "hello", "Hello", cron="0 4 * * *")
     status = root.ask_box("/status")
-    assert status["server"]["state"] == "stopped" and "problem" not in status.json
+    assert status["server"]["state"] == "stopped" and status["problem"] is None
 
     (box.data / "edgeconsole.db").write_bytes(b"not a database" * 100)
     assert "edgeconsole.db" in root.ask_box("/status")["problem"]

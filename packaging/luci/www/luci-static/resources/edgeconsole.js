@@ -143,13 +143,15 @@ function stoppedNotice() {
 }
 
 // Notices of what is wrong.
-function troubles({ isStopped, problem, concerns = [] }) {
+function troubles({ isStopped, problem, concerns = [], chineseAdvice }) {
+  function concernNotice({ kind, what, stops, remedy }) {
+    const chinese = document.documentElement.lang.startsWith("zh") && chineseAdvice[kind];
+    return notice("warning", ...(chinese ? [chinese, what] : [what, stops, remedy]).map(paragraph));
+  }
   return [
     problem && notice("warning", E("h4", [_("The data cannot be read")]), paragraph(problem)),
     isStopped && stoppedNotice(),
-    ...concerns
-      .filter(({ kind }) => kind !== "server_stopped")
-      .map(({ what, stops, remedy }) => notice("warning", ...[what, stops, remedy].map(paragraph))),
+    ...concerns.filter(({ kind }) => kind !== "server_stopped").map(concernNotice),
   ].filter(Boolean);
 }
 
