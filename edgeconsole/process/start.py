@@ -56,7 +56,8 @@ def prepare(data: str, settings: Settings) -> tuple[Store | None, Handover]:
     _lock(folder, state)
     store = _open_store(folder)
     if store is not None:
-        _finish_script_updates(store)
+        with suppress(apsw.Error):
+            _finish_script_updates(store)
     with suppress(OSError):
         approvals.remove_all(folder)
     if sockets:

@@ -39,7 +39,7 @@ def test_each_role_is_shown_only_what_it_can_do(console, box, store):
     task_buttons = {"New task", "Pause all", "Enabled: Hello", "Run: Hello"}
     for role, screens, buttons in [
         ("viewer", "Tasks Runs Orders Status", set()),
-        ("operator", "Tasks Runs Orders Status", task_buttons | {"Cancel the purchase"}),
+        ("operator", "Tasks Runs Scripts Orders Status", task_buttons | {"Cancel the purchase"}),
         (
             "reviewer",
             "Orders Status",
@@ -47,7 +47,7 @@ def test_each_role_is_shown_only_what_it_can_do(console, box, store):
         ),
         (
             "admin",
-            "Tasks Runs Orders Secrets Audit Status",
+            "Tasks Runs Scripts Orders Secrets Audit Status",
             task_buttons | {"Cancel the purchase", "Reject all", "Authorize and next"},
         ),
     ]:
