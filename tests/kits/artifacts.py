@@ -17,8 +17,13 @@ KITS = PROJECT / "dist" / "kits"
 BUDGETS = tomllib.loads((PACKAGING / "budgets.toml").read_text())
 
 
-def kit_path(target, folder=KITS, suffix=".tar.gz"):
-    (path,) = folder.glob(f"edgeconsole-*-{target}{suffix}")
+def kit_path(target, folder=KITS):
+    (path,) = folder.glob(f"edgeconsole-*-{target}.tar.gz")
+    return path
+
+
+def ipk_path(architecture="x86_64"):
+    (path,) = KITS.glob(f"edgeconsole-*-{architecture}.ipk")
     return path
 
 
@@ -31,17 +36,29 @@ def unpack(target, into):
 
 
 def tool(name):
-    """The program that make-tool.sh makes, built at first use and kept until its recipe changes."""
-    recipe = sha256((HERE / "make-tool.sh").read_bytes() + (HERE / "busybox-options").read_bytes())
+    """The program that make-tool.sh makes."""
+
+    def command(folder):
+        native = [tool(name.replace("arm64", "amd64"))] if name.startswith("arm64-musl") else []
+        return [HERE / "make-tool.sh", name, folder, *native]
+
+    return made(name, ["make-tool.sh", "busybox-options"], command)
+
+
+def debian_root():
+    return made("debian", ["make-debian.sh"], lambda folder: [HERE / "make-debian.sh", folder])
+
+
+def made(name, recipe_files, command):
+    """Built at first use, and kept until its recipe changes."""
+    recipe = sha256(b"".join((HERE / each).read_bytes() for each in recipe_files))
     folder = Path.home() / ".cache" / "edgeconsole" / "tools" / f"{name}-{recipe[:12]}"
     folder.mkdir(parents=True, exist_ok=True)
     with open(folder / "lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (folder / "ready").exists():
-            native = [tool(name.replace("arm64", "amd64"))] if name.startswith("arm64-musl") else []
-            command = ["nice", "sh", HERE / "make-tool.sh", name, folder, *native]
-            made = subprocess.run(command, capture_output=True, text=True)
-            assert made.returncode == 0, made.stdout[-3000:] + made.stderr[-3000:]
+            result = subprocess.run(["nice", "sh", *command(folder)], capture_output=True, text=True)
+            assert result.returncode == 0, result.stdout[-3000:] + result.stderr[-3000:]
     return (folder / "ready").resolve()
 
 

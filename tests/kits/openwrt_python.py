@@ -7,7 +7,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from tests.kits.artifacts import Tarball, kit_path, tool
+from tests.kits.artifacts import Tarball, ipk_path, tool
 
 # Whatever is not here is in python3-light or its dependency, python3-base.
 SPLIT_OFF = {
@@ -44,7 +44,7 @@ def package_of(module):
 
 @functools.cache
 def declared_packages():
-    package = Tarball(kit_path("amd64-musl-py3.11", suffix=".ipk").read_bytes())
+    package = Tarball(ipk_path().read_bytes())
     control = Tarball(package.files["control.tar.gz"]).files["control"].decode()
     return re.search("^Depends: (.*)", control, re.MULTILINE)[1].split(", ")
 

@@ -93,6 +93,7 @@ class ScratchRoot:
         )
 
     def stop_service(self):
+        (self / "/tmp/service.wanted").unlink(missing_ok=True)
         if pid := self.service_pid():
             os.kill(pid, signal.SIGTERM)
             wait_until(lambda: not self.service_pid())

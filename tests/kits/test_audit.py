@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import json
 import os
 import random
 import shutil
@@ -25,7 +26,7 @@ from tests.kits.artifacts import (
 )
 
 TARGET = "arm64-glibc-py3.11"
-IPK_TARGET = "arm64-musl-py3.11"
+IPK_TARGET = "amd64-musl-py3.11"
 LIMITS = BUDGETS["kit"]
 
 
@@ -42,10 +43,11 @@ def faults(folder):
 
 def narrowed_set(folder, target):
     """A sound set of one kit, which is quicker to audit than eight."""
+    [entry] = [kit for kit in json.loads((KITS / "index.json").read_text())["kits"] if target in kit["file"]]
     for path in KITS.iterdir():
-        if target in path.name or not path.name.startswith("edgeconsole-"):
+        if path.name in (entry["file"], *entry.get("ipks", ())) or not path.name.startswith("edgeconsole-"):
             shutil.copy(path, folder)
-    edit_index(folder, lambda index: index.update(kits=[k for k in index["kits"] if target in k["file"]]))
+    edit_index(folder, lambda index: index.update(kits=[entry]))
     return folder
 
 
@@ -229,7 +231,7 @@ SET_FAULTS = {
     "index.json: cannot be read": rewrite("index.json", lambda _: b"[" * 100_000),
     "index.json: lists no kit": lambda folder: edit_index(folder, lambda index: index["kits"].clear()),
     "index.json: does not list edgeconsole-": edit_entry(file="other.tar.gz"),
-    "index.json: lists gone.ipk, which is missing": edit_entry(ipk="gone.ipk"),
+    "index.json: lists gone.ipk, which is missing": edit_entry(ipks=["gone.ipk"]),
     "index.json: gives libc as musl, but it is glibc": edit_entry(libc="musl"),
     "index.json: gives files as 1, but": edit_entry(files=1),
     "index.json: gives sha256 as 0, but": edit_entry(sha256="0"),
@@ -248,14 +250,20 @@ def test_a_spoiled_set_is_caught(folder, fault):
 
 
 @pytest.mark.parametrize(
-    ("member", "path", "fault"),
+    ("package", "member", "path", "fault"),
     [
-        ("data.tar.gz", "etc/config/edgeconsole", "etc/config/edgeconsole: differs from the kit"),
-        ("data.tar.gz", "etc/shadow", "etc/shadow: differs from the kit"),
-        ("control.tar.gz", "postrm", "has the control files"),
+        (
+            "edge*.ipk",
+            "data.tar.gz",
+            "etc/config/edgeconsole",
+            "etc/config/edgeconsole: differs from the kit",
+        ),
+        ("edge*.ipk", "data.tar.gz", "etc/shadow", "etc/shadow: differs from the kit"),
+        ("edge*.ipk", "control.tar.gz", "postinst-pkg", "has the control files"),
+        ("luci*.ipk", "data.tar.gz", "www/cgi-bin/edgeconsole", "cgi-bin/edgeconsole: differs from the kit"),
     ],
 )
-def test_an_ipk_that_differs_from_its_kit_is_caught(tmp_path, member, path, fault):
+def test_an_ipk_that_differs_from_its_kit_is_caught(tmp_path, package, member, path, fault):
     def spoil(packed):
         outer = Tarball(packed)
         inner = Tarball(outer.files[member])
@@ -263,7 +271,7 @@ def test_an_ipk_that_differs_from_its_kit_is_caught(tmp_path, member, path, faul
         outer.files[member] = inner.pack()
         return outer.pack()
 
-    rewrite("*.ipk", spoil)(narrowed_set(tmp_path, IPK_TARGET))
+    rewrite(package, spoil)(narrowed_set(tmp_path, IPK_TARGET))
     assert fault in faults(tmp_path)
 
 

@@ -20,7 +20,7 @@ TARGET = "amd64-glibc-py3.11"
 
 def test_there_is_a_kit_for_each_target_and_an_ipk_for_openwrt_24_10():
     kits = json.loads((KITS / "index.json").read_text())["kits"]
-    assert {(kit["architecture"], kit["libc"], kit["python"], "ipk" in kit) for kit in kits} == {
+    assert {(kit["architecture"], kit["libc"], kit["python"], "ipks" in kit) for kit in kits} == {
         (architecture, libc, python, (libc, python) == ("musl", "3.11"))
         for architecture in ("amd64", "arm64")
         for libc in ("glibc", "musl")
@@ -117,7 +117,9 @@ def test_the_systemd_units_pass_systemd_analyze(tmp_path):
     shutil.copytree("/usr/lib/systemd/system", root / "usr/lib/systemd/system", symlinks=True)
     for part in ("common", "debian"):
         shutil.copytree(kit / "system" / part, root, dirs_exist_ok=True)
-    units = ["edgeconsole.service", "edgeconsole.socket", "edgeconsole-device.socket"]
+    units = os.listdir(kit / "system/debian/usr/lib/systemd/system")
+    (root / "bin").mkdir()
+    shutil.copy("/bin/sh", root / "bin")
     command = ["systemd-analyze", "verify", f"--root={root}", "--recursive-errors=no", *units]
     result = subprocess.run(command, capture_output=True, text=True)
     assert (result.returncode, result.stdout + result.stderr) == (0, "")

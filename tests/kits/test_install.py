@@ -9,6 +9,7 @@ import subprocess
 
 import pytest
 
+from edgeconsole import __version__
 from tests.kits.artifacts import renew_manifest
 from tests.kits.scratch_root import INSTALL, UNINSTALL
 from tests.support.waiting import wait_until
@@ -84,11 +85,80 @@ def test_a_damaged_file_is_named(router):
     assert "lib/bottle.pyc: FAILED" in refusal(router)
 
 
-def test_too_little_space_is_refused_with_both_figures(router):
-    (router / "/bin/df").unlink()
-    (router / "/bin/df").write_text("#!/bin/sh\necho Filesystem\necho 'overlay 9000 5000 4000 56% /'\n")
-    (router / "/bin/df").chmod(0o755)
-    assert "/usr/lib has 4000 KiB free, and" in refusal(router)
+def pretend_flash(root, kind, free_kib):
+    """OpenWrt's overlay, on a disk of that kind."""
+    (root / "/bin/df").unlink()
+    (root / "/bin/df").write_text(
+        f"#!/bin/sh\necho Filesystem\necho 'overlayfs:/overlay 9000 1 {free_kib} 5% /'\n"
+    )
+    (root / "/bin/df").chmod(0o755)
+    (root / "/tmp/mounts").write_text(
+        f"/dev/flash /overlay {kind} rw 0 0\noverlayfs:/overlay / overlay rw 0 0\n"
+    )
+    root.run("sed -i s,/proc/mounts,/tmp/mounts, /tmp/kit/installer/space.sh")
+    renew_manifest(root / "/tmp/kit")
+
+
+@pytest.mark.parametrize(("kind", "free_kib"), [("f2fs", 6000), ("ubifs", 5000), ("jffs2", 4000)])
+def test_too_little_space_is_refused_with_both_figures(router, kind, free_kib):
+    pretend_flash(router, kind, free_kib)
+    assert f"/usr/lib has {free_kib} KiB free, and" in refusal(router)
+
+
+def test_a_flash_that_compresses_needs_less_room(router):
+    pretend_flash(router, "jffs2", 5000)
+    assert "is installed" in router.run(INSTALL)
+
+
+def test_an_upgrade_needs_no_room_for_the_libraries_that_are_unchanged_and_whole(router):
+    router.run(INSTALL)
+    [shared], [damaged] = ((router / CURRENT).glob(f"lib/{name}/*.so") for name in ("apsw", "nacl"))
+    inode = shared.stat().st_ino
+    damaged.write_bytes(b"cut")
+    pretend_flash(router, "jffs2", 3000)
+    next_release(router)
+
+    router.run(INSTALL)
+
+    assert shared.stat().st_ino == inode
+    assert "match the manifest" in router.run("edgeconsole doctor")
+
+
+@pytest.mark.parametrize(("step", "version"), [("check_digests", __version__), ("place_system_files", "9.9")])
+def test_doctor_sees_what_a_power_cut_left_of_an_upgrade_and_the_next_start_clears_it(router, step, version):
+    install_with_a_task(router)
+    kit = next_release(router)
+    with open(kit / "system/openwrt/etc/init.d/edgeconsole", "a") as script:
+        script.write("# 9.9\n")
+    renew_manifest(kit)
+    cut = f"""sed '/{step} "$\\(new\\|1\\)"/i kill -9 $$' /tmp/kit/install.sh >/tmp/kit/cut.sh"""
+    assert router.attempt(f"{cut} && exec sh /tmp/kit/cut.sh").returncode == -signal.SIGKILL
+    router.stop_service()
+    assert "was cut short and left /usr/lib/edgeconsole/" in router.attempt("edgeconsole doctor").stdout
+
+    router.run("/etc/init.d/edgeconsole start")
+
+    wait_until(router.is_served)
+    assert [name.rpartition(".")[0] for name in versions(router)] == [version]
+    assert router.read("/etc/init.d/edgeconsole") == router.read(
+        f"{CURRENT}/system/openwrt/etc/init.d/edgeconsole"
+    )
+    assert not list(router.path.glob("**/*.before-upgrade"))
+    assert "match the manifest" in router.run("edgeconsole doctor")
+
+
+def test_the_luci_app_comes_where_luci_can_run_it_and_goes_with_a_headless_install(router):
+    router.run("mkdir -p /usr/share/luci/menu.d /usr/lib/ucode /www/luci-static")
+    assert "opkg install ucode-mod-socket" in router.run(INSTALL)
+    assert router.files("www", "usr/share") == {}
+
+    (router / "/usr/lib/ucode/socket.so").touch()
+    assert "In LuCI, it is under Services" in router.run(INSTALL)
+    assert router.run("ls /www/luci-static/edgeconsole/index.html")
+    assert stat.S_ISSOCK((router / "/var/run/edgeconsole-luci/socket").stat().st_mode)
+
+    router.run(f"{INSTALL} --headless")
+    assert router.files("www", "usr/share") == {} and not (router / "/var/run/edgeconsole-luci").exists()
 
 
 def test_an_install_starts_a_headless_service_that_the_command_line_reaches(router):
@@ -251,7 +321,8 @@ def test_under_systemd_it_installs_upgrades_and_purges(debian):
     bare = debian.files()
     install_with_a_task(debian)
     assert (debian / "/var/lib/edgeconsole/edgeconsole.db").exists()
-    assert (debian / "/tmp/service.enabled").exists()
+    enabled = os.listdir(debian / "/etc/systemd/system/multi-user.target.wants")
+    assert sorted(enabled) == ["edgeconsole-crontabs.service", "edgeconsole.service"]
     old_pid = debian.service_pid()
     next_release(debian)
     debian.run(INSTALL)

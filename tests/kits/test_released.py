@@ -10,7 +10,7 @@ import pytest
 from tests.kits.artifacts import PROJECT
 from tests.kits.scratch_root import INSTALL, TARGET
 from tests.kits.test_install import next_release, versions
-from tests.kits.test_openwrt import CRONTAB, LINES, TAKEN, take_over
+from tests.kits.test_taken_lines import CRONTAB, LINES, TAKEN, take_over
 from tests.support.waiting import wait_until
 
 RELEASE, COMMIT = "0.1.0", "91016c7"

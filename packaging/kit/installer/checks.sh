@@ -63,8 +63,8 @@ check_for_another_server() {
 }
 
 check_space() {
-	need_space /usr/lib "$(cd "$kit" && files_to_copy | xargs du -k | awk '{ sum += $1 } END { print sum }')"
-	if [ -f "$database" ]; then need_space "$data" "$(du -k "$database" | cut -f1)"; fi
+	need_space /usr/lib $(($(cd "$kit" && files_to_copy | xargs cat | wc -c) / 1024))
+	if [ -f "$database" ]; then need_space "$data" $(($(wc -c <"$database") / 1024)); fi
 }
 
 # Loads the server and the native libraries, and makes a database away from the real data. A server that

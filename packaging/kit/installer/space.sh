@@ -3,14 +3,14 @@
 
 SPARE_KIB=512
 
-# What the disk of the folder $1 makes of a kit, as measured with zlib and with LZO. A database shrinks more.
+# What the disk of the folder $1 makes of a kit: compressed with zlib or with LZO, or rounded up to blocks.
 # OpenWrt's root is an overlay, whose files go to the disk on /overlay.
 percent_stored() {
 	awk -v folder="$(df -kP "$1" | awk 'NR == 2 { print $NF }')" '
 		{ types[$2] = $3 }
 		END {
 			type = types[types[folder] == "overlay" ? "/overlay" : folder]
-			print (type == "jffs2" ? 55 : type == "ubifs" ? 65 : 100)
+			print (type == "jffs2" ? 55 : type == "ubifs" ? 65 : 110)
 		}
 	' /proc/mounts
 }

@@ -1,12 +1,16 @@
 # Stands in for what OpenWrt does around a package's scripts.
 
 for_each_service() {
-	for script in /etc/init.d/edgeconsole /etc/init.d/edgeconsole-crontabs; do "$script" "$1"; done
+	for script in $(grep '^/etc/init.d/' "${1%.*}.list"); do "$script" "$2"; done
 }
 
-default_postinst() { for_each_service enable && for_each_service start; }
+# It starts a disabled service too.
+default_postinst() {
+	[ "$PKG_UPGRADE" = 1 ] || for_each_service "$1" enable
+	for_each_service "$1" start
+}
 
 default_prerm() {
-	[ "$PKG_UPGRADE" = 1 ] || for_each_service disable
-	for_each_service stop
+	[ "$PKG_UPGRADE" = 1 ] || for_each_service "$1" disable
+	for_each_service "$1" stop
 }
