@@ -12,7 +12,9 @@ from contextlib import suppress
 from msgspec import Struct
 
 from edgeconsole.backup.shell_needs import Need, Reader
+from edgeconsole.qinglong import lines
 from edgeconsole.runner.launch import DEFAULT_PATH, LAUNCHER
+from edgeconsole.scripts import records
 from edgeconsole.store import files
 from edgeconsole.store.database import Store
 from edgeconsole.tasks.definitions import commands, editing
@@ -37,6 +39,12 @@ def missing(store: Store) -> list[Missing]:
         for project, task in editing.every_task(store):
             if config := commands.of_definition(task.definition):
                 needed.append((project, task.summary.task_id, task.summary.enabled, list(_needs_of(config))))
+        needed += [
+            (project, each.task_id, True, [Need("program", "git", DEFAULT_PATH)])
+            for project in records.projects(store)
+            for each in records.of_project(store, project)
+            if not each.source.is_file
+        ]
     lacks = _look_up_all(list(dict.fromkeys(need for *_, needs in needed for need in needs)))
     return [
         Missing(project, task_id, enabled, what)
@@ -71,6 +79,19 @@ def _needs_of(config: commands.Config) -> Iterator[Need]:
     # As a task's own program, the launcher's path stands for the running installation.
     if config.argv[0] != LAUNCHER:
         yield from Reader(config.working_directory or None, search_path).of_argv(config.argv)
+    if search_path and isinstance(config.command, commands.Shell):
+        yield from _interpreters_of(config.command.command, search_path)
+
+
+def _interpreters_of(shell: str, search_path: str) -> Iterator[Need]:
+    """Those that QingLong's `task` command would start."""
+    for program, *words in lines.commands_in(shell) if "/ql/bin:" in search_path else ():
+        if (
+            program == "task"
+            and words
+            and (interpreter := lines.interpreter_of(words[0])) in ("node", "python3")
+        ):
+            yield Need("program", interpreter, search_path)
 
 
 def _look_up_all(needs: list[Need]) -> dict[Need, str]:

@@ -21,7 +21,7 @@ _MAX_LACKS_SHOWN = 30
 
 def register_backup(parser: options.Parser) -> None:
     parser.epilog = (
-        "The file holds the database, its key, screenshots and imported scripts, but no logs.\n"
+        "The file holds the database, its key, screenshots and scripts, but no logs.\n"
         "The server may keep running. Without the passphrase, nobody can open the file.\n\n"
         "examples:\n"
         "  edgeconsole backup /mnt/usb/router.backup\n"

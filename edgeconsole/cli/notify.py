@@ -18,8 +18,8 @@ def register(parser: options.Parser) -> None:
     add = commands.add_parser(
         "add",
         help="set up alerts or a heartbeat, or change one",
-        description="Send a message when a task fails or recovers, the box has a concern, or an order\n"
-        "needs you. `heartbeat` calls a Healthchecks or Uptime Kuma URL while the scheduler works.\n"
+        description="Send a message when a task fails or recovers, the box has a concern, or an order or\n"
+        "an update waits. `heartbeat` calls a Healthchecks or Uptime Kuma URL while the scheduler works.\n"
         "The URL is asked for, or read from standard input, and kept as a secret.",
         epilog="services and their URLs (secret= is only for a bot that signs):\n"
         + "\n".join(f"  {service:11} {url}" for service, url in _EXAMPLE_URLS.items()),

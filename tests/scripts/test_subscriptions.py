@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from edgeconsole.authority.access import local_owner
+from edgeconsole.backup import needs
 from edgeconsole.scripts import subscriptions
 from edgeconsole.scripts.sources import Source
 from tests.alerts.receiver import Receiver
@@ -298,3 +299,14 @@ def test_bad_settings_are_refused_by_name_and_nothing_is_stored(following, repos
         said = following("subscription", "add", *words, status=1).err
         assert complaint in said and "hunter2" not in said
     assert following.everything() == before
+
+
+def test_a_box_without_git_or_node_is_told_which_tasks_need_them(following, repository, monkeypatch):
+    repository.commit({"new.js": ""})
+    following("subscription", "update")
+    monkeypatch.setattr(shutil, "which", lambda name, path: name not in ("git", "node"))
+    with following.box.store() as store:
+        assert needs.describe(needs.missing(store)) == [
+            "this box lacks the program node, needed by new",
+            "this box lacks the program git, needed by subscription-daily",
+        ]
