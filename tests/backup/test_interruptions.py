@@ -11,6 +11,7 @@ import pytest
 from edgeconsole.backup import archive, restore
 from edgeconsole.cli.main import main
 from edgeconsole.importers.qinglong import panel, scripts
+from edgeconsole.qinglong import home
 from edgeconsole.store import scratch
 from tests.backup.backups import take, tree
 from tests.importers.conftest import files_under
@@ -61,6 +62,8 @@ def work(request, box, known):
         return ["backup", take(box), "--passphrase-stdin"], (archive, "write")
     if request.param == "restore":
         return ["restore", take(box), "--replace", "--passphrase-stdin"], (restore, "_unpack")
+    # An import puts the `task` command in place first, and that may stay.
+    home.install(str(box.data / "qinglong/default"))
     source = QingLong(box.root / "ql")
     source.write("scripts/a.py", "pass")
     source.variable("COOKIE", "in clear")
