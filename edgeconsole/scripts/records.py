@@ -11,6 +11,8 @@ from edgeconsole.scripts.sources import Source
 from edgeconsole.store.database import Store
 from edgeconsole.tasks.runs import history
 
+# A fingerprint that no task has, for one that is the owner's from the start.
+OWNERS = "owner's"
 _CODE_CHARACTERS = 12
 
 

@@ -159,7 +159,7 @@ def link_existing(store: Store, subscription: Subscription, script: str, task_id
         store,
         subscription.project,
         script,
-        Link(task_id, fingerprint(store, task) if is_left_over else "own"),
+        Link(task_id, fingerprint(store, task) if is_left_over else records.OWNERS),
     )
 
 

@@ -1,6 +1,7 @@
 """Adding and changing subscriptions. An ordinary task looks for each one's updates."""
 
 import os
+from collections.abc import Container
 
 import msgspec
 
@@ -10,7 +11,7 @@ from edgeconsole.authority.access import Caller
 from edgeconsole.errors import Conflict, Invalid
 from edgeconsole.runner.launch import LAUNCHER
 from edgeconsole.scripts import fetching, folder, moves, records, sources, subscribed_tasks
-from edgeconsole.scripts.records import Stamp, State, Subscription
+from edgeconsole.scripts.records import Link, Stamp, State, Subscription
 from edgeconsole.scripts.records import find as find
 from edgeconsole.scripts.shelf import File, Shelf, Version
 from edgeconsole.scripts.sources import Source
@@ -91,8 +92,13 @@ def change(
         audit.record(store, caller, "subscription.change", name, _mode(subscription.source))
 
 
-def adopt(store: Store, caller: Caller, name: str, task_ids: dict[str, str]) -> None:
-    """After an import: what is in its place counts as applied, and these tasks, by script, as its own."""
+def adopt(
+    store: Store, caller: Caller, name: str, task_ids: dict[str, str], edited: Container[str] = ()
+) -> None:
+    """After an import: what is in its place counts as applied, and these tasks, by script, as its own.
+
+    Those whose ids are in `edited` were changed here before, and are never retired.
+    """
     project = caller.project
     with moves.turn(store, project), access.change(store, caller, "task.update", CONFLICT):
         subscription = records.get(store, project, name)
@@ -107,7 +113,10 @@ def adopt(store: Store, caller: Caller, name: str, task_ids: dict[str, str]) -> 
             records.save(store, subscription)
             audit.record(store, caller, "subscription.apply", name, f"version {found.code}, imported")
         for script in own.keys() - known.keys():
-            subscribed_tasks.note_as_unchanged(store, project, script, own[script])
+            if own[script] in edited:
+                records.link(store, project, script, Link(own[script], records.OWNERS))
+            else:
+                subscribed_tasks.note_as_unchanged(store, project, script, own[script])
 
 
 def forget(store: Store, caller: Caller, subscription: Subscription) -> None:

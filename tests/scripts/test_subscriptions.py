@@ -310,3 +310,13 @@ def test_a_box_without_git_or_node_is_told_which_tasks_need_them(following, repo
             "this box lacks the program node, needed by new",
             "this box lacks the program git, needed by subscription-daily",
         ]
+
+
+def test_a_task_that_was_edited_before_its_adoption_is_not_retired(owner, repository):
+    owner("script", "add", "ana_repo/old.sh", "--cron", "@daily", input=FIRST_FILES["old.sh"].encode())
+    with owner.box.store() as store:
+        subscriptions.add(store, local_owner(), "daily", Source(str(repository.path), follows=True))
+        subscriptions.adopt(store, local_owner(), "daily", {"ana_repo/old.sh": "old"}, edited={"old"})
+    repository.commit({"old.sh": None})
+    owner("subscription", "update")
+    assert (owner.files(), sorted(owner.tasks())) == (FIRST_FILES, ["old", "sign"])
