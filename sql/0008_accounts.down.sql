@@ -9,5 +9,5 @@ INSERT INTO guard SELECT (SELECT count(*) FROM apps), count(*) FROM secret_detai
 DROP TABLE guard;
 
 DROP TABLE apps;
-DROP TABLE account_ids;
+DROP TABLE account_numbers;
 DROP TABLE secret_details;

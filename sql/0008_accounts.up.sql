@@ -13,9 +13,14 @@ CREATE TABLE secret_details (
     value_bytes INTEGER NOT NULL, -- of the current version
     PRIMARY KEY (project, name)
 ) STRICT, WITHOUT ROWID;
--- Our own ids start above a million, clear of any panel's.
--- An id is never given twice, or a tool that kept one would overwrite somebody else's account.
-CREATE TABLE account_ids (project TEXT PRIMARY KEY, highest INTEGER NOT NULL) STRICT, WITHOUT ROWID;
+-- No id, and no number in a variable's names, is given twice: whoever kept one would overwrite another account.
+-- The variable '' counts the ids. Our own start above a million, clear of any panel's.
+CREATE TABLE account_numbers (
+    project TEXT NOT NULL,
+    variable TEXT NOT NULL,
+    highest INTEGER NOT NULL,
+    PRIMARY KEY (project, variable)
+) STRICT, WITHOUT ROWID;
 
 CREATE TABLE apps (
     client_id TEXT PRIMARY KEY,
@@ -42,8 +47,8 @@ UPDATE secret_details AS d SET id = 1000000 + numbered.id FROM (
     SELECT project, name, row_number() OVER (PARTITION BY project ORDER BY position, name) AS id
     FROM secret_details WHERE name GLOB 'qinglong/*' OR NOT enabled
 ) AS numbered WHERE numbered.project = d.project AND numbered.name = d.name;
-INSERT INTO account_ids (project, highest)
-    SELECT project, max(id) FROM secret_details WHERE id IS NOT NULL GROUP BY project;
+INSERT INTO account_numbers (project, variable, highest)
+    SELECT project, '', max(id) FROM secret_details WHERE id IS NOT NULL GROUP BY project;
 
 -- It put a row's remark after its number, as in qinglong/COOKIE/02-ben. No variable's name holds a '-'.
 UPDATE secret_details SET remark = substr(name, 10 + instr(substr(name, 10), '-'))

@@ -10,7 +10,7 @@ const read = new Map();
 const reader = () => `${session.me.user} ${session.project}`;
 
 // For the button beside the search box, which a phone has little room for.
-const shortened = (text) => ([...text].length > 8 ? `${[...text].slice(0, 7).join("")}…` : text);
+const shortened = (text) => ([...text].length > 12 ? `${[...text].slice(0, 11).join("")}…` : text);
 
 async function fetchLabels() {
   const { labels } = await approved(t("Read the tasks' labels"), "/task-labels", { method: "POST" });

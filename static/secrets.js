@@ -48,7 +48,8 @@ const variableOf = ({ variable = "" }) => variable;
 const titleOf = ({ name, remark }) => remark || name;
 const remarkField = (body) => field(t("Remark"), bound("input", body, "remark"));
 const valueInput = (body, autofocus) => bound("textarea.mono", body, "plaintext", { rows: 3, autofocus });
-const valueField = (input) => field(t("Value"), input, t("Stored encrypted, and never shown again."));
+const valueField = (input) =>
+  field(t("Value"), input, t("Stored encrypted. The console never shows it again."));
 
 function addAccount(variable) {
   const body = { variable, plaintext: "", remark: "" };
@@ -196,7 +197,7 @@ export default function secretList({ refresh }) {
     await refresh();
   }
 
-  // `number` is the one by which scripts know the account.
+  // `number` is its place among the accounts that are on.
   function row(secret, number) {
     const { name, currentVersion, createdAtMs, remark, variable, setting } = secret;
     const isOn = secret.enabled !== false;
@@ -298,6 +299,6 @@ export default function secretList({ refresh }) {
 
   const usesButton = button(t("Show their tasks"), showUses);
   const create = button(t("New secret"), () => edit({}).finally(refresh), { look: "primary" });
-  const subtitle = t("Stored encrypted, never shown again, and masked in logs unless marked.");
+  const subtitle = t("Stored encrypted, never shown here, and masked in logs unless marked.");
   return { nodes: [header(t("Secrets"), subtitle, refresh, usesButton, create), list], update };
 }

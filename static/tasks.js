@@ -92,8 +92,7 @@ function filterControls(filters, changed) {
     { "aria-label": t("State"), value: filters.state ?? "", onchange: apply },
     options(Object.entries(states)),
   );
-  const labelWords = () =>
-    filters.label ? (session.labelTexts?.[filters.label] ?? t("Clear")) : t("Labels");
+  const labelWords = () => (filters.label ? "✓ " : "") + (session.labelTexts?.[filters.label] ?? t("Labels"));
   const label = button(labelWords(), async () => {
     filters.label = await (await load("labels")).chooseLabel(filters.label ?? "");
     label.textContent = labelWords();

@@ -4,6 +4,7 @@ import codecs
 import shlex
 import sys
 from argparse import SUPPRESS
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -53,7 +54,7 @@ def register(parser: Parser) -> None:
     masking.add_argument(
         "--masked", dest="setting", action="store_const", const=False, help="mask it in logs"
     )
-    edit.add_argument("--place", type=int, metavar="N", help="make it account number N of its variable")
+    edit.add_argument("--place", type=int, metavar="N", help="make it number N of the accounts that are on")
     options.runs(edit, _edit)
 
     for verb, summary in (
@@ -82,12 +83,13 @@ def _add_value_flags(parser: Parser) -> Parser:
 def _set(args: Args) -> None:
     _check_flags(args)
     owner, store = options.owner(args), options.open_store(args)
-    typed.check_typed_name(store, owner.project, args.name)
+    name = typed.full_name(store, owner.project, args.name)
+    typed.check_typed_name(store, owner.project, name)
     with _reworded():
-        value = _read_value(args.name, args.exact)
+        value = _read_value(name, args.exact)
         with store.write():
-            stored = vault.put(store, owner, args.name, value, is_setting=args.setting)
-            accounts.edit(store, owner, args.name, remark=args.remark)
+            stored = vault.put(store, owner, name, value, is_setting=args.setting)
+            accounts.edit(store, owner, name, remark=args.remark)
     output.say(f"Secret {stored.name} is stored as version {stored.current_version}.")
     _explain(stored.name, stored.enabled, stored.setting)
 
@@ -98,6 +100,9 @@ def _add(args: Args) -> None:
     with _reworded():
         name = accounts.check_add(store, owner.project, args.variable, "")
         value = _read_value(name, args.exact)
+        for other in accounts.of_variable(store, owner.project, args.variable):
+            if vault.reveal(store, owner.project, other.name) == value:
+                raise Invalid("the value", f"is stored already, as {other.name}")
         part = accounts.add(
             store, owner, args.variable, value, remark=args.remark or "", is_setting=args.setting
         )
@@ -175,13 +180,22 @@ def _print_table(found: list[vault.Secret], users: dict[str, str]) -> None:
         "VERSION": [secret.current_version for secret in found],
         "SET": [output.local_time(secret.created_at_ms) for secret in found],
     }
-    if any(secret.remark or secret.setting or not secret.enabled for secret in found):
-        columns["STATE"] = [
-            ("on" if each.enabled else "off") + ", not masked" * each.setting for each in found
-        ]
+    if any(secret.remark or secret.setting or secret.order or not secret.enabled for secret in found):
+        columns["STATE"] = list(_states(found))
         columns["REMARK"] = [secret.remark or "-" for secret in found]
     columns["USED BY"] = [users[secret.name] or "-" for secret in found]
     output.table(list(columns), zip(*columns.values(), strict=True))
+
+
+def _states(found: list[vault.Secret]) -> Iterator[str]:
+    """One of several accounts has its number among those that are on."""
+    sizes = Counter(secret.variable for secret in found if secret.variable)
+    numbers: Counter[str] = Counter()
+    for secret in found:
+        numbers[secret.variable] += secret.enabled
+        on = f"on #{numbers[secret.variable]}" if sizes[secret.variable] > 1 else "on"
+        state = on if secret.enabled else "off"
+        yield f"{state}, not masked" if secret.setting else state
 
 
 def _edit(args: Args) -> None:
@@ -190,24 +204,31 @@ def _edit(args: Args) -> None:
     if args.place is not None and args.place < 1:
         raise Invalid("--place", "must be 1 or more, such as --place 1")
     owner, store = options.owner(args), options.open_store(args)
+    name = typed.full_name(store, owner.project, args.name)
     with _reworded(), store.write():
-        accounts.edit(store, owner, args.name, remark=args.remark, is_setting=args.setting)
+        accounts.edit(store, owner, name, remark=args.remark, is_setting=args.setting)
         if args.place is not None:
-            accounts.move_to_place(store, owner, args.name, args.place - 1)
-    output.say(f"Secret {args.name} is saved.")
+            accounts.move_to_number(store, owner, name, args.place)
+    output.say(f"Secret {name} is saved.")
 
 
 def _switch(args: Args) -> None:
     owner, store = options.owner(args), options.open_store(args)
+    names = dict.fromkeys(typed.full_name(store, owner.project, name) for name in args.names)
     with store.write():
-        switched = {
-            name: accounts.switch(store, owner, name, args.enabled) for name in dict.fromkeys(args.names)
-        }
+        switched = {name: accounts.switch(store, owner, name, args.enabled) for name in names}
     for name, part in switched.items():
         renamed = f", and is now {part.name}" if part.name != name else ""
         output.say(f"{name} is {'on' if part.enabled else 'off'}{renamed}.")
+    for variable in sorted({part.variable for part in switched.values()}):
+        if len(parts := accounts.of_variable(store, owner.project, variable)) > 1:
+            output.say(
+                f"Accounts of {variable} that are on: {sum(p.enabled for p in parts)} of {len(parts)}."
+            )
 
 
 def _delete(args: Args) -> None:
-    vault.delete(options.open_store(args), options.owner(args), args.name)
-    output.say(f"Secret {args.name} is deleted.")
+    owner, store = options.owner(args), options.open_store(args)
+    name = typed.full_name(store, owner.project, args.name)
+    vault.delete(store, owner, name)
+    output.say(f"Secret {name} is deleted.")

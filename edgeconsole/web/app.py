@@ -90,7 +90,7 @@ class App:
 
     def _refuse_unknown_path(self) -> None:
         if self._devices_only:
-            raise dispatch.not_found("this address serves only the signed device routes")
+            raise dispatch.not_found("this address serves only devices and applications")
         if dispatch.is_page(bottle.request.path):
             raise dispatch.not_found("there is no such page; the console is at /")
         raise dispatch.not_found()

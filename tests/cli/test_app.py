@@ -56,13 +56,15 @@ def test_what_cannot_be_granted_is_refused_and_changes_nothing(box, run):
     run("app", "add", "sync", "--variable", "COOKIE")
     before = box.contents(without=())
     steering = """PATH NODE_OPTIONS LD_PRELOAD BASH_ENV ENV PYTHONPATH PYTHONWARNINGS https_proxy IFS PS4 HOME
-        npm_config_prefix GIT_SSH_COMMAND SSL_CERT_FILE QL_DIR dir_scripts task_before RandomDelay PERL5OPT"""
+        npm_config_prefix GIT_SSH_COMMAND SSL_CERT_FILE QL_DIR dir_scripts task_before RandomDelay PERL5OPT
+        SUDO_ASKPASS CHROME_BIN GOFLAGS"""
 
     for words, message in [
         *((["add", "new", "--variable", name], "steers programs") for name in steering.split()),
         (["grant", "sync", "--variable", "PATH"], "steers programs"),
         (["add", "new", "--variable", "qinglong/COOKIE"], "such as COOKIE"),
         (["add", "new"], "--variable COOKIE, --run, or both"),
+        (["add", " ", "--run"], "blank"),
         (["add", "sync", "--run"], "exists"),
         (["grant", "absent", "--run"], "no application"),
         (["revoke", "sync", "--variable", "TOKEN"], "not one of its variables"),
@@ -76,5 +78,6 @@ def test_what_cannot_be_granted_is_refused_and_changes_nothing(box, run):
 
 def test_the_names_that_cookie_tools_use_can_be_granted():
     names = "JD_COOKIE JD_WSCK elmck BILI_COOKIE Ray_BiliBiliCookies__0 ALIYUN_TOKEN meituanCookie SSLY_CK"
+    names += " PHPSESSID QLDT_COOKIE qlyd"
 
     assert [name for name in names.split() if apps.steers_a_program(name)] == []

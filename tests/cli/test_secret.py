@@ -2,6 +2,7 @@
 
 import pytest
 
+from edgeconsole.authority.access import local_owner
 from edgeconsole.tasks.secrets import vault
 from tests.backup.backups import with_passphrase
 from tests.cli.driving import add, in_process, on_terminal, refused
@@ -92,7 +93,7 @@ def test_accounts_are_added_labelled_switched_and_moved_and_come_back_from_a_bac
 
     rows = [line.split() for line in run("secret", "list", "qinglong/COOKIE").stdout.splitlines()[1:]]
     assert [(row[0][-2:], *row[-3:]) for row in rows] == [
-        ("02", "on", "本", "job"),
+        ("02", "#1", "本", "job"),
         ("01", "off", "Ana", "-"),
     ]
     assert "COOKIE: the value of qinglong/COOKIE/02\n" in run("export", "kubernetes", "--image", "any").stderr
@@ -104,12 +105,15 @@ def test_accounts_are_added_labelled_switched_and_moved_and_come_back_from_a_bac
 
 def test_a_slip_with_accounts_is_refused_and_changes_nothing(box, capsys):
     box.cli("secret", "add", "qinglong/COOKIE", input="a")
+    box.cli("secret", "set", "qinglong/LONE", input="b")
     before = box.contents(without=())
 
     for words, message in [
         (["set", "qinglong/COOKIE"], "set one of qinglong/COOKIE/01, or add an account"),
         (["set", "qinglong/COOKIE/1"], "has the number of the account 'qinglong/COOKIE/01'"),
         (["set", "qinglong/COOKIE/01-ana"], "has the number of the account 'qinglong/COOKIE/01'"),
+        (["set", "qinglong/LONE/01"], "has the number of the account 'qinglong/LONE'"),
+        (["edit", "qinglong/LONE", "--place", "2"], "not one of several accounts"),
         (["add", "COOKIE"], "such as qinglong/COOKIE"),
         (["add", "qinglong/COOKIE/02"], "such as qinglong/COOKIE"),
         (["add", "qinglong/COOKIE", "--remark", "x" * 513], "--remark must be"),
@@ -120,5 +124,21 @@ def test_a_slip_with_accounts_is_refused_and_changes_nothing(box, capsys):
     ]:
         done = in_process(box, capsys)("secret", *words)
         assert (done.returncode, done.stdout, message in done.stderr) == (1, "", True), done
+    assert "stored already" in box.cli("secret", "add", "qinglong/COOKIE", input="a", check=False).stderr
 
     assert box.contents(without=()) == before
+
+
+def test_an_imported_account_is_named_by_its_number_and_placed_among_those_that_are_on(box, capsys):
+    run = in_process(box, capsys)
+    with box.store() as store:
+        for part in ("01-妈妈", "02-ben", "03"):
+            vault.put(store, local_owner(), f"qinglong/COOKIE/{part}", "stale")
+
+    box.cli("secret", "set", "qinglong/COOKIE/02", input="fresh")
+    assert "2 of 3" in run("secret", "disable", "qinglong/COOKIE/01").stdout
+    run("secret", "edit", "qinglong/COOKIE/02", "--place", "2")
+
+    rows = [line.split() for line in run("secret", "list").stdout.splitlines()[1:]]
+    assert [(row[0][16:], row[-3]) for row in rows] == [("01-妈妈", "off"), ("03", "#1"), ("02-ben", "#2")]
+    assert value_of(box, "qinglong/COOKIE/02-ben") == "fresh"

@@ -64,10 +64,24 @@ def test_a_switch_is_left_alone_but_a_value_that_holds_one_is_not():
 @pytest.mark.parametrize(
     ("value", "output", "shown"),
     [
-        ("pt_key=AAJh7k; pt_pin=ana_smith;", "pt_key=AAJh7k of ana_smith", "pt_key=*** of ana_smith"),
-        ("a=0123456789ab&lang=english", "0123456789ab in english", "*** in english"),
-        ("13800138000#long-password@other", "long-password, other", "***, other"),
+        ("pt_key=AAJh7k; pt_pin=jd_5f0c1e9ab274;", "AAJh7k of jd_5f0c1e9ab274", "*** of jd_5f0c1e9ab274"),
+        ("pin=%E5%BC%A0%E4%B8%89;wskey=abcdef", "%E5%BC%A0%E4%B8%89 abcdef", "%E5%BC%A0%E4%B8%89 ***"),
+        ("a=0123abcd&lang=english", "0123abcd in english", "*** in english"),
+        ("cookie_enabled=enabled; clickid=search", "search enabled", "search enabled"),
+        ("13800138000#Passw0rd1", "13800138000 has Passw0rd1", "13800138000 has ***"),
+        ("ana#long-password@other", "long-password, other", "***, other"),
         ('{"refresh_token": "r3fr3sh", "page":10}', "refresh_token r3fr3sh 10", "refresh_token *** 10"),
+        (
+            '{"type": "service_account", "token_uri": "https://oauth2.example.org/token"}',
+            "service_account: POST https://oauth2.example.org/token",
+            "service_account: POST https://oauth2.example.org/token",
+        ),
+        (
+            "smtp://ana:hunter2pass@mail.example.org:587",
+            "hunter2pass mail.example.org",
+            "*** mail.example.org",
+        ),
+        ("https://push.example/AbCdEfGhIjKlMnOpQr/", "key AbCdEfGhIjKlMnOpQr", "key ***"),
         ("Bearer c2VjcmV0c2VjcmV0cw==", "Bearer: c2VjcmV0c2VjcmV0cw==", "Bearer: ***"),
     ],
 )

@@ -25,6 +25,12 @@ def test_adding_switching_and_unmasking_wait_for_an_approval(api, box):
         assert vault.reveal(store, "default", name, 1) == "cookie"
 
 
+def test_the_approval_says_when_a_new_secret_will_not_be_masked(api, box):
+    for value, is_said in (("100", True), ("a-credential", False)):
+        code = api.put("/secrets", secret_body("qinglong/GOAL", value))["approvalCode"]
+        assert ("unmasked" in box.cli("approve", code, "--yes").stdout) == is_said
+
+
 def test_a_label_filters_only_by_a_handle_that_an_approval_gave_to_this_user(server, api):
     api.create_task("a", labels={"label-1": "每日", "team": "net", "import/key": "1"})
     api.create_task("b", labels={"label-2": "每日", "urgent": "true"}, enabled=False)

@@ -230,7 +230,7 @@ def _set_about(args: Args, definition: Definition) -> None:
         definition.enabled = not args.disabled
     for word in _removed(args, "label") or ():
         if not (keys := labels.keys_named(definition.labels, word)):
-            raise _lacking("--no-label", word, list(definition.labels))
+            raise _lacking("--no-label", word, labels.names(definition.labels))
         definition.labels = {key: value for key, value in definition.labels.items() if key not in keys}
     for word in args.label or ():
         labels.add(definition.labels, word)

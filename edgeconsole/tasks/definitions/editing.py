@@ -9,7 +9,7 @@ from edgeconsole.authority import access, audit
 from edgeconsole.authority.access import Caller
 from edgeconsole.errors import Conflict, Invalid, NotFound
 from edgeconsole.store.database import Store
-from edgeconsole.tasks.definitions import catalog, commands, deletions, revisions, specs
+from edgeconsole.tasks.definitions import catalog, commands, deletions, labels, revisions, specs
 from edgeconsole.tasks.definitions.revisions import Definition, Version
 from edgeconsole.tasks.runs import control
 from edgeconsole.tasks.schedules import links, planning, triggers
@@ -19,7 +19,6 @@ from edgeconsole.tasks.secrets import vault
 CONFLICT = revisions.CONFLICT
 _BOUNDS = specs.Bounds(values=1024, depth=12, members=256, string_bytes=16384, total_bytes=65536)
 _MAX_LABELS = 32
-_LABEL_CHARACTERS = "abcdefghijklmnopqrstuvwxyz0123456789._-"
 
 
 class Document(msgspec.Struct):
@@ -103,7 +102,7 @@ def check_shape(definition: Definition) -> None:
     if len(definition.labels) > _MAX_LABELS:
         raise Invalid("labels", f"must be at most {_MAX_LABELS}", reason="too_many", max=_MAX_LABELS)
     for key, value in definition.labels.items():
-        if key.count("/") > 1 or not all(map(_is_label_part, key.split("/"))):
+        if not labels.is_key(key):
             rule = "lower-case letters, digits, '.', '_' and '-' (1 to 63 of them), with at most one '/'"
             problem = f"must have keys of {rule}, such as team or net/wan, not {key[:128]!r}"
             raise Invalid("labels", problem, reason="bad_label", name=key[:128])
@@ -344,7 +343,3 @@ def _require_revision(task_id: str, stored: Task | None, expected: int | None) -
 
 def _is_runnable(definition: Definition) -> bool:
     return commands.is_runnable(definition.kind, definition.spec.schema)
-
-
-def _is_label_part(part: str) -> bool:
-    return 0 < len(part) <= 63 and not part.strip(_LABEL_CHARACTERS) and part.strip("._-") == part

@@ -8,12 +8,21 @@ from edgeconsole.authority.access import Caller
 from edgeconsole.store.database import Store
 from edgeconsole.tasks.definitions import revisions
 
+_KEY_CHARACTERS = "abcdefghijklmnopqrstuvwxyz0123456789._-"
+
 
 class Label(validation.Record):
     text: str
     tasks: int
     # Stands for the label in a query. It is keyed, so a token alone cannot make one to test a guess.
     handle: str
+
+
+def is_key(text: str) -> bool:
+    return text.count("/") <= 1 and all(
+        0 < len(part) <= 63 and not part.strip(_KEY_CHARACTERS) and part.strip("._-") == part
+        for part in text.split("/")
+    )
 
 
 def is_free_text(key: str) -> bool:
@@ -38,13 +47,20 @@ def has(labels: dict[str, str], wanted: str) -> bool:
 
 
 def add(labels: dict[str, str], given: str) -> None:
-    """KEY=VALUE, or KEY for KEY=true. What cannot be a key, such as Chinese, becomes free text."""
+    """KEY=VALUE, or KEY for KEY=true. What cannot be a key, such as JD or 每日, becomes free text."""
     key, equals, value = given.partition("=")
-    if equals or key.isascii():
+    if equals or is_key(key):
         labels[key] = value if equals else "true"
     elif not has(labels, given):
         free_number = next(number for number in count(1) if f"label-{number}" not in labels)
         labels[f"label-{free_number}"] = given
+
+
+def names(labels: dict[str, str]) -> list[str]:
+    """What `keys_named` takes."""
+    return [
+        text if is_free_text(key) else key for key, text in labels.items() if not key.startswith("import/")
+    ]
 
 
 def keys_named(labels: dict[str, str], given: str) -> list[str]:

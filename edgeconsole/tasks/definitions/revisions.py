@@ -132,6 +132,18 @@ def latest_number(store: Store, project: str, task_id: str) -> int:
     return store.value(sql, project, task_id) or 0
 
 
+def ids_running(store: Store, project: str, program: str) -> set[str]:
+    """The tasks whose command is this file with arguments."""
+    rows = store.rows(
+        "SELECT id FROM tasks t WHERE project = ? AND ? = (SELECT CAST(definition AS TEXT)"
+        " ->> '$.spec.config.command.file' FROM revisions"
+        " WHERE project = t.project AND task_id = t.id AND revision = t.revision)",
+        project,
+        program,
+    )
+    return {task_id for (task_id,) in rows}
+
+
 def labels_by_task(store: Store, project: str) -> Iterator[tuple[str, dict[str, str]]]:
     """Of the tasks that exist, in order of id. Like all of a definition, labels are not for a token alone."""
     rows = store.rows(

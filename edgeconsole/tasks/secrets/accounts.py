@@ -74,6 +74,10 @@ def add(
 
 
 def check_remark(remark: str) -> None:
+    if len(remark.encode()) > MAX_REMARK_BYTES:
+        raise Invalid(
+            "remark", f"must be at most {MAX_REMARK_BYTES} bytes", reason="range", max=MAX_REMARK_BYTES
+        )
     if remark:
         validation.check_text("remark", remark, MAX_REMARK_BYTES)
 
@@ -143,6 +147,7 @@ def move_to_variable(store: Store, caller: Caller, name: str, variable: str) -> 
             enabled=part.enabled,
             pinned=part.pinned,
             labels=part.labels,
+            is_setting=part.is_setting,
             wanted_id=part.id,
         )
 
@@ -161,6 +166,16 @@ def move_to_place(store: Store, caller: Caller, name: str, index: int) -> None:
             if part.position != position:
                 _save(store, project, replace(part, position=position))
         audit.record(store, caller, "secret.edit", name, "position")
+
+
+def move_to_number(store: Store, caller: Caller, name: str, number: int) -> None:
+    """`number` counts from 1, and only the accounts that are on, as a task gets them."""
+    moved = vault.details_of(store, caller.project, name)
+    others = [part for part in of_variable(store, caller.project, moved.variable) if part != moved]
+    if "/" not in name or not others:
+        raise Invalid("", f"{name!r} is not one of several accounts, so it has no place to change")
+    places = [index for index, part in enumerate(others) if part.enabled]
+    move_to_place(store, caller, name, places[number - 1] if number <= len(places) else len(others))
 
 
 def _save(store: Store, project: str, part: Details) -> None:
@@ -187,7 +202,8 @@ def _next_name(store: Store, project: str, variable: str) -> str:
     if stored >= MAX_ACCOUNTS:
         problem = f"{variable} has {MAX_ACCOUNTS} accounts, which is the most; delete one first"
         raise Invalid("name", problem, reason="too_many", max=MAX_ACCOUNTS)
-    names = (f"{variable}/{number:02}" for number in count(stored + 1))
+    first = max(stored, details.highest_used(store, project, variable)) + 1
+    names = (f"{variable}/{number:02}" for number in count(first))
     # An imported name may have a remark after its number, as in 02-ben. '.' is the character after '-'.
     return next(name for name in names if not details.between(store, project, name, f"{name}."))
 

@@ -45,7 +45,8 @@ def save_secret(
     def check() -> list[str]:
         vault.check_put(store, caller.project, name, value_to_store(), expected_version)
         verb = "replace the value of" if expected_version else "create"
-        return _describe_secret(approval, verb, name) + _check_edit(approval, edit)
+        lines = _describe_secret(approval, verb, name) + _check_edit(approval, edit)
+        return lines + (_masking_note(approval, name, value_to_store()) if edit.setting is None else [])
 
     def act() -> SecretSaved:
         vault.put(store, caller, name, value_to_store(), expected_version)
@@ -61,7 +62,12 @@ def add_account(approval: Approval, variable: str, value: str, remark: str) -> S
     def check() -> list[str]:
         name = accounts.check_add(store, caller.project, variable, typed.tidied(value), remark)
         _, users = _describe_secret(approval, "create", name)
-        return [f"add an account to {variable!r}" + f", with the remark {remark!r}" * bool(remark), users]
+        whose = f", with the remark {remark!r}" if remark else ""
+        return [
+            f"add an account to {variable!r}{whose}",
+            users,
+            *_masking_note(approval, name, typed.tidied(value)),
+        ]
 
     def act() -> SecretChanged:
         added = accounts.add(store, caller, variable, typed.tidied(value), remark=remark)
@@ -96,8 +102,13 @@ def _check_edit(approval: Approval, edit: SecretEdit) -> list[str]:
     return lines
 
 
+def _masking_note(approval: Approval, name: str, value: str) -> list[str]:
+    is_setting = vault.would_be_a_setting(approval.store, approval.caller.project, name, value)
+    return ["  it is taken for a setting, so logs show it unmasked"] if is_setting else []
+
+
 def _apply_edit(approval: Approval, edit: SecretEdit) -> str:
-    """Give its name, which changes if it was parked."""
+    """Give the secret's name: switching on one of qinglong-disabled/ renames it."""
     store, caller = approval.store, approval.caller
     with store.write():
         name = (

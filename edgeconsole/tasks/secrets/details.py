@@ -12,6 +12,7 @@ QINGLONG_BUNDLE = "qinglong/"
 PARKED = "qinglong-disabled/"
 # A tool may have kept an id from the panel, and must not reach another account by it.
 _OWN_IDS_ABOVE = 1_000_000
+_IDS = ""
 _PINNED_LEAD = 1 << 30
 
 
@@ -31,6 +32,7 @@ class Details(msgspec.Struct, gc=False):
 
     @property
     def is_parked(self) -> bool:
+        """Whether it still has the name under which release 0.1.0 imported a disabled row."""
         return self.name.startswith(PARKED) and self.id is not None
 
     @property
@@ -50,6 +52,13 @@ class Totals(msgspec.Struct):
     last_position: int
     # Of the parts that are on, each with the byte that follows it: '&', or the closing NUL.
     joined_bytes: int
+
+
+def number_in(name: str) -> tuple[str, int] | None:
+    """The variable and the number of a name such as shop/COOKIE/02 or shop/COOKIE/02-ben."""
+    variable, _, part = name.rpartition("/")
+    number = part.partition("-")[0]
+    return (variable, int(number)) if "/" in variable and number.isdecimal() and len(number) <= 9 else None
 
 
 def find(store: Store, project: str, name: str) -> Details | None:
@@ -134,6 +143,8 @@ def save(store: Store, project: str, details: Details) -> None:
 
 def delete(store: Store, project: str, name: str) -> None:
     store.execute("DELETE FROM secret_details WHERE project = ? AND name = ?", project, name)
+    if numbered := number_in(name):
+        _use_up(store, project, *numbered)
 
 
 def ids_in_use(store: Store, project: str) -> set[int]:
@@ -143,18 +154,27 @@ def ids_in_use(store: Store, project: str) -> set[int]:
 
 def reserve_ids(store: Store, project: str, highest: int) -> None:
     """Keep ids up to this one from accounts that come without one."""
+    _use_up(store, project, _IDS, highest)
+
+
+def highest_used(store: Store, project: str, variable: str) -> int:
+    sql = "SELECT highest FROM account_numbers WHERE project = ? AND variable = ?"
+    return store.value(sql, project, variable) or 0
+
+
+def _use_up(store: Store, project: str, variable: str, number: int) -> None:
     store.execute(
-        "INSERT INTO account_ids (project, highest) VALUES (?, ?)"
+        "INSERT INTO account_numbers (project, variable, highest) VALUES (?, ?, ?)"
         " ON CONFLICT DO UPDATE SET highest = max(highest, excluded.highest)",
         project,
-        highest,
+        variable,
+        number,
     )
 
 
 def _take_id(store: Store, project: str, wanted: int | None) -> int:
     sql = "SELECT 1 FROM secret_details WHERE project = ? AND id = ?"
     if not wanted or not 0 < wanted < 2**31 or store.value(sql, project, wanted):
-        highest = store.value("SELECT highest FROM account_ids WHERE project = ?", project) or 0
-        wanted = max(highest, _OWN_IDS_ABOVE) + 1
+        wanted = max(highest_used(store, project, _IDS), _OWN_IDS_ABOVE) + 1
     reserve_ids(store, project, wanted)
     return wanted

@@ -6,6 +6,16 @@ from edgeconsole.tasks.secrets import details, refs, vault
 from edgeconsole.tasks.secrets.details import QINGLONG_BUNDLE
 
 
+def full_name(store: Store, project: str, name: str) -> str:
+    """COOKIE/02 stands for COOKIE/02-ben, since an imported name may be hard to type."""
+    if name.rpartition("/")[2].isdecimal() and name.startswith((QINGLONG_BUNDLE, details.PARKED)):
+        # '.' is the character after '-'.
+        found = details.between(store, project, name, f"{name}.")
+        if len(found) == 1:
+            return found[0].name
+    return name
+
+
 def as_typed(store: Store, project: str, name: str, value: str) -> str:
     check_typed_name(store, project, name)
     return tidied(value)
@@ -29,6 +39,11 @@ def check_typed_name(store: Store, project: str, name: str) -> None:
         raise Invalid("name", f"{name!r} starts or ends with a space; leave that out", reason="padded")
     if not name.isprintable():
         raise Invalid("name", f"{name!r} holds an invisible character; type it again", reason="invisible")
+    parts = [part.name for part in details.under(store, project, name)]
+    if parts and "/" in name:
+        advice = f"set one of {vault.listed(parts)}, or add an account with `edgeconsole secret add`"
+        problem = f"{name!r} is stored in parts, to which this would add one; {advice}"
+        raise Invalid("name", problem, reason="has_parts", parts=parts[: vault.MAX_LISTED])
     appearance, account = _appearance(name), _numbered_account(name)
     for other in details.names(store, project):
         if _appearance(other) == appearance:
@@ -38,17 +53,13 @@ def check_typed_name(store: Store, project: str, name: str) -> None:
         if account and _numbered_account(other) == account:
             problem = f"{name!r} has the number of the account {other!r}; use that name"
             raise Invalid("name", problem, reason="look_alike", name=other)
-    parts = [part.name for part in details.under(store, project, name)]
-    if parts and "/" in name:
-        advice = f"set one of {vault.listed(parts)}, or add an account with `edgeconsole secret add`"
-        problem = f"{name!r} is stored in parts, to which this would add one; {advice}"
-        raise Invalid("name", problem, reason="has_parts", parts=parts[: vault.MAX_LISTED])
 
 
 def _numbered_account(name: str) -> tuple[str, int] | None:
-    variable, _, part = name.rpartition("/")
-    number = part.partition("-")[0]
-    return (variable, int(number)) if variable.startswith(QINGLONG_BUNDLE) and number.isdecimal() else None
+    if not name.startswith(QINGLONG_BUNDLE):
+        return None
+    # A variable's only account is imported under the variable's own name.
+    return (name, 1) if name.count("/") == 1 else details.number_in(name)
 
 
 def _appearance(name: str) -> str:

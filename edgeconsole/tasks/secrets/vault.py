@@ -7,7 +7,6 @@ from edgeconsole import clock, validation
 from edgeconsole.authority import access, audit
 from edgeconsole.authority.access import Caller
 from edgeconsole.errors import Conflict, Invalid, NotFound
-from edgeconsole.runner import masking
 from edgeconsole.store.database import Store
 from edgeconsole.tasks.definitions import commands
 from edgeconsole.tasks.schedules import plan_file
@@ -23,6 +22,11 @@ VERSIONS_KEPT = 4
 # Linux refuses to start a program if one NAME=value string, with its NUL, is longer.
 MAX_VARIABLE_BYTES = 128 * 1024
 MAX_LISTED = 10
+_CREDENTIAL_WORDS = (
+    "auth ck code cookie credential key mima pass pin psk psw pw secret sess sid sign ticket token"
+)
+# The longer values of QingLong's stock config.sh.
+_STOCK_SETTINGS = ("QingLong", "https://qn.whyour.cn/logo.png")
 
 
 class Secret(validation.Record):
@@ -128,12 +132,21 @@ def check_room(store: Store, project: str, name: str, size: int) -> None:
 
 def is_taken_for_a_setting(name: str, value: str) -> bool:
     """QingLong keeps settings among its credentials. Anywhere else, a value is stored to keep it secret."""
-    variable = variable_of(QINGLONG_BUNDLE, name)
-    if not name.startswith(QINGLONG_BUNDLE) or masking.names_a_credential(variable.encode()):
+    variable = variable_of(QINGLONG_BUNDLE, name).lower()
+    if not name.startswith(QINGLONG_BUNDLE) or any(word in variable for word in _CREDENTIAL_WORDS.split()):
         return False
-    digits, letters = sum(map(str.isdigit, value)), sum(map(str.isalpha, value))
-    # A short word, or a number too short to be a PIN.
-    return len(value) <= 8 and (letters == len(value) or (not letters and digits <= 5))
+    is_short_word = value.isalpha() and len(value.encode()) <= 6
+    # A number, a range or a time, with too few digits for a PIN.
+    is_small_number = (
+        len(value) <= 8 and not value.strip("0123456789-.:,") and sum(map(str.isdigit, value)) <= 5
+    )
+    return is_short_word or is_small_number or value in _STOCK_SETTINGS
+
+
+def would_be_a_setting(store: Store, project: str, name: str, value: str) -> bool:
+    """A secret that is masked stays so, whatever its next value is."""
+    is_masked = current_version(store, project, name) and not details_of(store, project, name).is_setting
+    return not is_masked and is_taken_for_a_setting(name, value)
 
 
 def put(
@@ -147,7 +160,7 @@ def put(
 ) -> Secret:
     """Store the next version. Without `expected_version`, it follows whichever is current.
 
-    Each new value is judged anew to be a setting or not, unless `is_setting` says which.
+    Unless `is_setting` says which it is, `would_be_a_setting` does.
     """
     project = caller.project
     with access.change(store, caller, "secret.manage", CONFLICT):
@@ -155,6 +168,8 @@ def put(
             expected_version = current_version(store, project, name)
         check_put(store, project, name, value, expected_version)
         version = expected_version + 1
+        if is_setting is None:
+            is_setting = would_be_a_setting(store, project, name, value)
         sealed = _cipher(store).encrypt(value.encode(), refs.spell(project, name, version).encode())
         store.execute(
             "INSERT INTO secrets (project, name, version, created_at_ms, value_bytes, sealed)"
@@ -174,7 +189,7 @@ def put(
             version - VERSIONS_KEPT,
         )
         part = details.find(store, project, name) or details.for_new_secret(store, project, name)
-        part.is_setting = is_taken_for_a_setting(name, value) if is_setting is None else is_setting
+        part.is_setting = is_setting
         part.value_bytes = len(value.encode())
         details.save(store, project, part)
         plan_file.touch(store, "secret", project, name)

@@ -9,6 +9,7 @@ from msgspec import Meta, Struct
 
 from edgeconsole import validation
 from edgeconsole.errors import NotFound
+from edgeconsole.runner.launch import LAUNCHER
 from edgeconsole.tasks.definitions import catalog, revisions
 from edgeconsole.tasks.runs import control, history, logs
 from edgeconsole.tasks.runs.history import Run
@@ -73,9 +74,12 @@ def handle(area: str, call: Call) -> object:
 
 def _numbers(call: Call) -> dict[int, str]:
     """An imported job keeps its id. Any other task's number comes from its id, so that none is stored."""
+    # Backups, subscriptions and alerts. By running a backup often, a tool would push the good ones out.
+    hidden = revisions.ids_running(call.store, call.app.project, LAUNCHER)
     old_ids = {
         task_id: labels.get("import/key", "").partition(" ")[0]
         for task_id, labels in revisions.labels_by_task(call.store, call.app.project)
+        if task_id not in hidden
     }
     # The jobs of two panels may share an id. Neither keeps it, or a tool could run the wrong one.
     claims = Counter(old_ids.values())
@@ -109,11 +113,11 @@ def _list(call: Call, given: _ListQuery) -> object:
     if is_filtered or given.search_value.startswith(("command:", "schedule:", "label:")):
         raise calls.forbidden(f"{_HIDDEN}; search by name, with no other filter")
     search = given.search_value.removeprefix("name:").replace("\0", " ") or None
-    items = catalog.page(call.store, call.app.project, search=search)
+    numbers = {task_id: number for number, task_id in _numbers(call).items()}
+    items = catalog.page(call.store, call.app.project, search=search, among=list(numbers))
     shown = (
         items[(given.page - 1) * given.size : given.page * given.size] if given.page and given.size else items
     )
-    numbers = {task_id: number for number, task_id in _numbers(call).items()}
     return {"data": [_row(call, numbers[item.task_id], item) for item in shown], "total": len(items)}
 
 
@@ -176,7 +180,7 @@ def _latest_log(call: Call, task_id: str) -> object:
 
 
 def _named_log(call: Call, task_id: str, file_name: str) -> str:
-    for run in _started_runs(call, task_id):
+    for run in _started_runs(call, task_id) if task_id in _numbers(call).values() else ():
         if _file_name(run) == file_name and (text := _log_text(call, run)) is not None:
             return text
     raise NotFound("log_not_found", "there is no such log; GET /open/crons/ID/logs lists those of a task")

@@ -67,7 +67,11 @@ class Gate:
                 return _carry_out(area, Call(self._store, _authenticate(self._store), caller, method, words))
         except (Invalid, Refusal) as error:
             if isinstance(error, Forbidden) or (method != "GET" and not isinstance(error, Unavailable)):
-                code = error.code if isinstance(error, Refusal) else "invalid_request"
+                code = (
+                    str(error.details.get("reason", error.code))
+                    if isinstance(error, Refusal)
+                    else "invalid_request"
+                )
                 self._refusals.record(caller, "app.call", f"{method} {path}"[:128], code)
             raise
 
@@ -108,14 +112,16 @@ def _refused(refusal: Refusal) -> Reply:
     if refusal.code == "duplicate":
         errors = [{"message": refusal.message, "type": "unique violation", "path": "value"}]
         return Reply(500, {"code": 400, "message": "Validation error", "errors": errors})
-    status = status_of(refusal)
+    status, message = status_of(refusal), refusal.message
+    if refusal.code == "host_not_allowed":
+        message = "give the tool the box's IP address, or start the server with --allow-host and this name"
     if isinstance(refusal, Forbidden):
         status = 401
     elif isinstance(refusal, Conflict):
         status = 400
     elif refusal.code == "unknown_id":
         status = 500
-    return Reply(status, {"code": status, "message": refusal.message})
+    return Reply(status, {"code": status, "message": message})
 
 
 def _invalid(invalid: Invalid) -> Reply:

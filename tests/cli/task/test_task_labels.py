@@ -18,3 +18,6 @@ def test_a_label_of_free_text_is_given_shown_filtered_and_removed_by_its_text(bo
     assert [row.rpartition("  ")[2] for row in rows] == ["LABELS", "每日, team=net", "a=b, 每日"]
     run("task", "edit", "b", "--no-label", "每日")
     assert having("每日") == ["a"]
+    run("task", "edit", "a", "--label", "Daily Sign")
+    assert having("Daily Sign") == ["a"]
+    assert "Daily Sign" in run("task", "edit", "a", "--no-label", "nope").stderr

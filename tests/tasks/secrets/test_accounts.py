@@ -86,6 +86,7 @@ def test_qinglongs_settings_are_not_masked_and_a_cookies_key_is(rig):
     put(rig, {"qinglong/GOAL": "now-a-credential"})
 
     assert printed(rig, script, **settings).startswith("no problem, *** points, 4711,")
+    assert not vault.put(rig.store, rig.owner, "qinglong/GOAL", "200").setting
 
 
 @pytest.mark.parametrize(
@@ -94,6 +95,12 @@ def test_qinglongs_settings_are_not_masked_and_a_cookies_key_is(rig):
         ("qinglong/BARK_LEVEL", "active", True),
         ("qinglong/CITY", "上海", True),
         ("qinglong/DELAY", "10-30", True),
+        ("qinglong/BARK_GROUP", "QingLong", True),
+        ("qinglong/LOGIN", "sunshine", False),
+        ("qinglong/LOGIN", "1234!@#$", False),
+        ("qinglong/LOGIN", "我的密码", False),
+        ("qinglong/MI_PSW", "sun", False),
+        ("qinglong/PIN", "1234", False),
         ("qinglong/DOOR", "123456", False),
         ("qinglong/LOGIN", "hunter2", False),
         ("qinglong/LOGIN", "swordfish", False),

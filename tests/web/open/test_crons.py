@@ -55,6 +55,20 @@ def test_any_other_task_has_a_number_too_and_its_log_may_be_any_bytes(tool):
     )
 
 
+def test_the_last_log_does_not_pass_for_that_of_a_run_that_waits(tool, box):
+    number = numbers(tool)["chatty"]
+    box.cli("task", "run", "chatty", "--wait", text=False)
+    box.cli("group", "set", "one", "--limit", "1")
+    for task_id in ("sign-in", "chatty"):
+        box.cli("task", "edit", task_id, "--group", "one")
+
+    tool.put("/crons/run", [12, number])
+
+    wait_until(lambda: tool.get("/crons/12")["data"]["status"] == 0)
+    assert tool.get(f"/crons/{number}")["data"]["status"] == 3
+    assert tool.get(f"/crons/{number}/log").json == {"code": 200, "data": "", "logStatus": "running"}
+
+
 def test_an_id_that_two_panels_gave_runs_neither_job(tool, box):
     other = draft("other-panel")
     other.definition.labels = {"import/key": "12 2026-05-06"}
@@ -63,6 +77,18 @@ def test_an_id_that_two_panels_gave_runs_neither_job(tool, box):
 
     assert tool.put("/crons/run", [12]).refusal == (500, 500)
     assert len(set(numbers(tool).values()) - {12}) == 4
+
+
+def test_edgeconsoles_own_tasks_are_out_of_reach(tool, box):
+    number = numbers(tool)["chatty"]
+    box.cli("task", "run", "chatty", "--wait", text=False)
+    log_path = tool.get(f"/crons/{number}")["data"]["log_path"]
+
+    box.cli("task", "edit", "chatty", "--", "/usr/bin/edgeconsole", "backup", box.root)
+
+    assert (list(numbers(tool)), tool.get("/crons")["data"]["total"]) == (["resting", "sign-in"], 2)
+    assert tool.put("/crons/run", [number]).status == tool.get(f"/crons/{number}/log").status == 500
+    assert tool.get("/logs/detail?path={}&file={}".format(*log_path.split("/"))).status == 404
 
 
 def test_commands_schedules_and_labels_can_be_neither_seen_nor_guessed_nor_changed(tool, box):

@@ -42,7 +42,7 @@ def test_a_tool_renews_adds_switches_and_deletes_and_a_task_gets_exactly_that(to
         ("secret.disable", "02"),
         ("secret.delete", "01"),
         ("secret.delete", "03"),
-        ("secret.put", "03"),
+        ("secret.put", "04"),
     ]
     assert {address for _, _, address in audited} == {"127.0.0.1"}
 
