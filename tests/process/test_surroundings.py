@@ -304,6 +304,7 @@ def test_another_folder_in_place_of_a_missing_one_does_not_stop_the_jobs(box):
 
     (box.root / "ran").unlink(missing_ok=True)
     wait_until((box.root / "ran").exists)
+    assert not (box.data / "claims").exists() and not (box.data / "notes").exists()
     box.data.rename(box.root / "stray")
     (box.root / "unplugged").rename(box.data)
     assert box.cli("task", "run", "kept", "--wait").returncode == 0
