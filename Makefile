@@ -32,7 +32,9 @@ bench: $(READY) system-packages
 	$(PYTHON) -m tests.bench $(ARGS)
 
 soak: system-packages kits
-	EDGECONSOLE_TRIALS=full $(PYTHON) -m pytest -s tests/trials tests/kits/test_bad_requests.py $(ARGS)
+	sh .ci/install-packages debootstrap qemu-system-x86 e2fsprogs
+	EDGECONSOLE_TRIALS=full $(PYTHON) -m pytest -s tests/trials tests/kits/test_bad_requests.py \
+		tests/kits/test_systemd.py $(ARGS)
 
 $(PYTHON):
 	python3 -m venv .venv
