@@ -118,14 +118,14 @@ def table(views: list[View]) -> None:
         for each in views
     ]
     output.table(("NAME", "STATE", "UPDATES", "APPLIED", "NEXT LOOK", "URL"), rows)
-    output.say(*(f"{each.name}: {each.problem}" for each in views if each.problem))
+    output.say(*(f"{each.name}: {_problem(each)}" for each in views if each.problem))
 
 
 def describe(subscription: Subscription, found: Details) -> None:
     source, applied = found.source, found.applied
     mode = "are applied without asking" if source.follows else "wait for your yes"
     facts = {
-        "state": _state(found) + (f": {found.problem}" if found.problem else ""),
+        "state": _state(found) + (f"; {_problem(found)}" if found.problem else ""),
         "failing since": found.failing_since_ms and output.local_time(found.failing_since_ms),
         "file" if source.is_file else "repository": source.url,
         **{
@@ -231,6 +231,10 @@ def _state(found: View) -> str:
         "unfetched": "not fetched yet",
         "current": "up to date",
     }[found.status]
+
+
+def _problem(found: View) -> str | None:
+    return f"at the last try: {found.problem}" if found.failing_since_ms else found.problem
 
 
 def _when(stamp: Stamp) -> str:

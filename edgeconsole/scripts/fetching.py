@@ -41,7 +41,7 @@ class Upstream:
                 facts: object = digest_of(store, self._content)
             else:
                 self._git = on_failure.enter_context(Git(self._source, login))
-                self._shared = _shared_files(folder.home_of(store.folder.data, subscription.project))
+                self._shared = shared_files(folder.home_of(store.folder.data, subscription.project))
                 shared = {
                     name: digest_of(store, files.read_bytes(path)) for name, path in self._shared.items()
                 }
@@ -167,7 +167,7 @@ def _clashes(name: str, entries: dict[str, Entry]) -> bool:
     )
 
 
-def _shared_files(home: str) -> dict[str, str]:
+def shared_files(home: str) -> dict[str, str]:
     """What QingLong copies into every repository's folder, where scripts expect it: names and paths."""
     found = {name: os.path.join(home, "scripts", name) for name in _NOTIFIERS}
     found |= {name: os.path.join(home, "deps", name) for name in folder.names_in(os.path.join(home, "deps"))}

@@ -87,10 +87,8 @@ class _Planner:
         self._retires = subscription.source.retires_tasks or is_undo
         self._scripts = folder.scripts_of(store.folder.data, self._project)
         self._links = records.links(store, subscription)
-        self._own_tasks = usage.tasks_by_script(
-            store, self._project, {link.task_id for link in self._links.values()}
-        )
         self._taken_ids = {link.task_id for link in self._links.values()}
+        self._other_tasks = usage.tasks_by_script(store, self._project, skipped=self._taken_ids)
 
     def file_steps(self) -> Iterator[FileStep]:
         base, target = self._base, self._target
@@ -112,24 +110,14 @@ class _Planner:
             elif old is None and here is None and not self._is_blocked(script):
                 yield FileStep("add", script)
             elif here != new.digest:
-                fate = (
-                    "something else is in its place"
-                    if old is None
-                    else "changed here"
-                    if here
-                    else "removed here"
-                )
-                yield FileStep("keep", script, fate)
+                fate = "changed here" if here else "removed here"
+                yield FileStep("keep", script, fate if old else "something else is in its place")
 
     def task_steps(self, kept_files: set[str]) -> Iterator[TaskStep]:
         for script in sorted(self._base.tasks.keys() | self._target.tasks.keys()):
-            old, new, link = (
-                self._base.tasks.get(script),
-                self._target.tasks.get(script),
-                self._links.get(script),
-            )
-            is_stored = link is not None and catalog.find(self._store, self._project, link.task_id)
-            if link and is_stored:
+            old, new = self._base.tasks.get(script), self._target.tasks.get(script)
+            link = self._links.get(script)
+            if link and catalog.find(self._store, self._project, link.task_id):
                 if new is None:
                     yield self._retire(script, link, is_file_changed=script in kept_files)
                 elif old is not None and (old.name, old.schedules) != (new.name, new.schedules):
@@ -139,7 +127,7 @@ class _Planner:
 
     def still_needed(self, task_steps: list[TaskStep]) -> dict[str, str]:
         """The scripts that a task which stays would miss, each with that task."""
-        needed = {script: task_ids[0] for script, task_ids in self._own_tasks.items()}
+        needed = {script: task_ids[0] for script, task_ids in self._other_tasks.items()}
         return needed | {step.script: step.task_id for step in task_steps if step.action == "keep"}
 
     def _is_blocked(self, script: str) -> bool:
@@ -151,11 +139,12 @@ class _Planner:
         return False
 
     def _add(self, script: str, link: Link | None, wish: Wish) -> Iterator[TaskStep]:
-        if link is None and script in self._own_tasks:
-            yield TaskStep("link", script, self._own_tasks[script][0], note="it runs this script already")
+        if link is None and script in self._other_tasks:
+            yield TaskStep("link", script, self._other_tasks[script][0], note="it runs this script already")
         elif link and link.is_retired and self._is_undo:
             yield TaskStep("add", script, link.task_id, note="as it was")
-        elif self._adds if link is None else link.is_retired:
+        # Any other link without a task is of one that the owner deleted.
+        elif (link and link.is_retired) or (link is None and self._adds):
             task_id = link.task_id if link else self._free_id(script)
             yield TaskStep("add", script, task_id, wish.name, wish.schedules, wish.note)
 

@@ -66,6 +66,11 @@ class Subscription(msgspec.Struct):
     def login_secret(self) -> str:
         return f"subscription-{self.name}-login"
 
+    @property
+    def event_key(self) -> str:
+        """Of the alert about its waiting update, until the scheduler has taken that."""
+        return f"subscription:{self.project}/{self.name}"
+
     def command(self, verb: str) -> str:
         where = "" if self.project == "default" else f" --project {self.project}"
         return f"edgeconsole subscription {verb} {self.name}{where}"

@@ -138,7 +138,14 @@ def _found_in_place(store: Store, subscription: Subscription, task_ids: dict[str
     shelf, selection = Shelf(store, subscription.project, subscription.name), sources.Selection(source)
     shelf.keep_only(subscription.state.digests)
     inside = folder.names_in(os.path.join(scripts, source.folder), f"{source.folder}/")
-    for script in [source.folder] if source.is_file else filter(selection.has_extension, inside):
+    shared = fetching.shared_files(os.path.dirname(scripts))
+    # Not the files in which scripts keep their state.
+    taken = (
+        name
+        for name in inside
+        if selection.has_extension(name) or name.removeprefix(f"{source.folder}/") in shared
+    )
+    for script in [source.folder] if source.is_file else taken:
         path = os.path.join(scripts, script)
         if (
             not folder.link_in(scripts, script)

@@ -1,10 +1,7 @@
 """Looking for an update, and applying one, going back, or taking all of a subscription away."""
 
-import fcntl
 import os
-import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import suppress
 
 import apsw
 from msgspec.structs import replace
@@ -13,8 +10,15 @@ from edgeconsole import clock
 from edgeconsole.authority import access, audit
 from edgeconsole.authority.access import Caller
 from edgeconsole.errors import Conflict, Invalid, NotFound, Refusal
-from edgeconsole.qinglong import home
-from edgeconsole.scripts import folder, moves, plans, records, subscribed_tasks, subscriptions, usage
+from edgeconsole.scripts import (
+    applying,
+    folder,
+    moves,
+    plans,
+    records,
+    subscriptions,
+)
+from edgeconsole.scripts.applying import Progress
 from edgeconsole.scripts.fetching import Upstream
 from edgeconsole.scripts.plans import Plan
 from edgeconsole.scripts.records import Stamp, State, Subscription
@@ -26,11 +30,6 @@ from edgeconsole.tasks.definitions import catalog
 from edgeconsole.tasks.secrets import vault
 
 WAITING_EVENT = "subscription.waiting"
-PATIENCE_SECONDS = 900
-_POLL_SECONDS = 0.25
-
-# Told once what a change is waiting for.
-Progress = Callable[[str], None]
 
 
 def update(
@@ -54,7 +53,7 @@ def update(
     return done
 
 
-def login_of(store: Store, subscription: Subscription) -> str:
+def _login_of(store: Store, subscription: Subscription) -> str:
     is_stored = vault.current_version(store, subscription.project, subscription.login_secret)
     return vault.reveal(store, subscription.project, subscription.login_secret) if is_stored else ""
 
@@ -77,7 +76,7 @@ def apply(store: Store, caller: Caller, name: str, code: str | None, progress: P
             message = f"a different update waits now; read it with `{subscription.command('show')}`"
             raise Conflict(CONFLICT, message)
 
-    with _alone(store, caller.project, name, check, progress) as subscription:
+    with applying.alone(store, caller.project, name, check, progress) as subscription:
         state = subscription.state
         assert state.waiting is not None
         applied = Stamp(state.waiting.digest, clock.now_ms(), state.waiting.commit)
@@ -96,7 +95,7 @@ def roll_back(store: Store, caller: Caller, name: str, progress: Progress) -> Pl
             )
             raise NotFound("revision_not_found", message)
 
-    with _alone(store, caller.project, name, check, progress) as subscription:
+    with applying.alone(store, caller.project, name, check, progress) as subscription:
         state = subscription.state
         assert state.previous is not None
         applied = Stamp(state.previous.digest, clock.now_ms(), state.previous.commit)
@@ -114,22 +113,21 @@ def remove(store: Store, caller: Caller, name: str) -> None:
         with access.change(store, caller, "task.update", CONFLICT):
             subscription = records.get(store, caller.project, name)
             subscriptions.forget(store, caller, subscription)
-            events.withdraw(store, _event_key(subscription))
+            events.withdraw(store, subscription.event_key)
         Shelf(store, caller.project, name).remove()
 
 
 def purge(store: Store, caller: Caller, name: str, progress: Progress) -> Plan:
     """Remove it with the scripts and tasks that the owner has not changed."""
-    with _alone(store, caller.project, name, lambda _: None, progress) as subscription:
+    with applying.alone(store, caller.project, name, lambda _: None, progress) as subscription:
         base, nothing = _versions(store, subscription, None)
         plan = plans.make(store, subscription, base, nothing, is_undo=True)
-        with _carried_out(store, caller, subscription, plan, nothing, None):
+        with applying.carried_out(store, caller, subscription, plan, nothing, None):
             subscriptions.forget(store, caller, subscription)
         Shelf(store, caller.project, name).remove()
+        scripts = folder.scripts_of(store.folder.data, caller.project)
         with suppress(OSError):
-            os.rmdir(
-                os.path.join(folder.scripts_of(store.folder.data, caller.project), subscription.source.folder)
-            )
+            os.rmdir(os.path.join(scripts, subscription.source.folder))
     return plan
 
 
@@ -137,13 +135,9 @@ def _applies_unasked(subscription: Subscription) -> bool:
     return subscription.source.follows and not subscription.state.is_held
 
 
-def _event_key(subscription: Subscription) -> str:
-    return f"subscription:{subscription.project}/{subscription.name}"
-
-
 def _fetch(store: Store, caller: Caller, before: Subscription, alerts: bool) -> Subscription:
     shelf, latest = Shelf(store, before.project, before.name), before.state.waiting or before.state.applied
-    with Upstream(store, before, login_of(store, before)) as upstream:
+    with Upstream(store, before, _login_of(store, before)) as upstream:
         if upstream.key == before.state.seen and latest and shelf.is_whole(latest.digest):
             return before
         upstream.download()
@@ -180,9 +174,9 @@ def _offer(
         if is_news:
             audit.record(store, caller, "subscription.fetch", subscription.name, f"version {found.code}")
         if state.waiting is None:
-            events.withdraw(store, _event_key(subscription))
+            events.withdraw(store, subscription.event_key)
         elif plan and alerts and not _applies_unasked(subscription):
-            events.add(store, subscription.project, _alert(subscription, plan), key=_event_key(subscription))
+            events.add(store, subscription.project, _alert(subscription, plan), key=subscription.event_key)
 
 
 def _alert(subscription: Subscription, plan: Plan) -> events.Event:
@@ -211,47 +205,8 @@ def _note_outcome(store: Store, before: Subscription, error: str) -> None:
 
 def _versions(store: Store, subscription: Subscription, target: Stamp | None) -> tuple[Version, Version]:
     shelf, applied = Shelf(store, subscription.project, subscription.name), subscription.state.applied
-    return shelf.version(applied.digest if applied else None), shelf.version(
-        target.digest if target else None
-    )
-
-
-@contextmanager
-def _alone(
-    store: Store, project: str, name: str, check: Callable[[Subscription], None], progress: Progress
-) -> Iterator[Subscription]:
-    """Wait until none of its scripts runs, and keep them from starting. No lock is held while waiting."""
-    scripts, deadline = folder.scripts_of(store.folder.data, project), time.monotonic() + PATIENCE_SECONDS
-    records.get(store, project, name)
-    has_told = False
-    while True:
-        with ExitStack() as locks:
-            locks.enter_context(moves.turn(store, project))
-            check(subscription := records.get(store, project, name))
-            place = subscription.source.folder
-            folder.path_of(scripts, place)
-            folder.make_folders(
-                lock := folder.lock_path(scripts, place if subscription.source.is_file else f"{place}/")
-            )
-            try:
-                locks.enter_context(moves.locked(lock, fcntl.LOCK_EX, wait=False))
-                is_free = True
-            except Conflict:
-                is_free = False
-            # A task that runs a script without the `task` command takes no lock.
-            running = usage.running_in(store, project, place)
-            if is_free and not running:
-                yield subscription
-                return
-        what = f"task {', '.join(running)}" if running else f"a script in {lock}"
-        if time.monotonic() > deadline:
-            raise Conflict(
-                "scripts_busy", f"{what} is still running; nothing changes until it ends or is stopped"
-            )
-        if not has_told:
-            progress(f"Waiting for {what} to end, for up to {PATIENCE_SECONDS // 60} minutes.")
-            has_told = True
-        time.sleep(_POLL_SECONDS)
+    base_digest, target_digest = (stamp.digest if stamp else None for stamp in (applied, target))
+    return shelf.version(base_digest), shelf.version(target_digest)
 
 
 def _go_to(
@@ -267,7 +222,7 @@ def _go_to(
     base, target = _versions(store, subscription, after.applied)
     plan = plans.make(store, subscription, base, target, is_undo=is_undo)
     after.serial += 1
-    with _carried_out(store, caller, subscription, plan, target, after.serial):
+    with applying.carried_out(store, caller, subscription, plan, target, after.serial):
         subscription.state = after
         records.save(store, subscription)
         for script, link in records.links(store, subscription).items():
@@ -277,45 +232,3 @@ def _go_to(
         audit.record(store, caller, action, subscription.name, detail)
     Shelf(store, subscription.project, subscription.name).keep_only(after.digests)
     return plan
-
-
-@contextmanager
-def _carried_out(
-    store: Store, caller: Caller, subscription: Subscription, plan: Plan, target: Version, serial: int | None
-) -> Iterator[None]:
-    """The transaction in which the plan takes effect."""
-    shelf = Shelf(store, subscription.project, subscription.name)
-    writes = [step.script for step in plan.files if step.action in ("add", "change")]
-    removals = [step.script for step in plan.files if step.action == "remove"]
-    drafts = ((shelf.get(file.digest), file.is_executable) for file in map(target.files.__getitem__, writes))
-    if any(step.action == "add" for step in plan.tasks):
-        try:
-            home.install(folder.home_of(store.folder.data, subscription.project))
-        except ValueError as error:
-            raise Conflict(CONFLICT, str(error)) from None
-    with (
-        moves.committed(
-            store, subscription.project, moves.Moves(subscription.name, serial, writes, removals), drafts
-        ),
-        access.change(store, caller, "task.update", CONFLICT),
-    ):
-        for step in plan.tasks:
-            _take_step(store, caller, subscription, step)
-        events.withdraw(store, _event_key(subscription))
-        yield
-
-
-def _take_step(store: Store, caller: Caller, subscription: Subscription, step: plans.TaskStep) -> None:
-    match step.action:
-        case "add":
-            subscribed_tasks.add(
-                store, caller, subscription, step.script, step.task_id, step.name, step.schedules
-            )
-        case "change":
-            subscribed_tasks.change(
-                store, caller, subscription, step.script, step.task_id, step.name, step.schedules
-            )
-        case "retire":
-            subscribed_tasks.retire(store, caller, step.script, step.task_id)
-        case "link":
-            subscribed_tasks.link_existing(store, subscription, step.script, step.task_id)

@@ -10,7 +10,7 @@ from contextlib import suppress
 import pytest
 
 from edgeconsole.authority.access import local_owner
-from edgeconsole.scripts import moves, updates
+from edgeconsole.scripts import applying, moves, updates
 from tests.scripts.site import script
 from tests.scripts.test_subscriptions import CHANGE, FIRST_FILES, FIRST_TASKS, SECOND_FILES, SECOND_TASKS
 from tests.support.waiting import wait_until
@@ -85,7 +85,7 @@ def test_a_task_that_cannot_be_saved_undoes_the_whole_update(following, code, mo
         raise OSError(28, "No space left on device")
 
     before = following.everything()
-    monkeypatch.setattr(updates.subscribed_tasks, "retire", fail)
+    monkeypatch.setattr(applying.subscribed_tasks, "retire", fail)
     following("subscription", "approve", "daily", code, status=1)
     assert following.everything() == before
 
@@ -126,7 +126,7 @@ def test_an_update_waits_for_a_running_script(following, repository, monkeypatch
     repository.commit(CHANGE)
 
     with monkeypatch.context() as impatient:
-        impatient.setattr(updates, "PATIENCE_SECONDS", 0)
+        impatient.setattr(applying, "PATIENCE_SECONDS", 0)
         assert "is still running" in following("subscription", "update", status=1).err
     assert "old.sh" in following.files() and following.shown()["status"] == "failing"
     with following.box.store() as store:

@@ -234,6 +234,9 @@ def test_removing_keeps_what_it_brought_unless_purged_and_adding_again_doubles_n
 def test_an_imported_folder_is_adopted_with_its_tasks(owner, repository):
     for name, content in (FIRST_FILES | {"own.sh": "echo mine"}).items():
         owner("script", "add", f"ana_repo/{name}", "-", input=content.encode())
+    for name in ("notify.py", "ana_repo/notify.py"):
+        owner("script", "add", name, input=b"pass")
+    others = {"own.sh": "echo mine", "notify.py": "pass"}
     for name in ("sign", "old"):
         owner(
             "script",
@@ -255,9 +258,9 @@ def test_an_imported_folder_is_adopted_with_its_tasks(owner, repository):
     repository.commit(CHANGE)
     owner("subscription", "update")
     owner.approve()
-    assert (owner.files(), owner.tasks()) == (SECOND_FILES | {"own.sh": "echo mine"}, SECOND_TASKS)
+    assert (owner.files(), owner.tasks()) == (SECOND_FILES | others, SECOND_TASKS)
     owner("subscription", "rollback", "daily")
-    assert (owner.files(), owner.tasks()) == (FIRST_FILES | {"own.sh": "echo mine"}, FIRST_TASKS)
+    assert (owner.files(), owner.tasks()) == (FIRST_FILES | others, FIRST_TASKS)
 
 
 @pytest.mark.usefixtures("quick_keys")
