@@ -169,7 +169,9 @@ def _restore(args: options.Args) -> None:
     if len(lacks) > _MAX_LACKS_SHOWN:
         output.hint(f"It lacks {len(lacks) - _MAX_LACKS_SHOWN:,} more, which `edgeconsole doctor` lists.")
     _mention_crontabs(folder.data)
-    output.hint("Any token or device key that was revoked after the backup works again: revoke it once more.")
+    output.hint(
+        "Any token, device or application that was revoked after the backup works again: revoke it anew."
+    )
 
 
 def _mention_crontabs(data: str) -> None:
