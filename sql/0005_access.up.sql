@@ -6,7 +6,6 @@ CREATE TABLE expired_credentials (
 -- What a token alone can do without end. These entries push out only each other.
 ALTER TABLE audit ADD COLUMN is_routine INTEGER GENERATED ALWAYS AS (
     outcome = 'refused' OR action IN ('run.start', 'run.stop', 'event.emit', 'order.file', 'order.cancel')
-        OR user GLOB 'app:*'
 ) VIRTUAL;
 CREATE INDEX audit_by_kind ON audit (is_routine);
 

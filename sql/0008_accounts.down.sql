@@ -8,6 +8,13 @@ INSERT INTO guard SELECT (SELECT count(*) FROM apps), count(*) FROM secret_detai
         OR ((NOT enabled OR position OR pinned) AND name NOT GLOB 'qinglong-disabled/*');
 DROP TABLE guard;
 
+DROP INDEX audit_by_kind;
+ALTER TABLE audit DROP COLUMN is_routine;
+ALTER TABLE audit ADD COLUMN is_routine INTEGER GENERATED ALWAYS AS (
+    outcome = 'refused' OR action IN ('run.start', 'run.stop', 'event.emit', 'order.file', 'order.cancel')
+) VIRTUAL;
+CREATE INDEX audit_by_kind ON audit (is_routine);
+
 DROP TABLE apps;
 DROP TABLE account_numbers;
 DROP TABLE secret_details;

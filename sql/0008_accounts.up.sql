@@ -32,6 +32,15 @@ CREATE TABLE apps (
     created_at_ms INTEGER NOT NULL
 ) STRICT, WITHOUT ROWID;
 
+-- An application needs no approval, so its entries must not push the owner's changes out.
+DROP INDEX audit_by_kind;
+ALTER TABLE audit DROP COLUMN is_routine;
+ALTER TABLE audit ADD COLUMN is_routine INTEGER GENERATED ALWAYS AS (
+    outcome = 'refused' OR action IN ('run.start', 'run.stop', 'event.emit', 'order.file', 'order.cancel')
+        OR user GLOB 'app:*'
+) VIRTUAL;
+CREATE INDEX audit_by_kind ON audit (is_routine);
+
 INSERT INTO secret_details (project, name, created_at_ms, value_bytes)
     SELECT project, name, min(created_at_ms), (
         SELECT value_bytes FROM secrets WHERE project = s.project AND name = s.name ORDER BY version DESC

@@ -35,7 +35,9 @@ def test_a_tool_renews_adds_switches_and_deletes_and_a_task_gets_exactly_that(to
     tool.request("DELETE", "/envs", [7, NEW])
     assert tool.post("/envs", [{"name": "COOKIE", "value": "again"}])["data"][0]["id"] == NEXT
     with box.store() as store:
-        audited = store.rows("SELECT action, subject, address FROM audit WHERE user = 'app:sync'")
+        audited = store.rows(
+            "SELECT action, subject, address FROM audit WHERE user = 'app:sync' AND is_routine"
+        )
     assert [(action, subject[-2:]) for action, subject, _ in audited] == [
         ("secret.put", "01"),
         ("secret.put", "03"),
