@@ -36,7 +36,7 @@ def test_a_wrong_token_is_named_and_a_revoked_one_signs_out(console, box, store)
 def test_each_role_is_shown_only_what_it_can_do(console, box, store):
     save_task(store, "hello", "Hello")
     purchase = Purchase(box)
-    task_buttons = {"New task", "Pause all", "Enabled: Hello", "Run: Hello"}
+    task_buttons = {"Labels", "New task", "Pause all", "Enabled: Hello", "Run: Hello"}
     for role, screens, buttons in [
         ("viewer", "Tasks Runs Orders Status", set()),
         ("operator", "Tasks Runs Scripts Orders Status", task_buttons | {"Cancel the purchase"}),
