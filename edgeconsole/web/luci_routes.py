@@ -12,7 +12,7 @@ from edgeconsole.web.v3.account_routes import get_me
 from edgeconsole.web.v3.overview_routes import OverviewQuery, list_overview
 from edgeconsole.web.v3.status_routes import StatusQuery, get_status
 
-ROUTES = Routes("", permission=None)
+ROUTES = Routes("", permission=None, reply_cap=None)
 # As in static/tasks.js.
 _PAGE_SIZE = 25
 
@@ -35,9 +35,7 @@ class Answer(validation.Request):
     approved: bool
 
 
-@ROUTES.add(
-    "GET", "/api/luci/console", "Read what the console needs to open", replies={200: Opening}, reply_cap=None
-)
+@ROUTES.add("GET", "/api/luci/console", "Read what the console needs to open", replies={200: Opening})
 def open_console(request: ApiRequest) -> Opening:
     replies: dict[str, object] = {"api/v3/me": get_me(request)}
     request.query = StatusQuery(request.project)

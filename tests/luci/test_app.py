@@ -170,7 +170,7 @@ def test_a_new_owner_starts_the_service_takes_the_crontab_over_and_hands_it_back
 
 
 def test_another_persons_request_is_approved_by_its_code(router, phone, store):
-    save_task(store, "hello", "Hello")
+    save_task(store, "hello", "Hello", shell("true\n" * 100))
     ana, off = router.serve(console=True).api("operator", "ana"), {"enabled": False, "expectedRevision": 1}
     challenge = ana.post("/tasks/hello/enabled", off)
     phone.open("/approve")
@@ -181,6 +181,7 @@ def test_another_persons_request_is_approved_by_its_code(router, phone, store):
     phone.page.get_by_label("Approval code").fill(f"edgeconsole approve {challenge['approvalCode']} ")
     phone.tap("Show the request")
     phone.shows("ana (token")
+    phone.shows("more than the screen. Scroll and read it all.")
     phone.tap("Approve")
     phone.shows("Approved.")
 

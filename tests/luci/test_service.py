@@ -3,6 +3,7 @@
 import csv
 import io
 import os
+import uuid
 
 from edgeconsole.resources import STATIC
 from tests.browser.scenes import save_task
@@ -35,6 +36,14 @@ def test_a_body_and_a_reply_of_several_chunks_pass_whole(router, root):
     assert "connection" not in export.headers
     rows = csv.DictReader(io.StringIO(export.content.decode("utf-8-sig")))
     assert sorted(row["title"] for row in rows) == sorted(titles)
+
+
+def test_a_request_is_shown_whole_however_long(router, root):
+    router.serve()
+    script = {"name": "long.sh", "content": "true\n" * 12_000 + "reboot\n", "mutationId": str(uuid.uuid4())}
+    code = root.put("/scripts", script)["approvalCode"]
+
+    assert root.get(f"/api/luci/approvals/{code}")["summary"].endswith("+ true\n+ reboot")
 
 
 def test_luci_has_every_project(router, root, box):

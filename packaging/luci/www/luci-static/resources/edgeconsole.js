@@ -73,8 +73,8 @@ function requestText(summary) {
     const style = `${FIXED_WIDTH}; font-weight: ${weight}; padding-left: 8ch; text-indent: -8ch`;
     return E("div", { style }, [line]);
   }
-  const style = "display: block; margin-bottom: 1em";
-  return E("div", { class: "edgeconsole-request", style }, summary.split("\n").map(row));
+  const style = "display: block; max-height: 60vh; overflow-y: auto; margin-bottom: 1em";
+  return E("div", { class: "edgeconsole-request", style, tabindex: 0 }, summary.split("\n").map(row));
 }
 
 async function showRequest(code) {
@@ -85,14 +85,19 @@ async function showRequest(code) {
       request(path, { requestDigest, approved })
         .finally(ui.hideModal)
         .then(() => resolve(approved), reject);
+    const text = requestText(summary);
     const large = { style: "min-height: 44px; min-width: 7em" };
     const approve = button(_("Approve"), "positive important", answer(true), { ...large, disabled: "" });
     setTimeout(() => approve.removeAttribute("disabled"), DOUBLE_TAP_MS);
     ui.showModal(_("Approve this request?"), [
-      requestText(summary),
+      text,
       // Escape presses the first button.
       E("div", { class: "right" }, [button(_("Decline"), "negative", answer(false), large), " ", approve]),
     ]);
+    if (text.scrollHeight > text.clientHeight) {
+      const advice = _("This request has %d lines, more than the screen. Scroll and read it all.");
+      text.after(notice("warning", advice.format(text.childElementCount)));
+    }
   });
 }
 
@@ -148,8 +153,9 @@ function troubles({ isStopped, problem, concerns = [], chineseAdvice }) {
     const chinese = document.documentElement.lang.startsWith("zh") && chineseAdvice[kind];
     return notice("warning", ...(chinese ? [chinese, what] : [what, stops, remedy]).map(paragraph));
   }
+  const goesOn = isStopped ? "" : paragraph(_("The service goes on with the tasks as it last knew them."));
   return [
-    problem && notice("warning", E("h4", [_("The data cannot be read")]), paragraph(problem)),
+    problem && notice("warning", E("h4", [_("The data cannot be read")]), paragraph(problem), goesOn),
     isStopped && stoppedNotice(),
     ...concerns.filter(({ kind }) => kind !== "server_stopped").map(concernNotice),
   ].filter(Boolean);
