@@ -77,7 +77,7 @@ stage() {
 	(
 		cd "$new"
 		wanted_files | xargs chmod 644
-		wanted_files | grep -v '^lib/' | xargs grep -l '^#!/bin/sh' | xargs chmod 755
+		wanted_files | grep -v '^lib/' | xargs awk 'FNR == 1 && /^#!/ { print FILENAME }' | xargs chmod 755
 	)
 	if [ "$headless" = yes ]; then : >"$new/HEADLESS"; fi
 	check_digests "$new"
@@ -150,6 +150,7 @@ roll_back() {
 			remove_program
 		else
 			switch_to "$old"
+			rm -f "$HOME_DIR/last-data"
 			# The new version may have migrated the database past what the old one reads.
 			if [ "$saved" = yes ] && ! edgeconsole status --json 2>/dev/null | grep -q .; then
 				restore_database
