@@ -16,6 +16,7 @@ const {
 
 const PATIENCE_MS = 20_000;
 const MIN_HEIGHT = 420;
+const MAX_WIDTH = 1280;
 
 // A reload would lose an open draft, so the user signs in beside this page, which then takes that session.
 function signInAgain() {
@@ -42,7 +43,14 @@ function signInAgain() {
 // The frame ends with the screen, since the console's navigation lies along its lower edge.
 function fitToScreen(frame) {
   function fit() {
+    if (!frame.isConnected) return;
+    const { left, right, width } = frame.parentNode.getBoundingClientRect();
+    // The default theme's column is too narrow for the console's table, so it takes the margins too.
+    const margin = Math.min(left, document.documentElement.clientWidth - right, (MAX_WIDTH - width) / 2);
+    const spare = Math.max(0, margin);
     const top = frame.getBoundingClientRect().top + scrollY;
+    frame.style.marginInline = `${-spare}px`;
+    frame.style.width = `calc(100% + ${2 * spare}px)`;
     frame.style.height = `${Math.max(MIN_HEIGHT, innerHeight - top)}px`;
   }
   // The theme draws its menu and tabs later than this.
@@ -56,7 +64,7 @@ function consoleFrame({ page, replies }) {
   const frame = E("iframe", {
     title: "edgeconsole",
     src: `/luci-static/edgeconsole/${page}/luci.html?lang=${lang}${location.hash}`,
-    style: "display: block; width: 100%; border: 0",
+    style: "display: block; width: 100%; max-width: none; border: 0",
   });
   frame.style.colorScheme = dataset.darkmode === "true" ? "dark" : "light";
   // All that the console gets from LuCI: see static/luci.js.
