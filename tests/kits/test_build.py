@@ -71,7 +71,9 @@ def test_our_imports_keep_to_the_openwrt_packages_that_we_declare():
 
 def test_uci_has_an_option_for_each_setting():
     script = (PACKAGING / "kit/system/openwrt/usr/lib/edgeconsole/settings.sh").read_text()
-    assert not [each.name for each in SETTINGS if f"export_option {each.name} {each.variable}" not in script]
+    lacking = [each.name for each in SETTINGS if f"export_option {each.name} {each.variable}" not in script]
+    # That one follows from the app's being installed.
+    assert lacking == ["luci"]
 
 
 def test_the_kits_for_debian_carry_completion_where_its_shells_look():
@@ -104,6 +106,8 @@ def test_every_module_of_ours_loads_from_a_kit_on_openwrts_python(tmp_path):
     paths = [
         path.relative_to(PROJECT).with_suffix("") for path in (PROJECT / "edgeconsole").rglob("[!_]*.py")
     ]
+    # Those are written out for QingLong's scripts to load.
+    paths = [path for path in paths if path.parent.name != "runtime"]
     imports = "import nacl.secret, " + ", ".join(".".join(path.parts) for path in paths)
     for target in ("amd64-musl-py3.11", "amd64-musl-py3.13"):
         subprocess.run(

@@ -154,7 +154,7 @@ def test_the_luci_app_comes_where_luci_can_run_it_and_goes_with_a_headless_insta
 
     (router / "/usr/lib/ucode/socket.so").touch()
     assert "In LuCI, it is under Services" in router.run(INSTALL)
-    assert router.run("ls /www/luci-static/edgeconsole/index.html")
+    assert router.run("ls /www/luci-static/edgeconsole/*/index.html")
     assert stat.S_ISSOCK((router / "/var/run/edgeconsole-luci/socket").stat().st_mode)
 
     router.run(f"{INSTALL} --headless")

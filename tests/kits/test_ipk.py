@@ -122,7 +122,7 @@ def test_the_luci_app_opens_the_servers_socket_and_its_removal_leaves_nothing(in
 
     installed.run("opkg install /tmp/app.ipk")
     wait_until(socket.exists)
-    wait_until(lambda: not installed.attempt("ls /www/luci-static/edgeconsole/index.html").returncode)
+    wait_until(lambda: not installed.attempt("ls /www/luci-static/edgeconsole/*/index.html").returncode)
 
     installed.run("opkg remove luci-app-edgeconsole")
     wait_until(installed.is_served)
