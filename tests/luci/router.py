@@ -161,7 +161,7 @@ class _Uhttpd(BaseHTTPRequestHandler):
             ]
         env = json.dumps({"sessionid": session, "readonly": "write" not in self._access(router, session)})
         page = _PAGE.format(language=router.language, env=env, view=action["path"])
-        return self._reply(200, {"Content-Type": "text/html"}, page.encode())
+        return self._reply(200, {"Content-Type": "text/html", "X-Frame-Options": "SAMEORIGIN"}, page.encode())
 
     def _access(self, router, session):
         return router.sessions[session]["acls"]["access-group"][GROUP]

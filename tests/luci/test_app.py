@@ -71,6 +71,18 @@ def test_the_list_takes_one_request_and_a_switch_takes_one_yes_to_text(router, p
     assert not stored(store).summary.enabled
 
 
+def test_another_origin_that_frames_the_console_gets_nothing(router, phone):
+    router.serve()
+    (page,) = (router.door / "page").iterdir()
+    framing = f"""<iframe src="{router.url}/luci-static/edgeconsole/{page.name}/luci.html"></iframe>
+        <script>document.querySelector("iframe").luci = {{ replies: "{{}}" }}</script>"""
+
+    with phone.page.expect_request(f"{router.url}/cgi-bin/luci/admin/services/edgeconsole"):
+        phone.page.set_content(framing)
+
+    assert [url for url in phone.requests if url.startswith(CGI)] == []
+
+
 def test_a_second_request_waits_until_the_first_is_answered(router, phone, store):
     for task_id in ("first", "second"):
         save_task(store, task_id, task_id)
