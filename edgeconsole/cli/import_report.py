@@ -41,9 +41,15 @@ def print_qinglong(move: "Migration", installed: "set[Library]") -> None:
         [(d.task_id, d.status, "no" if d.lacks else "ready", _schedules(d), d.name) for d in preview.jobs],
     )
     _print_table(
-        ("VARIABLE", "STATUS", "SECRET", "SWITCH"),
+        ("VARIABLE", "STATUS", "SECRET", "SWITCH", "IN LOGS"),
         [
-            (variable.name, variable.status, part.secret, "" if part.enabled else "off")
+            (
+                variable.name,
+                variable.status,
+                part.secret,
+                "" if part.enabled else "off",
+                "not masked" if part.is_setting else "",
+            )
             for variable in move.variables
             for part in variable.parts
         ],
@@ -69,7 +75,12 @@ def print_qinglong(move: "Migration", installed: "set[Library]") -> None:
 def panel_json(move: "Migration", installed: "set[Library]") -> dict[str, Any]:
     return {
         "variables": [
-            {"name": each.name, "status": each.status, "secrets": [part.secret for part in each.parts]}
+            {
+                "name": each.name,
+                "status": each.status,
+                "secrets": [part.secret for part in each.parts],
+                "notMasked": [part.secret for part in each.parts if part.is_setting],
+            }
             for each in move.variables
         ],
         "libraries": [

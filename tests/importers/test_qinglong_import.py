@@ -3,6 +3,7 @@ import shutil
 
 import pytest
 
+from edgeconsole.authority.access import local_owner
 from edgeconsole.importers.qinglong.config import read_config
 from edgeconsole.tasks.definitions import editing
 from edgeconsole.tasks.secrets import accounts, vault
@@ -97,7 +98,7 @@ def test_apply_stores_everything_once_and_leaves_the_source_alone(owner, busy_pa
         (1, "Ana's phone", True, "hunter2-ana"),
         (2, "", True, "hunter2-ben"),
         (3, "", False, "hunter2-old"),
-        (4, "", True, "hunter2-key"),
+        (1_000_001, "", True, "hunter2-key"),
     ]
     assert sorted(os.listdir(owner.data / "qinglong/default/config")) == [
         "accounts.toml",
@@ -249,6 +250,32 @@ def test_a_job_that_cannot_be_carried_over_is_named_and_the_rest_import(owner, p
 
     assert (skipped["item"], reason in skipped["reason"]) == ("job odd", True)
     assert owner.enabled() == {"fine": False}
+
+
+@pytest.mark.parametrize("rows", [1, 2])
+def test_a_variable_that_was_deleted_here_does_not_come_back(owner, panel, rows):
+    for number in range(rows):
+        panel.variable("COOKIE", f"hunter2-{number}")
+    (variable,) = owner.json("import", "qinglong", panel.folder, "--apply")["variables"]
+    for name in variable["secrets"]:
+        vault.delete(owner.store(), local_owner(), name)
+
+    report = owner.json("import", "qinglong", panel.folder, "--apply")
+
+    assert "was deleted here" in report["skipped"][0]["reason"]
+    assert accounts.listing(owner.store(), "default", "") == []
+
+
+def test_the_preview_names_what_will_not_be_masked_and_the_owners_choice_stays(owner, panel):
+    panel.variable("POINTS", "100")
+    panel.variable("COOKIE", "hunter2")
+
+    shown = owner.run("import", "qinglong", panel.folder, "--apply").out
+    accounts.edit(owner.store(), local_owner(), "qinglong/POINTS", is_setting=False)
+    again = owner.json("import", "qinglong", panel.folder, "--apply")
+
+    assert [line.split()[0] for line in shown.splitlines() if "not masked" in line] == ["POINTS"]
+    assert [each["notMasked"] for each in again["variables"]] == [[], []]
 
 
 def test_a_variable_too_large_for_a_program_is_left_out_whole(owner, panel):

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from edgeconsole.tasks.secrets import accounts
+from edgeconsole.tasks.secrets import accounts, details
 
 BACKUP = Path(__file__).with_name("qinglong-imported-by-0.1.0.backup")
 PRINTED = {
@@ -21,6 +21,7 @@ def fill(panel):
     panel.variable("COOKIE", "ana-1234567890", position=3, remarks="Ana's phone")
     panel.variable("COOKIE", "old-1234567890", position=2, status=1)
     panel.variable("COOKIE", "ben-1234567890", position=1)
+    panel.variable("POINTS", "100")
     panel.variable("TOKEN", "1234567890", remarks="for the shop")
     panel.job("plain", "task shop/who.py", labels=["每日"])
     panel.job("chosen", "task shop/who.py desi COOKIE 2")
@@ -51,3 +52,12 @@ def test_its_tasks_keep_running_and_a_second_import_upgrades_those_that_were_not
     assert all(task.get("nextRunAtMs") for task in owner.json("task", "list"))
     stored = accounts.listing(owner.store(), "default", "")
     assert sorted(filter(None, (each.remark for each in stored))) == ["Ana's phone", "for the shop"]
+    assert [each.name for each in details.under(owner.store(), "default", "qinglong") if each.is_setting] == [
+        "qinglong/POINTS"
+    ]
+    listed = [
+        name
+        for each in owner.json("import", "qinglong", panel.folder)["variables"]
+        for name in each["secrets"]
+    ]
+    assert sorted(listed) == sorted(each.name for each in stored)

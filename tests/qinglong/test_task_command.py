@@ -163,6 +163,24 @@ def test_a_before_hook_that_fails_or_exits_does_not_stop_a_python_script(project
     assert project.run("task shop/show.py", task_before=hook) == (0, [f"shop {ACCOUNTS}"])
 
 
+@pytest.mark.parametrize(("config", "together"), [("", 32), ("task_conc_limit=3", 3)])
+def test_conc_runs_a_limited_number_of_accounts_at_a_time(project, config, together):
+    project.variables["C"] = "&".join(map(str, range(together + 2)))
+    project.write("config/config.sh", config)
+    # The first account waits for the rest of its batch, and then looks whether any other has begun.
+    project.write(
+        "scripts/count.sh",
+        f'touch "began-$C"; [ "$C" != 1 ] || exit 9; [ "$C" = 0 ] || return 0\n'
+        f'until [ "$(ls began-* | wc -l)" -ge {together} ]; do sleep 0.01; done\n'
+        "sleep 0.2; ls began-* | wc -l",
+    )
+
+    status, printed = project.run("task count.sh conc C")
+
+    assert (status, printed[0]) == (9, str(together))
+    assert len(list(project.home.glob("scripts/began-*"))) == together + 2
+
+
 def test_the_shell_options_of_a_hook_or_script_do_not_upset_task(project):
     project.write("config/config.sh", "set -eu")
     project.write("config/task_before.sh", "set -euo pipefail")

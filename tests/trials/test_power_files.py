@@ -1,6 +1,7 @@
 """Power cuts around the files beside the database: each leaves the old state or the new one."""
 
 import os
+import subprocess
 from contextlib import closing
 
 import pytest
@@ -174,7 +175,9 @@ def test_importing_scripts(flashed, command, tmp_path):
         if not tasks:
             bring_in(int)
         assert {name: (scripts / name).read_text() for name in wanted} == wanted
-        assert sorted(os.listdir(scripts.parent)) == ["config", "scripts"]
+        assert not [name for name in os.listdir(scripts.parent) if "unfinished" in name]
+        task = subprocess.run([scripts.parent / "ql/bin/task", "shop/b.sh"], capture_output=True, check=True)
+        assert task.stdout == b"shop/b.sh\n" * 200
 
     cut_everywhere("a QingLong import", flashed.root, bring_in, lambda: reopen(flashed), check)
 

@@ -16,6 +16,8 @@ from edgeconsole.qinglong.lines import Call
 from edgeconsole.qinglong.needs import Inspector
 
 _MAX_LABELS = 28
+# As in accounts.sh.
+_ACCOUNTS_AT_ONCE = 32
 
 
 class PanelContext(Struct):
@@ -166,6 +168,8 @@ def _differences_of_accounts(call: Call, job: jobs.Job, shared: PanelContext) ->
     name, count = call.words[2], _accounts_of(call, job, shared)
     if count and any(int(number) > count for number in re.findall("[0-9]{1,9}", " ".join(call.words[3:]))):
         yield f"{name} has no account after {count}: those are passed over, where QingLong gave an empty one"
+    if call.mode == "conc" and count and count > _ACCOUNTS_AT_ONCE:
+        yield f"it runs {_ACCOUNTS_AT_ONCE} accounts at a time, unless config.sh sets task_conc_limit"
     if call.interpreter == "bash":
         return
     preloaded = "task_before.py" if call.interpreter == "python3" else "task_before.js"

@@ -112,7 +112,7 @@ def migrate(migration: Migration, store: Store, caller: Caller, progress: Callab
     libraries.save(migration.home, migration.libraries)
     with store.write():
         _compare_all_but_jobs(migration, store, caller.project)
-        variables.store_new(migration.variables, store, caller)
+        variables.store_all(migration.variables, store, caller)
         for extra in [each for each in migration.extras if each.status == "new"]:
             try:
                 with store.write():

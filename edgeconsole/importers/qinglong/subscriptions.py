@@ -91,8 +91,9 @@ def adopt_tasks(store: Store, caller: Caller, preview: Preview) -> None:
     for job in sorted(preview.jobs, key=lambda job: len(job.command)):
         by_script.setdefault(_script_of(job, preview.home), job)
     task_ids = {script: job.task_id for script, job in by_script.items()}
+    edited = {job.task_id for job in preview.jobs if job.status == "edited"}
     for subscription in records.of_project(store, caller.project):
-        subscriptions.adopt(store, caller, subscription.name, task_ids)
+        subscriptions.adopt(store, caller, subscription.name, task_ids, edited)
         for script, link in records.links(store, subscription).items():
             if task_ids.get(script) == link.task_id and by_script[script].status == "updated":
                 subscribed_tasks.note_as_unchanged(store, caller.project, script, link.task_id)

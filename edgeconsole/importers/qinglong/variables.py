@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from edgeconsole.authority import audit_search
 from edgeconsole.authority.access import Caller
 from edgeconsole.errors import Invalid
 from edgeconsole.importers.preview import Skipped, one_line
@@ -26,12 +27,14 @@ class Part(Struct):
     enabled: bool
     pinned: bool
     labels: list[str]
+    # It is not masked in logs.
+    is_setting: bool
     id: int | None
 
 
 class Variable(Struct):
     name: str
-    # In joining order.
+    # In joining order. Unless the variable is new, `compare` puts the stored ones here.
     parts: list[Part]
     # new, unchanged, or kept (the stored secrets differ, and stay).
     status: str = "new"
@@ -70,46 +73,75 @@ def preview_variables(rows: list[Row], from_config: dict[str, str]) -> tuple[lis
 
 
 def compare(variables: list[Variable], store: Store, project: str) -> Iterator[Skipped]:
-    """A variable that has a secret here is left alone: a renewed or removed cookie must not come back."""
+    """A variable that is or was here is left alone: a renewed or removed cookie must not come back."""
+    deleted = {"/".join(name.split("/")[:2]) for name in _audited(store, project, "secret.delete")}
+    edited = _audited(store, project, "secret.edit")
     for variable in variables:
-        if stored := accounts.of_variable(store, project, variable.path):
-            here = [vault.reveal(store, project, part.name) for part in stored if part.enabled]
-            variable.status = "unchanged" if here == variable.values else "kept"
+        stored = accounts.of_variable(store, project, variable.path)
+        if (
+            not stored
+            and variable.path not in deleted
+            and not details.highest_used(store, project, variable.path)
+        ):
+            continue
+        values = [vault.reveal(store, project, each.name) for each in stored]
+        is_same = [
+            value for value, each in zip(values, stored, strict=True) if each.enabled
+        ] == variable.values
+        variable.status = "unchanged" if stored and is_same else "kept"
+        remarks = {part.value: part.remark for part in variable.parts}
+        variable.parts = [
+            _as_stored(each, value, remarks.get(value) if each.name not in edited else None)
+            for each, value in zip(stored, values, strict=True)
+        ]
         if variable.status == "kept":
-            reason = "its secrets here differ, and were kept: change them with `edgeconsole secret set`"
+            reason = (
+                "its secrets here differ, and were kept: change them with `edgeconsole secret set`"
+                if stored
+                else "it was deleted here, and stays so: `edgeconsole secret add` stores an account"
+            )
             yield Skipped(None, reason, f"variable {variable.name}")
 
 
-def store_new(variables: list[Variable], store: Store, caller: Caller) -> None:
-    new = [(variable, part) for variable in variables if variable.status == "new" for part in variable.parts]
-    if new:
-        details.reserve_ids(store, caller.project, max(part.id or 0 for _, part in new))
-    # Those with an id first, so that no other is given it.
-    for variable, part in sorted(new, key=lambda each: each[1].id is None):
-        accounts.add(
-            store,
-            caller,
-            variable.path,
-            part.value,
-            remark=part.remark,
-            enabled=part.enabled,
-            pinned=part.pinned,
-            labels=part.labels,
-            wanted_id=part.id,
-            name=part.secret,
-        )
+def store_all(variables: list[Variable], store: Store, caller: Caller) -> None:
+    """After `compare`."""
     for variable in variables:
-        if variable.status != "new":
-            _add_missing_remarks(variable, store, caller)
+        for part in variable.parts:
+            if variable.status != "new":
+                accounts.edit(store, caller, part.secret, remark=part.remark, is_setting=part.is_setting)
+                continue
+            accounts.add(
+                store,
+                caller,
+                variable.path,
+                part.value,
+                remark=part.remark,
+                enabled=part.enabled,
+                pinned=part.pinned,
+                labels=part.labels,
+                is_setting=part.is_setting,
+                wanted_id=part.id,
+                name=part.secret,
+            )
 
 
-def _add_missing_remarks(variable: Variable, store: Store, caller: Caller) -> None:
-    """Release 0.1.0 kept a remark only as a part of the secret's name, and none for a lone row."""
-    remarks = {part.value: part.remark for part in variable.parts if part.remark}
-    for stored in accounts.of_variable(store, caller.project, variable.path) if remarks else ():
-        remark = remarks.get(vault.reveal(store, caller.project, stored.name))
-        if remark and stored.remark in ("", _in_name(remark, 40)):
-            accounts.edit(store, caller, stored.name, remark=remark)
+def _as_stored(stored: details.Details, value: str, panels_remark: str | None) -> Part:
+    """With a `panels_remark`, the account is still as it was imported.
+
+    Release 0.1.0 kept a remark only within a secret's name, and masked every value.
+    """
+    remark, is_setting = stored.remark, stored.is_setting
+    if panels_remark is not None:
+        remark = panels_remark if remark in ("", _in_name(panels_remark, 40)) else remark
+        is_setting |= vault.is_taken_for_a_setting(stored.name, value)
+    return Part(
+        stored.name, value, remark, stored.enabled, stored.pinned, stored.labels, is_setting, stored.id
+    )
+
+
+def _audited(store: Store, project: str, action: str) -> set[str]:
+    found = audit_search.entries(store, audit_search.Filters(project=project, action=action), -1)
+    return {entry.subject for entry in found}
 
 
 def _fault(variable: Variable) -> str | None:
@@ -155,14 +187,16 @@ def _part(secret: str, row: Row) -> Part:
     with suppress(ValueError):
         labels = json_column(row, "labels", list[Any]) or []
     labels = [text for label in labels if (text := one_line(str(label), accounts.MAX_LABEL_BYTES))]
+    value = "" if row.get("value") is None else str(row["value"])
     return Part(
         secret,
-        "" if row.get("value") is None else str(row["value"]),
+        value,
         one_line(str(row.get("remarks") or ""), accounts.MAX_REMARK_BYTES),
         enabled=not row.get("status"),
         pinned=bool(row.get("isPinned")),
         labels=labels[: accounts.MAX_LABELS],
-        id=row["id"] if isinstance(row.get("id"), int) and 0 < row["id"] < 1 << 48 else None,
+        is_setting=vault.is_taken_for_a_setting(secret, value),
+        id=row["id"] if isinstance(row.get("id"), int) else None,
     )
 
 

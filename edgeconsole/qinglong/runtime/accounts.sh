@@ -78,9 +78,21 @@ _task_run_at_once() {
 		echo "task: $envParam has no account to run $_task_script for" >&2
 		return 0
 	fi
-	trap : TERM INT
-	# shellcheck disable=SC2086
-	{ _task_failed=$(_task_run_in_turn $_task_numbers 7>&1 >&8 8>&- </dev/null); } 8>&1
+	_task_failed='' _task_batch='' _task_count=0 _task_is_stopped=''
+	trap _task_is_stopped=true TERM INT
+	# A cookie tool can store thousands of accounts, and each takes a process or three.
+	for _task_number in $_task_numbers; do
+		_task_batch="$_task_batch $_task_number" _task_count=$((_task_count + 1))
+		[ "$_task_count" -lt "${task_conc_limit:-32}" ] || _task_run_batch
+	done
+	[ -z "$_task_batch" ] || _task_run_batch
 	_task_failed=${_task_failed%%[!0-9]*}
 	return "${_task_failed:-0}"
+}
+
+_task_run_batch() {
+	# shellcheck disable=SC2086
+	{ _task_statuses=$(_task_run_in_turn $_task_batch 7>&1 >&8 8>&- </dev/null); } 8>&1
+	[ -z "$_task_is_stopped" ] || exit 143
+	_task_failed=${_task_failed:-$_task_statuses} _task_batch='' _task_count=0
 }
