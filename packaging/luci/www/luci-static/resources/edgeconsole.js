@@ -1,3 +1,4 @@
+"use strict";
 "require baseclass";
 "require fs";
 "require ui";

@@ -1,3 +1,4 @@
+"use strict";
 "require view";
 "require dom";
 "require edgeconsole";

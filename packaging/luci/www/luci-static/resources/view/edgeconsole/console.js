@@ -1,3 +1,4 @@
+"use strict";
 "require view";
 "require ui";
 "require edgeconsole";

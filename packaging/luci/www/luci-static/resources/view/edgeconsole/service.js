@@ -1,9 +1,12 @@
+"use strict";
 "require view";
 "require dom";
 "require form";
 "require edgeconsole";
 
 const { notice, paragraph, readStatus, restartButton, section, troubles } = edgeconsole;
+
+const RESTART_MS = 5000;
 
 function facts({ version, server, tasks, storage, pausedUntilMs }) {
   const states = {
@@ -38,82 +41,83 @@ function statePart() {
     facts(status),
     status.isStopped ? "" : restartButton(_("Restart the service")),
   ];
-  readStatus()
-    .then(draw, (error) => notice("warning", paragraph(error.message)))
-    .then((content) => dom.content(part, content));
+  async function update(looksLeft) {
+    try {
+      const status = await readStatus();
+      dom.content(part, draw(status));
+      // After Save & Apply, this page is back before the service is.
+      if (status.isStopped && looksLeft) setTimeout(update, RESTART_MS, looksLeft - 1);
+    } catch (error) {
+      dom.content(part, notice("warning", paragraph(error.message)));
+    }
+  }
+  update(3);
   return part;
 }
 
-// The server does not start on a value that it refuses, so the form must refuse it first.
-const matching = (pattern, advice) => (_section, value) => !value || pattern.test(value) || advice;
+// The server does not start on a value that it refuses, so each field has its datatype or check.
+function addGeneral(add) {
+  const doze = add(form.Value, "doze_after", _("Doze after"));
+  doze.description = _("Idle seconds before it frees its memory, or never.");
+  doze.placeholder = "30";
+  doze.validate = (_section, value) =>
+    /^(never)?$/.test(value) ||
+    (/^\d+(\.\d+)?$/.test(value) && value <= 86400) ||
+    _("Give 0 to 86400, or never");
+
+  const profile = add(form.ListValue, "profile", _("Size of limits"));
+  profile.default = "edge";
+  profile.value("edge", _("For a router"));
+  profile.value("standalone", _("For a larger box"));
+}
+
+function addFolders(add) {
+  const data = add(form.Value, "data", _("Data folder"));
+  data.description = _("Tasks, keys and history. Nothing is moved: a new folder starts empty.");
+  data.placeholder = "/etc/edgeconsole";
+
+  const logs = add(form.Value, "runtime", _("Log folder"));
+  logs.description = _("Under /var, they are in RAM and lost at a reboot.");
+  logs.placeholder = "/var/run/edgeconsole";
+
+  const evidence = add(form.Value, "evidence", _("Screenshots of orders"));
+  const quota = add(form.Value, "evidence_quota_mib", _("Room for screenshots, in MiB"));
+  quota.datatype = "and(uinteger, range(1, 9999999))";
+
+  const metrics = add(form.Value, "metrics_file", _("Metrics file"));
+  metrics.description = _("For Prometheus' textfile collector.");
+
+  for (const field of [data, logs, evidence, metrics]) {
+    field.validate = (_section, value) =>
+      /^(\/.+)?$/.test(value) || _("Give a full path, such as /mnt/usb/edgeconsole");
+  }
+}
+
+function addNetwork(add) {
+  const ownPort = add(form.Flag, "console", _("Console on its own port"));
+  ownPort.description = _("For scripts, and people who have a token. LuCI does not need it.");
+  ownPort.rmempty = false;
+
+  const listen = add(form.DynamicList, "listen", _("Its addresses"));
+  listen.description = _("It speaks plain HTTP. Keep it off the WAN.");
+  listen.datatype = "or(hostport, ipaddrport(1))";
+
+  add(form.DynamicList, "allow_host", _("Its host names")).datatype = "hostname";
+  add(form.DynamicList, "device_listen", _("Addresses for devices and applications")).datatype =
+    listen.datatype;
+}
 
 function settingsMap() {
   const map = new form.Map("edgeconsole");
   const main = map.section(form.NamedSection, "main", "edgeconsole", _("Settings"));
   main.description = _("Applying a change restarts the service, which stops live runs.");
-  main.tab("general", _("General Settings"));
-  main.tab("folders", _("Folders"));
-  main.tab("network", _("Network"));
-  const add = (tab, kind, name, title, description, properties) =>
-    Object.assign(main.taboption(tab, kind, name, title, description), properties);
-  const path = { validate: matching(/^\/./, _("Give a full path, such as /mnt/usb/edgeconsole")) };
-  const address = { datatype: "ipaddrport(1)" };
-
-  add(
-    "general",
-    form.Value,
-    "doze_after",
-    _("Doze after"),
-    _("Idle seconds before it frees its memory, or never."),
-    {
-      placeholder: "30",
-      datatype: 'or(and(uinteger, max(86400)), "never")',
-    },
-  );
-  const profile = add("general", form.ListValue, "profile", _("Size of limits"));
-  profile.default = "edge";
-  profile.value("edge", _("For a router"));
-  profile.value("standalone", _("For a larger box"));
-
-  const moving = _("Tasks, keys and history. Nothing is moved: a new folder starts empty.");
-  add("folders", form.Value, "data", _("Data folder"), moving, { ...path, placeholder: "/etc/edgeconsole" });
-  add(
-    "folders",
-    form.Value,
-    "runtime",
-    _("Log folder"),
-    _("Under /var, they are in RAM and lost at a reboot."),
-    {
-      ...path,
-      placeholder: "/var/run/edgeconsole",
-    },
-  );
-  add("folders", form.Value, "evidence", _("Screenshots of orders"), null, path);
-  add("folders", form.Value, "evidence_quota_mib", _("Room for screenshots, in MiB"), null, {
-    placeholder: "32",
-    datatype: "and(uinteger, range(1, 9999999))",
-  });
-  add(
-    "folders",
-    form.Value,
-    "metrics_file",
-    _("Metrics file"),
-    _("For Prometheus' textfile collector."),
-    path,
-  );
-
-  const forTokens = _("For scripts, and people who have a token. LuCI does not need it.");
-  add("network", form.Flag, "console", _("Console on its own port"), forTokens, { rmempty: false });
-  add(
-    "network",
-    form.DynamicList,
-    "listen",
-    _("Its addresses"),
-    _("It speaks plain HTTP. Keep it off the WAN."),
-    address,
-  );
-  add("network", form.DynamicList, "allow_host", _("Its host names"), null, { datatype: "hostname" });
-  add("network", form.DynamicList, "device_listen", _("Addresses for ordering devices"), null, address);
+  function tab(name, title) {
+    main.tab(name, title);
+    return (kind, option, label) => main.taboption(name, kind, option, label);
+  }
+  addGeneral(tab("general", _("General Settings")));
+  addFolders(tab("folders", _("Folders")));
+  addNetwork(tab("network", _("Network")));
   return map;
 }
 
