@@ -10,7 +10,7 @@ percent_stored() {
 		{ types[$2] = $3 }
 		END {
 			type = types[types[folder] == "overlay" ? "/overlay" : folder]
-			print (type == "jffs2" ? 55 : type == "ubifs" ? 65 : 110)
+			print (type == "jffs2" ? 59 : type == "ubifs" ? 70 : 110)
 		}
 	' /proc/mounts
 }
