@@ -1,7 +1,7 @@
 """The history of each task: one row for every change, with the whole task and who saved it."""
 
-from collections.abc import Iterator
-from typing import Annotated, Literal
+from collections.abc import Callable, Iterator
+from typing import Annotated, Any, Literal
 
 import msgspec
 
@@ -191,6 +191,17 @@ def append(store: Store, project: str, task_id: str, saved: Revision, *, is_edit
         msgspec.json.encode(saved.triggers),
     )
     prune(store, project, task_id, REVISIONS_KEPT)
+
+
+def rewrite_configs(store: Store, rewrite: Callable[[dict[str, Any]], dict[str, Any]]) -> None:
+    """Of every revision of every task, deleted ones too. For a restore that moves the paths in them."""
+    for (row_id,) in store.rows("SELECT rowid FROM revisions"):
+        stored = store.value("SELECT definition FROM revisions WHERE rowid = ?", row_id)
+        definition = msgspec.json.decode(stored, type=Definition)
+        if (config := rewrite(definition.spec.config)) != definition.spec.config:
+            definition.spec.config = config
+            encoded = msgspec.json.encode(definition)
+            store.execute("UPDATE revisions SET definition = ? WHERE rowid = ?", encoded, row_id)
 
 
 def note_deletion(store: Store, project: str, task_id: str, version: Version, user: str, now_ms: int) -> None:
