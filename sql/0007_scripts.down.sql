@@ -5,6 +5,7 @@ CREATE TEMP TABLE guard (
 INSERT INTO guard SELECT count(*) FROM subscriptions;
 DROP TABLE guard;
 
+DROP TABLE leftover_scripts;
 DROP TABLE subscription_tasks;
 DROP TABLE subscriptions;
 DROP TABLE script_versions;

@@ -24,7 +24,17 @@ CREATE TABLE subscription_tasks (
     project TEXT NOT NULL,
     script TEXT NOT NULL,
     task_id TEXT NOT NULL,
-    -- Of the task as the subscription left it. Empty once the subscription has retired it.
+    -- Of the task as the subscription left it.
     fingerprint TEXT NOT NULL,
+    -- The task's last revision if the subscription has retired it, else 0.
+    retired_revision INTEGER NOT NULL,
+    PRIMARY KEY (project, script)
+) STRICT, WITHOUT ROWID;
+
+-- Scripts that a subscription brought, and no longer has.
+CREATE TABLE leftover_scripts (
+    project TEXT NOT NULL,
+    script TEXT NOT NULL,
+    digest TEXT NOT NULL,
     PRIMARY KEY (project, script)
 ) STRICT, WITHOUT ROWID;

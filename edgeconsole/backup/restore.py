@@ -22,7 +22,7 @@ from edgeconsole.scripts.folder import data_variable
 from edgeconsole.store import files, migrations, scratch, swap
 from edgeconsole.store.database import Store
 from edgeconsole.store.folder import DATABASE_NAME, KEY_NAME, NOTES_NAME, SWAP_NAME, Folder, SavedSettings
-from edgeconsole.tasks.definitions import editing
+from edgeconsole.tasks.definitions import editing, revisions
 from edgeconsole.tasks.runs import control
 
 _REQUIRED_FILES = {DATABASE_NAME.encode(), KEY_NAME.encode()}
@@ -200,6 +200,15 @@ def _repoint(store: Store, old_data: str, new_data: str, restored: Restored) -> 
                 store, local_owner(project), task_id, editing.Document(task.definition), task.summary.revision
             )
             restored.repointed += 1
+
+    def moved_if_possible(config: dict[str, Any]) -> Any:
+        try:
+            return moved(config)
+        except ValueError:
+            return config
+
+    # Or a rollback would bring the old paths back.
+    revisions.rewrite_configs(store, moved_if_possible)
 
 
 def _renew_task_commands(folder: Folder) -> None:

@@ -96,6 +96,8 @@ def _add(store: Store, args: Args) -> None:
     owner, name, source = options.owner(args), args.script, args.file or args.source
     if source is None and os.path.isfile(name):
         name, source = os.path.basename(name), name
+    elif source is None and name.startswith(("/", "./", "../")):
+        raise NotFound("script_not_found", f"there is no file {name}")
     library.require_as_read(store, owner.project, name, None)
     task_flags = Parser()
     flags.register(task_flags, with_removals=False)
@@ -243,10 +245,10 @@ def _add_task(store: Store, args: Args, task_args: Args, content: bytes) -> str:
 
     owner, name = options.owner(args), task_args.script
     path = library.path_of(store, owner.project, name)
-    task_id = task_args.id = task_args.id or subscribed_tasks.stem_of(name)
-    if editing.find(store, owner.project, task_id):
-        message = f"task {task_id} exists; see `edgeconsole task edit`, or `script schedule --id`"
+    if task_args.id is None and (users := usage.tasks_by_script(store, owner.project).get(name)):
+        message = f"task {phrases.listed(users)} runs {name} already; see `script schedule --id`"
         raise Conflict(editing.CONFLICT, message)
+    task_id = task_args.id = task_args.id or subscribed_tasks.free_id(store, owner.project, name, ())
     if task_args.qinglong:
         spec = subscribed_tasks.qinglong_spec(store, owner.project, name, task_args.tz or LOCAL)
         home.install(folder.home_of(store.folder.data, owner.project))

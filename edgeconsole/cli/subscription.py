@@ -111,6 +111,7 @@ def register(parser: Parser) -> None:
 
     reset = command("reset", "give up your changes to its scripts, so that updates reach them again", _reset)
     reset.add_argument("scripts", metavar="SCRIPT", nargs="*", help="default: all that you changed")
+    reset.add_argument("--yes", action="store_true", help="show the changed lines, but do not ask")
 
     remove = command("remove", "stop following; its scripts and their tasks stay", _remove)
     remove.add_argument("--purge", action="store_true", help="delete those too, unless you changed them")
@@ -289,25 +290,30 @@ def _set(store: Store, args: Args) -> None:
     output.hint(f"It counts from the next update; `{subscription.command('update')}` looks now.")
 
 
-def _reset(store: Store, args: Args) -> None:
+def _reset(store: Store, args: Args) -> int:
     owner = options.owner(args)
     subscription = records.get(store, owner.project, args.name)
-    with library.editing(store, owner.project):
-        shelf, applied = (
-            Shelf(store, owner.project, args.name),
-            records.get(store, owner.project, args.name).state.applied,
-        )
-        version = shelf.version(applied.digest if applied else None)
-        changed = plans.changed_here(store, owner.project, version)
-        chosen = [report.in_place(subscription, script) for script in args.scripts] or changed
-        for script in set(chosen).difference(changed):
-            raise NotFound("script_not_found", f"{script} is not among the changed scripts of {args.name}")
-        for script in dict.fromkeys(chosen):
-            content = shelf.get(version.files[script].digest)
-            library.save(store, owner, script, content, library.find(store, owner.project, script))
-            output.say(f"Reset {script}. `edgeconsole script history` has your version.")
+    shelf, applied = Shelf(store, owner.project, args.name), subscription.state.applied
+    version = shelf.version(applied.digest if applied else None)
+    changed = plans.changed_here(store, owner.project, version)
+    chosen = sorted({report.in_place(subscription, script) for script in args.scripts}) or changed
+    for script in set(chosen).difference(changed):
+        raise NotFound("script_not_found", f"{script} is not among the changed scripts of {args.name}")
     if not chosen:
         output.say(f"No script of {args.name} is changed here.")
+        return 0
+    for script in chosen:
+        report.difference(
+            script, library.find(store, owner.project, script), shelf.get(version.files[script].digest)
+        )
+    if not args.yes and not sys.stdin.isatty():
+        raise BadInput("no_terminal", "there is no terminal to ask on; read those lines, then add --yes")
+    if not (args.yes or phrases.confirm("Make these changes?", default=False)):
+        output.say("Nothing changed.")
+        return 1
+    report.steps(updates.reset(store, owner, subscription, chosen, output.hint), "Reset")
+    output.hint("`edgeconsole script history` has your versions.")
+    return 0
 
 
 def _remove(store: Store, args: Args) -> None:

@@ -186,15 +186,27 @@ def differences(store: Store, subscription: Subscription, update: Update, only: 
     chosen = [in_place(subscription, script) for script in only]
     for script in set(chosen).difference(step.script for step in update.files):
         raise NotFound("script_not_found", f"the update does not touch {script}")
+    applied = subscription.state.applied
+    base = shelf.version(applied.digest if applied else None)
     for step in update.files:
-        if step.action in ("add", "change") and (step.script in chosen or not chosen):
-            before = library.find(store, subscription.project, step.script)
-            after = shelf.get(version.files[step.script].digest)
-            output.say("", f"{step.action} {step.script}")
-            if step.script.endswith(".pyc"):
-                output.say(f"({phrases.size(len(after))} of compiled code, which cannot be read)")
-            else:
-                output.say(*diffs.lines(before, after))
+        script = step.script
+        if script not in version.files or (chosen and script not in chosen):
+            continue
+        after = shelf.get(version.files[script].digest)
+        if step.action == "keep":
+            # What the owner misses now, and would get from `reset`.
+            before = shelf.get(base.files[script].digest) if script in base.files else None
+            difference(script, before, after, " (at the source only; yours stays)")
+        else:
+            difference(script, library.find(store, subscription.project, script), after)
+
+
+def difference(script: str, before: bytes | None, after: bytes, aside: str = "") -> None:
+    output.say("", f"{'add' if before is None else 'change'} {script}{aside}")
+    if script.endswith(".pyc"):
+        output.say(f"({phrases.size(len(after))} of compiled code, which cannot be read)")
+    else:
+        output.say(*diffs.lines(before, after))
 
 
 def in_place(subscription: Subscription, script: str) -> str:

@@ -18,7 +18,7 @@ DATA_VARIABLE = "EDGECONSOLE_DATA"
 UPDATING_NAME = "updating"
 MAX_NAME_BYTES = 240
 MAX_FILE_BYTES = 8 << 20
-_NOT_SCRIPTS = ("node_modules", "__pycache__", ".git")
+NOT_SCRIPTS = frozenset({"node_modules", "__pycache__"})
 
 
 def home_of(data: str, project: str) -> str:
@@ -75,7 +75,7 @@ def names_in(top: str, prefix: str = "") -> Iterator[str]:
             entries = sorted(found, key=lambda entry: entry.name)
         for entry in entries:
             name = prefix + entry.name
-            if entry.name in _NOT_SCRIPTS or name_fault(name):
+            if entry.name in NOT_SCRIPTS or name_fault(name):
                 continue
             if entry.is_dir(follow_symlinks=False):
                 yield from names_in(entry.path, f"{name}/")

@@ -16,7 +16,12 @@ _LINE_CHARACTERS = 400
 _LINES_TRIED = 20
 _FIELD = r"[0-9*+,./-]{0,180}[0-9*]"
 _FIELDS = re.compile(rf'(?<![0-9*])(?=[0-9*])((?:{_FIELD} ){{4,5}}{_FIELD})[ ,"]')
-_LABELLED = re.compile(r"^\W{0,12}cron\s{0,4}[:：=]\s{0,4}(.{1,400})", re.IGNORECASE | re.MULTILINE)
+_LABELLED = re.compile(r"cron[^\w\n]{1,6}?(?=([0-9*].{8,400}))", re.IGNORECASE)
+_WORDS = "mon|tue|wed|thu|fri|sat|sun|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
+_ANY_FIELD = rf"(?:[0-9*?/,L-]|#(?=[1-5])|{_WORDS})+"
+_LEADING_FIELDS = re.compile(rf"(?:{_ANY_FIELD} ){{4,5}}{_ANY_FIELD}(?<![/,-])(?=[\s;,]|$)", re.IGNORECASE)
+# In a comment or at a line's very start. QingLong also finds it in `hostname:` and `def f(name: str)`.
+_NAME = re.compile(r"^(?:[ \t]{0,16}(?:#|//|/?\*{1,2})[ \t@]{0,8})?name:(.{0,400})", re.MULTILINE)
 
 
 class Header(Struct, frozen=True, array_like=True):
@@ -34,17 +39,20 @@ def read(content: bytes, path: str) -> Header:
 
 def _schedule(text: str, file_name: str, *, is_in_folder: bool) -> str:
     beside_name = _beside_file_name(text, file_name)
-    quoted = _after(text, 'cron "').partition('"')[0]
-    labelled = _LABELLED.search(text)
-    candidates = (
+    candidates = [
         # A slash in the name breaks QingLong's pattern, so its other rules win there.
         "" if is_in_folder else beside_name,
         _after(text, "cron:").partition(":")[0],
-        quoted,
+        _after(text, 'cron "').partition('"')[0],
         beside_name,
-        labelled[1] if labelled else "",
-    )
-    return next(filter(None, map(_plain, candidates)), "")
+    ]
+    named = list(filter(None, map(_plain, candidates)))
+    guessed = [_plain(match[1]) for match in islice(_LABELLED.finditer(text), _LINES_TRIED)]
+    for candidate in named + guessed:
+        # Without any remark that follows.
+        if fields := _LEADING_FIELDS.match(candidate):
+            return fields[0]
+    return named[0] if named else ""
 
 
 def _beside_file_name(text: str, file_name: str) -> str:
@@ -68,7 +76,9 @@ def _starts_of_lines_with(text: str, word: str) -> Iterator[str]:
 def _name(text: str) -> str:
     argument = re.split(r"[()]", _after(text, "new Env").partition("(")[2])[0]
     between_quotes = re.split("['\"]", argument)[1:-1]
-    name = _plain(between_quotes[-1] if between_quotes else argument) or _plain(_after(text, "name:"))
+    name = _plain(between_quotes[-1] if between_quotes else argument)
+    if not name and "name:" in text and (labelled := _NAME.search(text)):
+        name = _plain(labelled[1])
     return name.partition(":")[0].strip()
 
 

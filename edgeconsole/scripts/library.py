@@ -102,6 +102,9 @@ def editing(store: Store, project: str, *, wait: bool = True) -> Iterator[None]:
 
 def require_as_read(store: Store, project: str, name: str, as_read: bytes | None) -> None:
     now = find(store, project, name)
+    if now is None and not folder.NOT_SCRIPTS.isdisjoint(name.split("/")):
+        message = f"{name!r} cannot be a script: node_modules and __pycache__ are for installed libraries"
+        raise BadInput("invalid_script_name", message, reason="bad_script_name")
     if now is not None and as_read is None:
         message = f"script {name} exists; `edgeconsole script edit` changes it"
         raise Conflict(CONFLICT, message, reason="script_exists")
@@ -121,12 +124,19 @@ def save(store: Store, caller: Caller, name: str, content: bytes | None, as_read
     check_size(name, len(content or b""))
     with access.change(store, caller, "task.update", CONFLICT):
         require_as_read(store, project, name, as_read)
-        if as_read is not None and not is_latest(store, project, name, as_read):
-            _append(store, project, name, as_read, None)
-        version = _append(store, project, name, content, caller.user)
-        action = "script.remove" if content is None else "script.add" if as_read is None else "script.update"
-        audit.record(store, caller, action, name, f"version {version}")
+        version = record(store, caller, name, content, as_read)
         _put_in_place_on_commit(store, project, name, content)
+    return version
+
+
+def record(store: Store, caller: Caller, name: str, content: bytes | None, before: bytes | None) -> int:
+    """Enter a change in the history and the audit log, for a caller who changes the file."""
+    project = caller.project
+    if before is not None and not is_latest(store, project, name, before):
+        _append(store, project, name, before, None)
+    version = _append(store, project, name, content, caller.user)
+    action = "script.remove" if content is None else "script.add" if before is None else "script.update"
+    audit.record(store, caller, action, name, f"version {version}")
     return version
 
 

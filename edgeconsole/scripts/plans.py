@@ -11,7 +11,7 @@ from edgeconsole.scripts.records import Link, Subscription
 from edgeconsole.scripts.shelf import Version, Wish
 from edgeconsole.store import files
 from edgeconsole.store.database import Store
-from edgeconsole.tasks.definitions import catalog, editing
+from edgeconsole.tasks.definitions import catalog, editing, revisions
 from edgeconsole.tasks.schedules import triggers
 
 _NOT_A_SCRIPT = "?"
@@ -86,7 +86,13 @@ class _Planner:
         self._adds = target.adds_tasks and not is_undo
         self._retires = subscription.source.retires_tasks or is_undo
         self._scripts = folder.scripts_of(store.folder.data, self._project)
-        self._links = records.links(store, subscription)
+        self._links = {
+            script: link
+            for script, link in records.links(store, subscription).items()
+            # Otherwise the owner has used the retired task's id since.
+            if not link.retired_revision
+            or link.retired_revision == revisions.latest_number(store, self._project, link.task_id)
+        }
         self._taken_ids = {link.task_id for link in self._links.values()}
         self._other_tasks = usage.tasks_by_script(store, self._project, skipped=self._taken_ids)
 
@@ -120,7 +126,8 @@ class _Planner:
             if link and catalog.find(self._store, self._project, link.task_id):
                 if new is None:
                     yield self._retire(script, link, is_file_changed=script in kept_files)
-                elif old is not None and (old.name, old.schedules) != (new.name, new.schedules):
+                # The task of a script that stays as the owner has it keeps that script's header.
+                elif old is not None and old != new and script not in kept_files:
                     yield from self._change(script, link, old, new)
             elif new is not None and script not in kept_files:
                 yield from self._add(script, link, new)
@@ -140,11 +147,14 @@ class _Planner:
 
     def _add(self, script: str, link: Link | None, wish: Wish) -> Iterator[TaskStep]:
         if link is None and script in self._other_tasks:
-            yield TaskStep("link", script, self._other_tasks[script][0], note="it runs this script already")
-        elif link and link.is_retired and self._is_undo:
+            link = Link(self._other_tasks[script][0], records.OWNERS)
+            yield TaskStep("link", script, link.task_id, note="it runs this script already")
+            if (old := self._base.tasks.get(script)) is not None:
+                yield from self._change(script, link, old, wish)
+        elif link and link.retired_revision and self._is_undo:
             yield TaskStep("add", script, link.task_id, note="as it was")
         # Any other link without a task is of one that the owner deleted.
-        elif (link and link.is_retired) or (link is None and self._adds):
+        elif (link and link.retired_revision) or (link is None and self._adds):
             task_id = link.task_id if link else self._free_id(script)
             yield TaskStep("add", script, task_id, wish.name, wish.schedules, wish.note)
 

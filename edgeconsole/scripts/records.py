@@ -79,10 +79,7 @@ class Subscription(msgspec.Struct):
 class Link(NamedTuple):
     task_id: str
     fingerprint: str
-
-    @property
-    def is_retired(self) -> bool:
-        return not self.fingerprint
+    retired_revision: int = 0
 
 
 def find(store: Store, project: str, name: str) -> Subscription | None:
@@ -150,28 +147,33 @@ def delete(store: Store, subscription: Subscription) -> None:
 def links(store: Store, subscription: Subscription) -> dict[str, Link]:
     # '0' is the character after '/'.
     rows = store.rows(
-        "SELECT script, task_id, fingerprint FROM subscription_tasks"
+        "SELECT script, task_id, fingerprint, retired_revision FROM subscription_tasks"
         " WHERE project = ?1 AND (script = ?2 OR script > ?2 || '/' AND script < ?2 || '0')",
         subscription.project,
         subscription.source.folder,
     )
-    return {script: Link(task_id, fingerprint) for script, task_id, fingerprint in rows}
+    return {script: Link(task_id, fingerprint, revision) for script, task_id, fingerprint, revision in rows}
 
 
 def link_of(store: Store, project: str, script: str) -> Link | None:
-    sql = "SELECT task_id, fingerprint FROM subscription_tasks WHERE project = ? AND script = ?"
-    row = store.row(sql, project, script)
+    row = store.row(
+        "SELECT task_id, fingerprint, retired_revision FROM subscription_tasks"
+        " WHERE project = ? AND script = ?",
+        project,
+        script,
+    )
     return Link(*row) if row else None
 
 
 def link(store: Store, project: str, script: str, to: Link) -> None:
     store.execute(
-        "INSERT OR REPLACE INTO subscription_tasks (project, script, task_id, fingerprint)"
-        " VALUES (?, ?, ?, ?)",
+        "INSERT OR REPLACE INTO subscription_tasks (project, script, task_id, fingerprint, retired_revision)"
+        " VALUES (?, ?, ?, ?, ?)",
         project,
         script,
         to.task_id,
         to.fingerprint,
+        to.retired_revision,
     )
 
 

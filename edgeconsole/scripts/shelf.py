@@ -82,7 +82,7 @@ class Shelf:
             files.remove(path)
             message = (
                 f"{path} is missing or damaged. Run `edgeconsole subscription update {self._name}`; "
-                "if that does not help, remove the subscription and add it again"
+                "if that does not help, remove the subscription, add it again, and `reset` it"
             )
             raise Unavailable("subscription_damaged", message)
         return content

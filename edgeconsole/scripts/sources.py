@@ -17,6 +17,8 @@ DEFAULT_EXTENSIONS = "js mjs py pyc sh"
 NO_SCHEDULE = "none"
 _GIT_SCHEMES = ("https", "http", "ssh", "git", "file")
 _SECRET_PARAMETER = r"(?i)(?:^|&)[^=&]*(?:token|key|secret|pass|auth|sig)[^=&]*="
+# One in a URL that a mirror's URL wraps, or a password with a slash in it. A port is no password.
+_HIDDEN_LOGIN = r"://.*https?:/+[^/]*@|://[^/@:\[]*:(?![0-9]+/)[^@]*@"
 _POSIX_CLASSES = {
     "[:alnum:]": "A-Za-z0-9",
     "[:alpha:]": "A-Za-z",
@@ -132,8 +134,10 @@ def checked(source: Source) -> Source:
 
 def _check_url(source: Source) -> None:
     url = source.url
-    if split_login(url)[1] or re.match(r"\w+://[^/@]*:[^/@]*@", url):
-        raise Invalid("the URL", "holds a password or a token; leave that out, and give it with --login")
+    if re.search(_HIDDEN_LOGIN, url) or split_login(url)[1]:
+        raise Invalid(
+            "the URL", "holds a user name, password or token; leave that out, and give it with --login"
+        )
     scheme = url.partition("://")[0] if "://" in url else ""
     if source.is_file:
         is_good, example = scheme in ("https", "http"), "https://example.org/scripts/sign.py"

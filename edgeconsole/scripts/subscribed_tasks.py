@@ -113,13 +113,10 @@ def add(
         free = [each for each in last.triggers if not triggers.owner_of(store, project, each.trigger_id)]
         document = Document(last.definition, free)
     else:
-        spec, labels = (
-            qinglong_spec(store, project, script, subscription.source.zone),
-            {LABEL: subscription.name},
-        )
-        document = Document(
-            Definition(name=task_id, kind="command", spec=spec, labels=labels, enabled=True), []
-        )
+        spec = qinglong_spec(store, project, script, subscription.source.zone)
+        labels = {LABEL: subscription.name}
+        definition = Definition(name=task_id, kind="command", spec=spec, labels=labels, enabled=True)
+        document = Document(definition, [])
     _follow_header(store, subscription, task_id, document, name, schedules)
     editing.save(store, caller, task_id, document, None)
     note_as_unchanged(store, project, script, task_id)
@@ -145,28 +142,23 @@ def change(
 
 
 def retire(store: Store, caller: Caller, script: str, task_id: str) -> None:
+    revision = editing.get(store, caller.project, task_id).summary.revision
     editing.delete(store, caller, task_id)
-    records.link(store, caller.project, script, Link(task_id, ""))
+    records.link(store, caller.project, script, Link(task_id, "", revision))
 
 
 def link_existing(store: Store, subscription: Subscription, script: str, task_id: str) -> None:
     """It is the owner's and is never retired, unless an earlier subscription of this name left it."""
     task = editing.get(store, subscription.project, task_id)
-    is_left_over = task.definition.labels.get(
-        LABEL
-    ) == subscription.name and task.version == revisions.Version(1)
-    records.link(
-        store,
-        subscription.project,
-        script,
-        Link(task_id, fingerprint(store, task) if is_left_over else records.OWNERS),
-    )
+    if task.definition.labels.get(LABEL) == subscription.name and task.version == revisions.Version(1):
+        note_as_unchanged(store, subscription.project, script, task_id)
+    else:
+        records.link(store, subscription.project, script, Link(task_id, records.OWNERS))
 
 
 def note_as_unchanged(store: Store, project: str, script: str, task_id: str) -> None:
-    records.link(
-        store, project, script, Link(task_id, fingerprint(store, editing.get(store, project, task_id)))
-    )
+    task = editing.get(store, project, task_id)
+    records.link(store, project, script, Link(task_id, fingerprint(store, task)))
 
 
 def _follow_header(

@@ -9,20 +9,22 @@ from msgspec.structs import replace
 from edgeconsole import clock
 from edgeconsole.authority import access, audit
 from edgeconsole.authority.access import Caller
-from edgeconsole.errors import Conflict, Invalid, NotFound, Refusal
+from edgeconsole.errors import Conflict, Invalid, NotFound, Refusal, Unavailable
 from edgeconsole.scripts import (
     applying,
+    fetching,
     folder,
+    leftovers,
+    library,
     moves,
     plans,
     records,
     subscriptions,
 )
 from edgeconsole.scripts.applying import Progress
-from edgeconsole.scripts.fetching import Upstream
 from edgeconsole.scripts.plans import Plan
 from edgeconsole.scripts.records import Stamp, State, Subscription
-from edgeconsole.scripts.shelf import Shelf, Version
+from edgeconsole.scripts.shelf import File, Shelf, Version, digest_of
 from edgeconsole.scripts.subscriptions import CONFLICT
 from edgeconsole.store import events
 from edgeconsole.store.database import Store, describe_failure
@@ -80,7 +82,7 @@ def apply(store: Store, caller: Caller, name: str, code: str | None, progress: P
         state = subscription.state
         assert state.waiting is not None
         applied = Stamp(state.waiting.digest, clock.now_ms(), state.waiting.commit)
-        after = replace(state, applied=applied, previous=state.applied, waiting=None, is_held=False)
+        after = replace(state, applied=applied, waiting=None, is_held=False)
         how = "followed" if code is None else "approved"
         return _go_to(
             store, caller, subscription, after, "subscription.apply", f"version {applied.code}, {how}"
@@ -106,12 +108,42 @@ def roll_back(store: Store, caller: Caller, name: str, progress: Progress) -> Pl
         return _go_to(store, caller, subscription, after, "subscription.rollback", detail, is_undo=True)
 
 
+def reset(store: Store, caller: Caller, seen: Subscription, scripts: list[str], progress: Progress) -> Plan:
+    """Put the source's content in place of the owner's. `seen` is the subscription as they were shown it."""
+    project, shelf = caller.project, Shelf(store, caller.project, seen.name)
+
+    def check(subscription: Subscription) -> None:
+        if subscription.state.applied != seen.state.applied:
+            raise Conflict(CONFLICT, f"{seen.name} was updated meanwhile; try again")
+
+    with applying.alone(store, project, seen.name, check, progress) as subscription:
+        here, source = _versions(store, subscription, subscription.state.applied)
+        own = {script: library.find(store, project, script) for script in scripts}
+        for script, content in own.items():
+            del here.files[script]
+            if content is not None:
+                here.files[script] = File(digest_of(store, content))
+                if script in here.tasks:
+                    here.tasks[script] = fetching.wish_of(subscription.source, script, content)
+        plan = plans.make(store, subscription, here, source)
+        subscription.state.serial += 1
+        with applying.carried_out(store, caller, subscription, plan, source, subscription.state.serial):
+            records.save(store, subscription)
+            for script, content in own.items():
+                library.record(store, caller, script, shelf.get(source.files[script].digest), content)
+    return plan
+
+
 def remove(store: Store, caller: Caller, name: str) -> None:
     """Its scripts and their tasks stay."""
     records.get(store, caller.project, name)
     with moves.turn(store, caller.project):
         with access.change(store, caller, "task.update", CONFLICT):
             subscription = records.get(store, caller.project, name)
+            # One whose shelf is damaged can still be removed.
+            with suppress(Unavailable):
+                applied, nothing = _versions(store, subscription, None)
+                leftovers.note(store, caller.project, applied.files, nothing)
             subscriptions.forget(store, caller, subscription)
             events.withdraw(store, subscription.event_key)
         Shelf(store, caller.project, name).remove()
@@ -123,6 +155,7 @@ def purge(store: Store, caller: Caller, name: str, progress: Progress) -> Plan:
         base, nothing = _versions(store, subscription, None)
         plan = plans.make(store, subscription, base, nothing, is_undo=True)
         with applying.carried_out(store, caller, subscription, plan, nothing, None):
+            leftovers.note(store, caller.project, _left_behind(plan, base, nothing), nothing)
             subscriptions.forget(store, caller, subscription)
         Shelf(store, caller.project, name).remove()
         scripts = folder.scripts_of(store.folder.data, caller.project)
@@ -137,7 +170,7 @@ def _applies_unasked(subscription: Subscription) -> bool:
 
 def _fetch(store: Store, caller: Caller, before: Subscription, alerts: bool) -> Subscription:
     shelf, latest = Shelf(store, before.project, before.name), before.state.waiting or before.state.applied
-    with Upstream(store, before, _login_of(store, before)) as upstream:
+    with fetching.Upstream(store, before, _login_of(store, before)) as upstream:
         if upstream.key == before.state.seen and latest and shelf.is_whole(latest.digest):
             return before
         upstream.download()
@@ -206,7 +239,8 @@ def _note_outcome(store: Store, before: Subscription, error: str) -> None:
 def _versions(store: Store, subscription: Subscription, target: Stamp | None) -> tuple[Version, Version]:
     shelf, applied = Shelf(store, subscription.project, subscription.name), subscription.state.applied
     base_digest, target_digest = (stamp.digest if stamp else None for stamp in (applied, target))
-    return shelf.version(base_digest), shelf.version(target_digest)
+    version = shelf.version(target_digest)
+    return leftovers.taken_into(store, subscription, shelf.version(base_digest), version), version
 
 
 def _go_to(
@@ -222,6 +256,8 @@ def _go_to(
     base, target = _versions(store, subscription, after.applied)
     plan = plans.make(store, subscription, base, target, is_undo=is_undo)
     after.serial += 1
+    if not is_undo and base.files:
+        after.previous = _shelved(store, subscription, base)
     with applying.carried_out(store, caller, subscription, plan, target, after.serial):
         subscription.state = after
         records.save(store, subscription)
@@ -229,6 +265,25 @@ def _go_to(
             is_recent = script in base.files or script in target.files
             if not is_recent and catalog.find(store, subscription.project, link.task_id) is None:
                 records.unlink(store, subscription.project, script)
+        leftovers.note(store, subscription.project, _left_behind(plan, base, target), target)
         audit.record(store, caller, action, subscription.name, detail)
     Shelf(store, subscription.project, subscription.name).keep_only(after.digests)
     return plan
+
+
+def _shelved(store: Store, subscription: Subscription, base: Version) -> Stamp:
+    """What a rollback returns to: the applied version, with any leftovers that the update replaces."""
+    shelf, applied = Shelf(store, subscription.project, subscription.name), subscription.state.applied
+    shelf.keep_only(subscription.state.digests)
+    for script, file in base.files.items():
+        if (
+            not shelf.has(file.digest)
+            and plans.digest_on_disk(store, subscription.project, script) == file.digest
+        ):
+            shelf.put(library.get(store, subscription.project, script))
+    return Stamp(shelf.put_version(base), clock.now_ms(), applied.commit if applied else "")
+
+
+def _left_behind(plan: Plan, base: Version, target: Version) -> dict[str, File]:
+    kept = (step.script for step in plan.files if step.action == "keep")
+    return {script: base.files[script] for script in kept if script not in target.files}

@@ -23,6 +23,15 @@ SCHEDULES = {
     "cron: 1 1 * * *\n2 2 * * * sign.js": "2 2 * * *",
     "5 8 * * * other.js": "",
     "# Cron： 5 8 * * *": "5 8 * * *",
+    "cron 5 8 * * *": "5 8 * * *",
+    " * @cron 5 8 * * MON-FRI": "5 8 * * MON-FRI",
+    'const cron = "5 8 * * *";': "5 8 * * *",
+    "cron: 5 8 * * * # daily": "5 8 * * *",
+    "cron: 5 8 * * *  每天一次": "5 8 * * *",
+    "cron: 5 8 * * 1#2;": "5 8 * * 1#2",
+    "f({cron: every})\n# cron 5 8 * * *": "5 8 * * *",
+    "cron: often": "often",
+    "the cron 2 times": "",
     "console.log(1)": "",
 }
 NAMES = {
@@ -35,6 +44,7 @@ NAMES = {
     "# name: 'My  sign'": "My sign",
     "new Env('a\x1b[2Jb\u202e')": "a [2Jb",
     f"new Env('{'签' * 100}')": "签" * 85,
+    "def f(name: str): g({hostname: 'a.b'})": "sign.js",
     "print(1)": "sign.js",
 }
 

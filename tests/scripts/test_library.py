@@ -19,6 +19,12 @@ def test_a_script_from_windows_is_added_scheduled_and_runs(owner):
     assert owner("script", "show", "check.sh", "--path").out == f"{owner.scripts}/check.sh\n"
 
 
+def test_scripts_whose_names_give_the_same_id_each_get_a_task(owner):
+    for name in ("签到.sh", "备份.sh"):
+        owner("script", "add", name, "--cron", "@daily", input=b"echo")
+    assert owner.tasks() == {"script": ("签到.sh", "@daily"), "script-2": ("备份.sh", "@daily")}
+
+
 def test_every_change_is_a_version_to_go_back_to_and_is_audited(owner, monkeypatch):
     owner("script", "add", "a.sh", input=b"echo one\n")
     (owner.scripts / "a.sh").write_text("echo by hand\n")
@@ -80,7 +86,9 @@ def test_slips_are_refused_and_change_nothing(owner):
         (("add", "a.sh"), b"echo other", "script a.sh exists"),
         (("add", "b.sh", "--cron", "often"), b"echo", "--cron is not valid"),
         (("add", "b", "--cron", "@daily"), b"echo", "#!/bin/sh"),
-        (("add", "a.py", "--cron", "@daily"), b"pass", "task a exists"),
+        (("schedule", "a.sh", "--cron", "@weekly"), b"", "task a runs a.sh already"),
+        (("add", "./typo.sh"), b"", "there is no file ./typo.sh"),
+        (("add", "node_modules/a.js"), b"1", "for installed libraries"),
         (("add", "b.sh"), b"#" * (8 << 20 | 1), "over 8 MiB"),
         (("edit", "a.sh", "--from", "-"), b"", "standard input is empty"),
         (("remove", "a.sh"), b"", "task a runs a.sh"),

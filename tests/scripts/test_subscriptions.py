@@ -97,7 +97,7 @@ def test_what_the_owner_changed_is_left_alone(following, repository):
     assert tasks["timed"] == ("Renamed", "1 1 * * *")
     assert following.shown()["changedHere"] == ["ana_repo/sign.sh", "ana_repo/state.sh"]
 
-    following("subscription", "reset", "daily", "sign.sh")
+    following("subscription", "reset", "daily", "sign.sh", "--yes")
     assert following.files()["sign.sh"] == script("two")
     assert following("script", "show", "ana_repo/sign.sh", "1").out == "mine"
 
@@ -280,6 +280,13 @@ def test_a_backup_carries_on_in_another_data_folder(following, repository):
     assert following.tasks() == SECOND_TASKS | {"mine": ("mine.py", "@daily")}
     assert following("task", "run", "subscription-daily", "--wait").out == "daily is up to date.\n"
 
+    path = backups.take(following.box)
+    shutil.rmtree(following.box.data)
+    following.box.data = following.box.root / "third"
+    backups.bring_back(following.box.data, path)
+    following("subscription", "rollback", "daily")
+    assert following("task", "run", "old", "--wait").out == "old\n"
+
 
 def test_bad_settings_are_refused_by_name_and_nothing_is_stored(following, repository):
     before, other = following.everything(), (repository.path, "--folder", "other")
@@ -296,6 +303,8 @@ def test_bad_settings_are_refused_by_name_and_nothing_is_stored(following, repos
         (("two", *other, "--branch", "gone"), "no branch or tag gone"),
         (("two", "ext::sh -c true"), "the URL must look like"),
         (("two", "http://ana:hunter2@127.0.0.1:9/a.git"), "give it with --login"),
+        (("two", "http://127.0.0.1:9/https://ana:hunter2@example.org/a.git", "--later"), "with --login"),
+        (("two", "http://ana:hunter2/x@127.0.0.1:9/a.git", "--later"), "with --login"),
         (("two", "http://127.0.0.1:9/a.js", "--branch", "main"), "--branch is for a repository"),
         (("two", following.box.root / "no/where"), "nothing was added"),
     ):
@@ -323,3 +332,50 @@ def test_a_task_that_was_edited_before_its_adoption_is_not_retired(owner, reposi
     repository.commit({"old.sh": None})
     owner("subscription", "update")
     assert (owner.files(), sorted(owner.tasks())) == (FIRST_FILES, ["old", "sign"])
+
+
+def test_the_sources_side_of_a_changed_script_is_shown_before_it_can_run(following, repository):
+    following("subscription", "set", "daily", "--no-follow")
+    following("script", "edit", "ana_repo/sign.sh", "--from", "-", input=script("mine").encode())
+    repository.commit({"sign.sh": script("unseen", "* * * * *")})
+    following("subscription", "update")
+    assert "- echo one\n+ echo unseen" in following("subscription", "show", "daily", "--diff").out
+    following.approve()
+
+    assert "- echo mine\n+ echo unseen" in following("subscription", "reset", "daily", status=1).out
+    assert (following.files()["sign.sh"], following.tasks()) == (script("mine"), FIRST_TASKS)
+    (following.scripts / "ana_repo/old.sh").unlink()
+    following("subscription", "reset", "daily", "--yes")
+    assert following.files() == FIRST_FILES | {"sign.sh": script("unseen", "* * * * *")}
+    assert following.tasks()["sign"] == ("Sign", "* * * * *")
+
+
+@pytest.mark.parametrize("is_deleted", [False, True])
+def test_a_retired_id_that_the_owner_has_used_since_is_not_taken_back(following, repository, is_deleted):
+    repository.commit({"old.sh": None})
+    following("subscription", "update")
+    following("task", "add", "old", "--shell", "echo mine")
+    if is_deleted:
+        following("task", "delete", "old")
+    repository.commit({"old.sh": script("back")})
+    following("subscription", "update")
+    assert following("task", "run", "old-2", "--wait").out == "back\n"
+    assert ("old" in following.tasks()) != is_deleted
+
+
+@pytest.mark.parametrize("way", ["dropped by the source", "unsubscribed"])
+def test_a_script_that_was_left_behind_is_updated_again_when_it_is_back(following, repository, way):
+    following("task", "edit", "old", "--timeout", "5")
+    if way == "unsubscribed":
+        following("subscription", "remove", "daily")
+        following("subscription", "add", "daily", repository.path, "--follow", "--later")
+    else:
+        repository.commit({"old.sh": None})
+        following("subscription", "update")
+    repository.commit({"old.sh": script("back", "1 1 * * *", "Old")})
+    following("subscription", "update")
+    assert following.files()["old.sh"] == script("back", "1 1 * * *", "Old")
+    assert following.tasks() == FIRST_TASKS | {"old": ("Old", "1 1 * * *")}
+
+    following("subscription", "rollback", "daily")
+    assert (following.files(), following.tasks()) == (FIRST_FILES, FIRST_TASKS)
