@@ -22,45 +22,45 @@ async function borrow(name) {
   const address = `/scripts/authoring${queryString({ name })}`;
   const { content, path, lease } = await approved(t("Read {0}", name), address, { method: "POST" });
   const headers = { "x-qinglong-task-authoring-lease": lease };
-  return { content, path, headers, release: hold(address, headers) };
+  return { content: forTextBox(content), path, headers, release: hold(address, headers) };
 }
 
-// The lines from the first change to the last, and how many stay around them. At least one line is sent.
-function changedPart(before, after) {
-  const old = before ? before.split("\n") : [];
+// A text box would turn every carriage return into a line feed. The server keeps untouched lines as they are.
+const forTextBox = (content) => content.replaceAll("\r\n", "\n").replaceAll("\r", "␍");
+
+// As `changedRanges` gives them, with the `old` lines of each. The ends that stay the same are not compared.
+function changesOf(before, after) {
+  const old = before.split("\n");
   const lines = after.split("\n");
-  const most = Math.min(old.length, lines.length - 1);
-  let keepFirst = 0;
-  let keepLast = 0;
-  while (keepFirst < most && old[keepFirst] === lines[keepFirst]) keepFirst += 1;
-  while (keepFirst + keepLast < most && old.at(-1 - keepLast) === lines.at(-1 - keepLast)) keepLast += 1;
-  const middle = (all) => all.slice(keepFirst, all.length - keepLast);
-  return { keepFirst, keepLast, old: middle(old), lines: middle(lines) };
+  const most = Math.min(old.length, lines.length);
+  let first = 0;
+  let last = 0;
+  while (first < most && old[first] === lines[first]) first += 1;
+  while (first + last < most && old.at(-1 - last) === lines.at(-1 - last)) last += 1;
+  const middle = (all) => all.slice(first, all.length - last);
+  return changedRanges(middle(old), middle(lines)).map((range) => {
+    const [start, end] = [first + range.start, first + range.end];
+    return { start, end, lines: range.lines, old: old.slice(start, end) };
+  });
 }
 
-function difference(before, after) {
-  const { keepFirst, old, lines } = changedPart(before, after);
-  return changedRanges(old, lines).map(({ start, end, lines: added }) =>
-    el(
-      ".diff",
-      el("small", t("Line {0}", keepFirst + start + 1)),
-      old.slice(start, end).map((line) => el("del", `− ${line}`)),
-      added.map((line) => el("ins", `+ ${line}`)),
-    ),
+const difference = ({ start, old, lines }) =>
+  el(
+    ".diff",
+    el("small", t("Line {0}", start + 1)),
+    old.map((line) => el("del", `− ${line}`)),
+    lines.map((line) => el("ins", `+ ${line}`)),
   );
-}
 
 // Without a name, it makes a new script.
-async function edit(name = "") {
+async function edit({ name = "", subscription }) {
   let opened = name ? await borrow(name) : { content: "" };
   const draft = { name, content: opened.content };
-  const changes = el(".stack");
-  // A text box has only line feeds.
-  const text = () =>
-    opened.content.includes("\r\n") ? draft.content.replace(/\r?\n/g, "\r\n") : draft.content;
-  const isChanged = () => draft.content !== opened.content && text() !== opened.content;
+  const shown = el(".stack");
+  const isChanged = () => draft.content !== opened.content;
+  const changes = () => changesOf(opened.content, draft.content);
   function showChanges() {
-    swap(changes, name && isChanged() && [el("h3", t("Your changes")), difference(opened.content, text())]);
+    swap(shown, name && isChanged() && [el("h3", t("Your changes")), changes().map(difference)]);
   }
   let timer;
   // Comparing a long script takes too long for each key.
@@ -73,7 +73,7 @@ async function edit(name = "") {
   async function catchUp() {
     const newer = await borrow(name);
     opened.release({ isSpent: true }); // The new lease has replaced it.
-    draft.content = mergeLines(opened.content, text(), newer.content, ({ mine }) => mine);
+    draft.content = mergeLines(opened.content, draft.content, newer.content, ({ mine }) => mine);
     box.value = draft.content;
     opened = newer;
     changed();
@@ -82,11 +82,11 @@ async function edit(name = "") {
 
   async function save() {
     if (name && !isChanged()) return;
-    const { keepFirst, keepLast, lines } = changedPart(opened.content, text());
+    const edited = name ? { name, changes: changes().map(({ old, ...change }) => change) } : { ...draft };
     try {
       await approved(t("Save {0}", draft.name), "/scripts", {
         method: "PUT",
-        body: { name: draft.name, content: lines.join("\n"), keepFirst, keepLast },
+        body: edited,
         headers: opened.headers,
         stamp: ({ id }) => ({ mutationId: id }),
       });
@@ -94,6 +94,8 @@ async function edit(name = "") {
       if (error.reason === "script_exists") throw fieldError("name", t("A script with this name exists."));
       if (error.reason === "bad_script_name")
         throw fieldError("name", t("Give a name such as net/check.sh."));
+      if (error.code === "request_body_too_large")
+        throw Error(t("Save fewer changes at a time, or use edgeconsole script on the server."));
       if (error.code !== "task_authoring_lease_rejected") throw error;
       const message = t("The script was changed meanwhile, or this session has expired. Your draft is kept.");
       throw Object.assign(Error(message), {
@@ -106,16 +108,18 @@ async function edit(name = "") {
 
   const fields = [
     !name && field(t("Name"), bound("input.mono", draft, "name", { required: true, autofocus: true })),
+    subscription &&
+      notice("warn", t("Once you change it, subscription {0} no longer updates it.", subscription)),
     field(t("Script"), box, opened.path),
-    changes,
+    shown,
   ];
   await formDialog(name || t("New script"), fields, t("Save"), save, { look: "wide", isChanged });
   opened.release?.();
 }
 
-async function open(name) {
+async function open({ name, subscription }) {
   try {
-    await edit(name);
+    await edit({ name, subscription });
   } catch (error) {
     if (error.code !== "script_not_editable") throw error;
     const why = el("p", t("This file is too large for the page, or is not text. Edit it on the server:"));
@@ -154,7 +158,7 @@ export default function scriptList({ refresh }) {
       pair(el("b.mono", name), facts.join(" · ")),
       el(
         ".row",
-        button(t("Open"), () => open(name).finally(refresh), attributes),
+        button(t("Open"), () => open({ name, subscription }).finally(refresh), attributes),
       ),
     ];
   }
@@ -165,7 +169,7 @@ export default function scriptList({ refresh }) {
   }
 
   const list = pagedList({ pageSize: PAGE_SIZE, fetchPage, draw });
-  const create = button(t("New script"), () => edit().finally(refresh), { look: "primary" });
+  const create = button(t("New script"), () => edit({}).finally(refresh), { look: "primary" });
   const subtitle = t("Files for tasks to run. They are part of every backup.");
   return {
     nodes: [header(t("Scripts"), subtitle, refresh, create), notices, search, list.node],

@@ -321,10 +321,11 @@ def _through_editor(
     editor = os.environ.get("EDITOR") or "vi"
     # The data folder is private, so the editor's own swap and backup files are too.
     descriptor, path = tempfile.mkstemp(os.path.splitext(name)[1][:16], _DRAFT_PREFIX, store.folder.data)
-    is_saved = False
+    may_hold_edit = False
     try:
         with open(descriptor, "wb") as file:
             file.write(before)
+        may_hold_edit = True
         # system() leaves Ctrl-C to the editor, and lets $EDITOR hold arguments.
         if os.system(f"{editor} {shlex.quote(path)}"):
             raise Refusal(
@@ -335,9 +336,9 @@ def _through_editor(
             output.say("Nothing changed.")
         else:
             save(_read(name, path))
-        is_saved = True
+        may_hold_edit = False
     finally:
-        if is_saved or not os.path.exists(path) or files.read_bytes(path) == before:
+        if not may_hold_edit or not os.path.exists(path) or files.read_bytes(path) == before:
             files.remove(path)
         else:
             output.hint(

@@ -33,7 +33,11 @@ _TEXT_FLAGS = {
     "branch": ("--branch", "NAME", "a branch or tag (default: the repository's own)"),
     "include": ("--include", "PATTERN", "take only scripts that match; may be repeated"),
     "exclude": ("--exclude", "PATTERN", "leave out scripts that match; may be repeated"),
-    "dependencies": ("--dependencies", "PATTERN", "also copy these, without tasks; may be repeated"),
+    "dependencies": (
+        "--dependencies",
+        "PATTERN",
+        "also copy these, without tasks, if --extensions covers them",
+    ),
     "extensions": ("--extensions", "LIST", f"the kinds of file (default: '{sources.DEFAULT_EXTENSIONS}')"),
     "default_schedule": ("--default-cron", "EXPR", "for scripts that name none, or `none` (default: daily)"),
     "zone": ("--tz", "ZONE", "the time zone of new tasks (default: the system's)"),
@@ -146,7 +150,7 @@ def _settings(args: Args) -> dict[str, Any]:
         given["zone"] = Source("").zone
     if args.url is not None:
         path = args.url.removeprefix("file://")
-        given["url"] = os.path.abspath(path) if os.path.exists(path) else args.url
+        given["url"] = os.path.abspath(path) if os.path.exists(path) or path.startswith(".") else args.url
     return given
 
 
@@ -234,7 +238,7 @@ def _look(store: Store, args: Args, name: str, *, alerts: bool) -> None:
     if done is not None:
         report.done(store, subscription, done, f"Updated {name}")
     elif subscription.state.waiting is None:
-        output.say(f"{name} is up to date.")
+        output.say(f"{name} is up to date{report.but_for_changes(report.view(store, subscription))}.")
     else:
         if subscription.state.waiting == before:
             output.say(f"An update of {name} still waits.")
@@ -312,7 +316,7 @@ def _reset(store: Store, args: Args) -> int:
         output.say("Nothing changed.")
         return 1
     report.steps(updates.reset(store, owner, subscription, chosen, output.hint), "Reset")
-    output.hint("`edgeconsole script history` has your versions.")
+    output.hint("`edgeconsole script history` has what was replaced.")
     return 0
 
 

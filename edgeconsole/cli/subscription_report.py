@@ -7,8 +7,17 @@ from typing import Literal
 
 from edgeconsole import validation
 from edgeconsole.cli import output, phrases
-from edgeconsole.errors import NotFound
-from edgeconsole.scripts import diffs, folder, library, plans, records, subscribed_tasks, updates
+from edgeconsole.errors import NotFound, Unavailable
+from edgeconsole.scripts import (
+    diffs,
+    folder,
+    library,
+    plans,
+    records,
+    subscribed_tasks,
+    subscriptions,
+    updates,
+)
 from edgeconsole.scripts.plans import Plan, TaskStep
 from edgeconsole.scripts.records import Stamp, Subscription
 from edgeconsole.scripts.shelf import Shelf
@@ -40,6 +49,8 @@ class View(validation.Record, kw_only=True):
     # What `approve` takes.
     waiting_code: str | None = None
     is_held: bool = False
+    has_login: bool = False
+    changed_here: list[str] = []
 
 
 class Update(Plan, kw_only=True):
@@ -52,7 +63,6 @@ class Update(Plan, kw_only=True):
 class Details(View, kw_only=True):
     folder: str
     scripts: int
-    changed_here: list[str]
     update: Update | None = None
 
 
@@ -62,7 +72,8 @@ def view(store: Store, subscription: Subscription) -> View:
     last = item.last_run if item else None
     found = View(
         name=subscription.name,
-        status="current" if state.applied else "unfetched",
+        status="current",
+        has_login=subscriptions.has_login(store, subscription),
         source=subscription.source,
         task_id=subscription.task_id,
         last_run_at_ms=last.finished_at_ms if last else None,
@@ -77,10 +88,20 @@ def view(store: Store, subscription: Subscription) -> View:
         found.problem = f"task {item.task_id} is disabled, paused or without a schedule"
     elif not store.folder.is_served():
         found.problem = "no server is running"
-    if failure := records.failure_of(store, subscription):
+    failure = records.failure_of(store, subscription)
+    try:
+        applied = Shelf(store, subscription.project, subscription.name).version(
+            state.applied.digest if state.applied else None
+        )
+        found.changed_here = plans.changed_here(store, subscription.project, applied)
+    except Unavailable as damage:
+        failure = damage.message
+    if failure:
         found.status, found.problem, found.failing_since_ms = "failing", failure, state.failing_since_ms
     elif state.waiting:
         found.status = "waiting"
+    elif not state.seen:
+        found.status = "unfetched"
     elif found.problem:
         found.status = "unscheduled"
     return found
@@ -94,7 +115,6 @@ def details(store: Store, subscription: Subscription) -> Details:
         Details,
         folder=os.path.join(folder.scripts_of(store.folder.data, project), subscription.source.folder),
         scripts=len(version.files),
-        changed_here=plans.changed_here(store, project, version),
         update=waiting_update(store, subscription) if subscription.state.waiting else None,
     )
 
@@ -132,6 +152,7 @@ def describe(subscription: Subscription, found: Details) -> None:
             name: getattr(source, name)
             for name in ("branch", "include", "exclude", "dependencies", "extensions", "proxy")
         },
+        "login": found.has_login and f"the secret {subscription.login_secret}",
         "default schedule": source.default_schedule,
         "zone": source.zone,
         "updates": "wait for your yes, since a rollback" if found.is_held else mode,
@@ -236,13 +257,18 @@ def _as_update(store: Store, subscription: Subscription, plan: Plan, stamp: Stam
 
 
 def _state(found: View) -> str:
-    return {
+    words = {
         "failing": "FAILING",
         "waiting": "an update waits",
         "unscheduled": "not being updated",
-        "unfetched": "not fetched yet",
+        "unfetched": "not fetched with these settings",
         "current": "up to date",
-    }[found.status]
+    }
+    return words[found.status] + but_for_changes(found)
+
+
+def but_for_changes(found: View) -> str:
+    return f" ({len(found.changed_here):,} changed or removed here)" if found.changed_here else ""
 
 
 def _problem(found: View) -> str | None:
@@ -267,7 +293,7 @@ def _wishes(step: TaskStep) -> str:
     said = [] if step.name is None else [f'named "{step.name}"']
     if step.schedules is not None:
         said.append(f"at {' and '.join(step.schedules)}" if step.schedules else "only when started")
-    return ", ".join([f": runs {step.script}", *said])
+    return ", ".join([f": {'runs ' * (step.action == 'add')}{step.script}", *said])
 
 
 def _aside(note: str) -> str:
@@ -282,7 +308,7 @@ def _list_warnings(update: Update) -> None:
         for lack in lacks:
             by_lack.setdefault(lack, []).append(script)
     if by_lack:
-        output.say("These lack something; for modules, see `edgeconsole deps install -h`:")
+        output.say("These would fail for lack of something (`edgeconsole deps install` adds modules):")
         output.say(*(f"  {phrases.listed(scripts, 3)}: {lack}" for lack, scripts in by_lack.items()))
 
 

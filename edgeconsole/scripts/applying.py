@@ -1,6 +1,7 @@
 """Carrying a plan out: waiting for running scripts, then changing files and tasks together."""
 
 import fcntl
+import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -74,16 +75,18 @@ def carried_out(
 
 
 def _lock_scripts(store: Store, subscription: Subscription, locks: ExitStack) -> str | None:
-    """Gives what is running, if anything is."""
+    """Gives what is running, if anything is. The `task` command holds a script's top folder shared."""
     scripts, place = folder.scripts_of(store.folder.data, subscription.project), subscription.source.folder
     folder.path_of(scripts, place)
-    lock = folder.lock_path(scripts, place if subscription.source.is_file else f"{place}/")
-    folder.make_folders(lock)
     holder = None
-    try:
-        locks.enter_context(moves.locked(lock, fcntl.LOCK_EX, wait=False))
-    except Conflict:
-        holder = f"a script in {lock}"
+    # One file is replaced in one step, and must not wait for all the scripts beside it.
+    if not subscription.source.is_file:
+        lock = os.path.join(scripts, place.partition("/")[0])
+        folder.make_folders(lock)
+        try:
+            locks.enter_context(moves.locked(lock, fcntl.LOCK_EX, wait=False))
+        except Conflict:
+            holder = f"a script in {lock}"
     # A task that runs a script without the `task` command takes no lock.
     task_ids = usage.running_in(store, subscription.project, place)
     return f"task {', '.join(task_ids)}" if task_ids else holder

@@ -8,7 +8,7 @@ from edgeconsole.authority.idempotency import Replay
 from edgeconsole.authority.leases import LIFETIME_SECONDS, Leases
 from edgeconsole.authority.presence import Approval
 from edgeconsole.errors import BadInput, Conflict, Unacceptable
-from edgeconsole.scripts import diffs, library, shelf, usage
+from edgeconsole.scripts import diffs, library, records, shelf, usage
 from edgeconsole.text import visible
 
 MAX_OPENED_BYTES = 1 << 20
@@ -24,12 +24,20 @@ class OpenedScript(validation.Record):
     expires_in_ms: int
 
 
+class Change(validation.Request):
+    """The lines from `start` up to `end`, counted from 0, become `lines`, with the script's own line ends."""
+
+    start: validation.Count
+    end: validation.Count
+    lines: list[str]
+
+
 class ScriptEdit(validation.Request):
+    """With all of the content or, so that a long script fits in a request, with its changes in order."""
+
     name: str
-    content: str
-    # How many of the script's first and last lines stay around `content`, so that a long one fits.
-    keep_first: validation.Count = 0
-    keep_last: validation.Count = 0
+    content: str | None = None
+    changes: list[Change] | None = None
 
 
 class ScriptSaved(validation.Record):
@@ -89,7 +97,10 @@ def save_script(approval: Approval, leases: Leases, edit: ScriptEdit, lease: str
         users = usage.tasks_by_script(store, caller.project).get(name, [])
         named = ", ".join(users[:_TASKS_NAMED]) + " and more" * (len(users) > _TASKS_NAMED)
         title = f"{'create' if before is None else 'change'} the script {name}"
-        return [title, f"  tasks that name it: {named or 'none'}", *diffs.lines(before, after)]
+        facts = [f"  tasks that name it: {named or 'none'}"]
+        if subscription := records.owner_of(records.of_project(store, caller.project), name):
+            facts.append(f"  subscription {subscription.name} will no longer update it, until it is reset")
+        return [title, *facts, *diffs.lines(before, after)]
 
     def act() -> ScriptSaved:
         before, after = before_and_after()
@@ -104,9 +115,23 @@ def save_script(approval: Approval, leases: Leases, edit: ScriptEdit, lease: str
 
 
 def _edited(before: bytes, edit: ScriptEdit) -> bytes:
-    lines = before.split(b"\n") if before else []
-    if "\0" in edit.content or edit.keep_first + edit.keep_last > len(lines):
-        message = "content must hold no NUL, and keepFirst and keepLast no more lines than the script has"
-        raise BadInput("invalid_script", message)
-    kept_last = lines[len(lines) - edit.keep_last :]
-    return b"\n".join([*lines[: edit.keep_first], edit.content.encode(), *kept_last])
+    if (edit.content is None) == (edit.changes is None):
+        raise BadInput("invalid_script", "give either content or changes")
+    content = _with_changes(before, edit.changes or []) if edit.content is None else edit.content.encode()
+    if b"\0" in content:
+        raise BadInput("invalid_script", "a script must hold no NUL")
+    return library.tidied(edit.name, content)
+
+
+def _with_changes(before: bytes, changes: list[Change]) -> bytes:
+    old = before.split(b"\n")
+    ending = b"\r" if old[0].endswith(b"\r") else b""
+    new: list[bytes] = []
+    position = 0
+    for change in changes:
+        if not position <= change.start <= change.end <= len(old):
+            raise BadInput("invalid_script", "the changes must be in order, and within the script's lines")
+        new += old[position : change.start] + [line.encode() + ending for line in change.lines]
+        position = change.end
+    # What follows the last line break has no end of its own.
+    return b"\n".join(new + old[position:]).removesuffix(ending if position == len(old) else b"")

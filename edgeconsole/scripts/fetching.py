@@ -8,7 +8,7 @@ import msgspec
 
 from edgeconsole.profiles import MIB
 from edgeconsole.qinglong import schedules
-from edgeconsole.scripts import folder, headers, sources, subscribed_tasks
+from edgeconsole.scripts import folder, headers, library, sources, subscribed_tasks
 from edgeconsole.scripts.folder import MAX_FILE_BYTES
 from edgeconsole.scripts.git import Entry, Git
 from edgeconsole.scripts.records import Subscription
@@ -74,7 +74,8 @@ class Upstream:
             if self._git
             else [(source.folder, self._content, False, True)]
         )
-        for script, content, is_executable, is_task in found:
+        for script, fetched, is_executable, is_task in found:
+            content = library.tidied(script, fetched)
             room -= 0 if shelf.has(digest_of(self._store, content)) else len(content)
             if room < 0:
                 raise FetchFailed("its new files would take over a third of the free space; see --include")
@@ -96,8 +97,9 @@ class Upstream:
                 if not folder.name_fault(f"{place}/{name}") and not _clashes(name, entries):
                     yield f"{place}/{name}", files.read_bytes(path), False, False
         for entry, content in git.contents(list(entries.values())):
-            names_schedule = entry.path.endswith(".sh") and bool(headers.read(content, entry.path).schedule)
-            is_task = selection.is_task(entry.path, names_schedule=names_schedule)
+            is_task = selection.is_script(entry.path)
+            if is_task and selection.is_doubtful(entry.path):
+                is_task = bool(headers.read(content, entry.path).schedule)
             yield f"{place}/{entry.path}", content, entry.mode == "100755", is_task
 
 
@@ -131,6 +133,8 @@ def _chosen(git: Git, place: str, selection: sources.Selection, left_out: dict[s
         is_wanted = selection.has_extension(path) if fault else selection.takes(path)
         if not is_wanted and entry.mode != "160000":
             continue
+        if "__pycache__" in path.split("/"):
+            fault = "Python would run it in place of the source that you read"
         if fault := fault or _MODE_FAULTS.get(entry.mode):
             if len(left_out) < _MAX_LEFT_OUT:
                 left_out[visible(path)[: folder.MAX_NAME_BYTES]] = fault

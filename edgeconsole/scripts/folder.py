@@ -1,8 +1,4 @@
-"""Where a project's scripts are, which names stay inside, and the lock that keeps updates off a running one.
-
-The lock is a flock, which the `task` command holds shared: on the top folder of the script's name, or on the
-scripts folder for a name without one. So a script that never ends holds up only its own repository.
-"""
+"""Where a project's scripts are, and which names stay inside that folder."""
 
 import os
 from collections.abc import Iterator
@@ -91,8 +87,3 @@ def make_folders(path: str) -> None:
         with suppress(FileExistsError):
             home.make_folders(path)
         files.sync_folder(parent)
-
-
-def lock_path(scripts: str, name: str) -> str:
-    top, is_in_folder, _ = name.partition("/")
-    return os.path.join(scripts, top) if is_in_folder else scripts

@@ -77,6 +77,8 @@ class Git:
 
     def tip(self) -> str:
         """What changes whenever the branch does. Asking writes nothing."""
+        if self._source.url.startswith("/") and not os.path.exists(self._source.url):
+            raise FetchFailed("there is no such folder")
         branch = self._source.branch
         refs = [f"refs/heads/{branch}", f"refs/tags/{branch}"] if branch else ["HEAD"]
         found = self._run(["ls-remote", "--", self._source.url, *refs])

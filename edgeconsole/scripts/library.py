@@ -88,8 +88,10 @@ def check_size(name: str, size: int) -> None:
 def tidied(name: str, content: bytes) -> bytes:
     """What a Windows editor adds would keep a shell script, or any that starts with #!, from running."""
     plain = content.removeprefix(BOM_UTF8)
-    is_sensitive = (name.endswith(".sh") or plain.startswith(b"#!")) and b"\0" not in content
-    return plain.replace(b"\r\n", b"\n") if is_sensitive else content
+    if not (name.endswith(".sh") or plain.startswith(b"#!")) or b"\0" in content:
+        return content
+    # A stray CRLF further down may be meant, as in a here-document.
+    return plain.replace(b"\r\n", b"\n") if plain.partition(b"\n")[0].endswith(b"\r") else plain
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """What a change of a subscription's version would do, around all that the owner has changed."""
 
 import os
+import re
 from collections.abc import Iterator
 from typing import Literal
 
@@ -52,8 +53,30 @@ def make(
     needed = planner.still_needed(task_steps)
     for step in file_steps:
         if step.action == "remove" and step.script in needed:
-            step.action, step.note = "keep", f"gone from the source, but task {needed[step.script]} runs it"
+            step.action, step.note = "keep", f"no longer subscribed, but task {needed[step.script]} names it"
+    _keep_helpers(store, subscription.project, file_steps, needed)
     return Plan(file_steps, task_steps)
+
+
+def _keep_helpers(store: Store, project: str, steps: list[FileStep], needed: dict[str, str]) -> None:
+    """A script that stays for its task keeps the files that it mentions, and those keep theirs."""
+    scripts = folder.scripts_of(store.folder.data, project)
+    staying = [step.script for step in steps if step.action == "keep" and step.script in needed]
+    going = [step for step in steps if step.action == "remove"]
+    while staying and going:
+        script = staying.pop()
+        if digest_on_disk(store, project, script) in (None, _NOT_A_SCRIPT):
+            continue
+        content = files.read_bytes(os.path.join(scripts, script))
+        for step in going:
+            # As an import would name it.
+            stem = re.sub(r"(?:/__init__|/index)?\.\w+$", "", step.script).rpartition("/")[2]
+            if stem.encode() in content and re.search(
+                rb"(?<!\w)%s(?!\w)" % re.escape(stem.encode()), content
+            ):
+                step.action, step.note = "keep", f"no longer subscribed, but {script} mentions it"
+                staying.append(step.script)
+        going = [step for step in going if step.action == "remove"]
 
 
 def digest_on_disk(store: Store, project: str, script: str) -> str | None:
@@ -105,7 +128,7 @@ class _Planner:
             if here == base.files[script].digest:
                 yield FileStep("remove", script)
             else:
-                yield FileStep("keep", script, "gone from the source, but changed here")
+                yield FileStep("keep", script, "no longer subscribed, but changed here")
         for script, new in sorted(target.files.items()):
             old = base.files.get(script)
             if old is not None and (old == new or (base.is_adopted and old.digest == new.digest)):
@@ -146,8 +169,9 @@ class _Planner:
         return False
 
     def _add(self, script: str, link: Link | None, wish: Wish) -> Iterator[TaskStep]:
-        if link is None and script in self._other_tasks:
-            link = Link(self._other_tasks[script][0], records.OWNERS)
+        others = self._other_tasks.get(script, []) if link is None else []
+        if running := [each for each in others if usage.runs(self._store, self._project, each, script)]:
+            link = Link(running[0], records.OWNERS)
             yield TaskStep("link", script, link.task_id, note="it runs this script already")
             if (old := self._base.tasks.get(script)) is not None:
                 yield from self._change(script, link, old, wish)
@@ -185,7 +209,7 @@ class _Planner:
             reason = f"task {followers[0]} starts after it"
         else:
             return TaskStep("retire", script, link.task_id)
-        return TaskStep("keep", script, link.task_id, note=f"gone from the source, but {reason}")
+        return TaskStep("keep", script, link.task_id, note=f"no longer subscribed, but {reason}")
 
     def _free_id(self, script: str) -> str:
         task_id = subscribed_tasks.free_id(self._store, self._project, script, self._taken_ids)

@@ -67,6 +67,10 @@ class Subscription(msgspec.Struct):
         return f"subscription-{self.name}-login"
 
     @property
+    def applies_unasked(self) -> bool:
+        return self.source.follows and not self.state.is_held
+
+    @property
     def event_key(self) -> str:
         """Of the alert about its waiting update, until the scheduler has taken that."""
         return f"subscription:{self.project}/{self.name}"

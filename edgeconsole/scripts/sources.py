@@ -12,13 +12,15 @@ from edgeconsole.errors import Invalid, Refusal
 from edgeconsole.scripts import folder
 from edgeconsole.tasks.schedules import trigger_specs
 
-# Shell scripts are not among QingLong's own. See `Selection.is_task`.
+# Shell scripts are not among QingLong's own. See `Selection.is_doubtful`.
 DEFAULT_EXTENSIONS = "js mjs py pyc sh"
 NO_SCHEDULE = "none"
 _GIT_SCHEMES = ("https", "http", "ssh", "git", "file")
 _SECRET_PARAMETER = r"(?i)(?:^|&)[^=&]*(?:token|key|secret|pass|auth|sig)[^=&]*="
 # One in a URL that a mirror's URL wraps, or a password with a slash in it. A port is no password.
 _HIDDEN_LOGIN = r"://.*https?:/+[^/]*@|://[^/@:\[]*:(?![0-9]+/)[^@]*@"
+# Such as install.sh, which must not run daily.
+_SELDOM_A_JOB = r"\.sh$|(?:^|/)(?:\.|node_modules/|(?:__init__|setup|conftest|notify)\.py$|sendNotify\.js$)"
 _POSIX_CLASSES = {
     "[:alnum:]": "A-Za-z0-9",
     "[:alpha:]": "A-Za-z",
@@ -73,10 +75,9 @@ class Selection:
     def takes(self, path: str) -> bool:
         return self.is_script(path) or (self.has_extension(path) and self._is_dependency(path))
 
-    def is_task(self, path: str, *, names_schedule: bool) -> bool:
-        """A repository's install.sh must not run daily, unless the owner asked for shell scripts."""
-        is_doubtful = path.endswith(".sh") and not (self._source.extensions or names_schedule)
-        return self.is_script(path) and not is_doubtful
+    def is_doubtful(self, path: str) -> bool:
+        """Whether it gets a task only by naming a schedule. With --extensions, none is, as in QingLong."""
+        return not self._source.extensions and re.search(_SELDOM_A_JOB, path) is not None
 
 
 def split_login(url: str) -> tuple[str, str]:
@@ -91,6 +92,12 @@ def split_login(url: str) -> tuple[str, str]:
     if re.search(_SECRET_PARAMETER, parts.query):
         return parts._replace(netloc=host, query="").geturl(), f"?{parts.query}"
     return parts._replace(netloc=host).geturl(), unquote(login)
+
+
+def host_of(url: str) -> str:
+    """With its scheme and port."""
+    found = re.match(r"\w+://[^/]*|[^/:]*:", url)
+    return found[0].lower() if found else ""
 
 
 def place_of(source: Source) -> str:

@@ -82,6 +82,9 @@ def change(
         subscription = records.get(store, caller.project, name)
         before = subscription.source
         subscription.source = sources.checked(msgspec.structs.replace(before, **settings))
+        is_elsewhere = sources.host_of(subscription.source.url) != sources.host_of(before.url)
+        if is_elsewhere and login is None and has_login(store, subscription):
+            raise Invalid("--url", "names another host, which would get the login; add --login or --no-login")
         if msgspec.structs.replace(subscription.source, follows=before.follows) != before:
             # It was chosen by the old settings.
             subscription.state.waiting, subscription.state.seen = None, ""
@@ -117,6 +120,10 @@ def adopt(
                 records.link(store, project, script, Link(own[script], records.OWNERS))
             else:
                 subscribed_tasks.note_as_unchanged(store, project, script, own[script])
+
+
+def has_login(store: Store, subscription: Subscription) -> bool:
+    return vault.current_version(store, subscription.project, subscription.login_secret) > 0
 
 
 def forget(store: Store, caller: Caller, subscription: Subscription) -> None:
@@ -191,7 +198,7 @@ def _save_task(
         vault.put(store, caller, subscription.login_secret, login)
     config = document.definition.spec.config
     config["environment"] = [each for each in config["environment"] if each["name"] != _LOGIN_VARIABLE]
-    if login != "" and vault.current_version(store, project, subscription.login_secret):
+    if login != "" and has_login(store, subscription):
         reference = refs.spell(project, subscription.login_secret)
         config["environment"].append({"name": _LOGIN_VARIABLE, "kind": "secret", "secretRef": reference})
     if schedule is not None or stored is None:

@@ -28,7 +28,6 @@ from edgeconsole.scripts.shelf import File, Shelf, Version, digest_of
 from edgeconsole.scripts.subscriptions import CONFLICT
 from edgeconsole.store import events
 from edgeconsole.store.database import Store, describe_failure
-from edgeconsole.tasks.definitions import catalog
 from edgeconsole.tasks.secrets import vault
 
 WAITING_EVENT = "subscription.waiting"
@@ -43,7 +42,7 @@ def update(
         moves.recover(store, caller.project)
         subscription = _fetch(store, caller, subscription, alerts)
         waiting, done = subscription.state.waiting, None
-        if waiting and _applies_unasked(subscription):
+        if waiting and subscription.applies_unasked:
             done = apply(store, caller, name, None, progress)
     except (Refusal, Invalid, OSError, apsw.Error) as error:
         reason = str(error) if isinstance(error, Refusal | Invalid) else describe_failure(error)
@@ -56,7 +55,7 @@ def update(
 
 
 def _login_of(store: Store, subscription: Subscription) -> str:
-    is_stored = vault.current_version(store, subscription.project, subscription.login_secret)
+    is_stored = subscriptions.has_login(store, subscription)
     return vault.reveal(store, subscription.project, subscription.login_secret) if is_stored else ""
 
 
@@ -74,8 +73,10 @@ def apply(store: Store, caller: Caller, name: str, code: str | None, progress: P
             raise NotFound(
                 "no_update", f"no update of {name} waits; `{subscription.command('update')}` looks for one"
             )
-        if code != waiting.code and not (code is None and _applies_unasked(subscription)):
-            message = f"a different update waits now; read it with `{subscription.command('show')}`"
+        if code != waiting.code and not (code is None and subscription.applies_unasked):
+            message = (
+                f"that is not the code of the update that waits now; see `{subscription.command('show')}`"
+            )
             raise Conflict(CONFLICT, message)
 
     with applying.alone(store, caller.project, name, check, progress) as subscription:
@@ -164,10 +165,6 @@ def purge(store: Store, caller: Caller, name: str, progress: Progress) -> Plan:
     return plan
 
 
-def _applies_unasked(subscription: Subscription) -> bool:
-    return subscription.source.follows and not subscription.state.is_held
-
-
 def _fetch(store: Store, caller: Caller, before: Subscription, alerts: bool) -> Subscription:
     shelf, latest = Shelf(store, before.project, before.name), before.state.waiting or before.state.applied
     with fetching.Upstream(store, before, _login_of(store, before)) as upstream:
@@ -208,7 +205,7 @@ def _offer(
             audit.record(store, caller, "subscription.fetch", subscription.name, f"version {found.code}")
         if state.waiting is None:
             events.withdraw(store, subscription.event_key)
-        elif plan and alerts and not _applies_unasked(subscription):
+        elif plan and alerts and not subscription.applies_unasked:
             events.add(store, subscription.project, _alert(subscription, plan), key=subscription.event_key)
 
 
@@ -261,10 +258,6 @@ def _go_to(
     with applying.carried_out(store, caller, subscription, plan, target, after.serial):
         subscription.state = after
         records.save(store, subscription)
-        for script, link in records.links(store, subscription).items():
-            is_recent = script in base.files or script in target.files
-            if not is_recent and catalog.find(store, subscription.project, link.task_id) is None:
-                records.unlink(store, subscription.project, script)
         leftovers.note(store, subscription.project, _left_behind(plan, base, target), target)
         audit.record(store, caller, action, subscription.name, detail)
     Shelf(store, subscription.project, subscription.name).keep_only(after.digests)

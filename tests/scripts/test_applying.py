@@ -1,5 +1,7 @@
 """An update is applied whole or not at all, and never under a running script."""
 
+import fcntl
+import io
 import itertools
 import os
 import shutil
@@ -10,6 +12,8 @@ from contextlib import suppress
 import pytest
 
 from edgeconsole.authority.access import local_owner
+from edgeconsole.backup import archive
+from edgeconsole.errors import Conflict
 from edgeconsole.scripts import applying, moves, updates
 from tests.scripts.site import script
 from tests.scripts.test_subscriptions import CHANGE, FIRST_FILES, FIRST_TASKS, SECOND_FILES, SECOND_TASKS
@@ -132,3 +136,24 @@ def test_an_update_waits_for_a_running_script(following, repository, monkeypatch
     with following.box.store() as store:
         updates.update(store, local_owner(), "daily", lambda _waiting: (root / "end").touch())
     assert following.files() == SECOND_FILES and following.shown()["status"] == "current"
+
+
+def test_one_file_does_not_wait_for_the_scripts_beside_it(owner, monkeypatch):
+    monkeypatch.setattr(applying, "PATIENCE_SECONDS", 0)
+    owner("script", "add", "daemon.sh", input=b"echo")
+    (owner.box.root / "one.sh").write_text(script("one"))
+    with moves.locked(str(owner.scripts), fcntl.LOCK_SH, wait=False):
+        owner("subscription", "add", "daily", "one.sh", "--follow", "--folder", "one.sh")
+    assert list(owner.tasks()) == ["one"]
+
+
+@pytest.mark.usefixtures("quick_keys")
+def test_no_update_begins_during_a_backup(following):
+    class Target(io.BytesIO):
+        def write(self, content):
+            with pytest.raises(Conflict), moves.turn(store, "default", wait=False):
+                pass
+            return super().write(content)
+
+    with following.box.store() as store:
+        assert archive.write(store, Target(), "passphrase") > 0

@@ -2,6 +2,7 @@
 
 import os
 import random
+import subprocess
 
 from edgeconsole.scripts import diffs, library
 from tests.backup.backups import tree
@@ -135,3 +136,16 @@ def test_a_difference_holds_every_changed_line():
 
 def test_a_nul_does_not_hide_a_script_from_its_reader():
     assert "+ echo hidden" in diffs.lines(b"", b"# \0\necho hidden\n")
+
+
+def test_a_draft_that_could_not_be_written_whole_is_not_offered(owner):
+    owner("script", "add", "a.sh", input=b"#" * 100_000)
+    limited = ["sh", "-c", 'trap "" XFSZ; ulimit -f 8; exec "$@"', "sh", *owner.box.command]
+    done = subprocess.run(
+        [*limited, "script", "edit", "a.sh"],
+        env=owner.box.env | {"EDITOR": "false"},
+        capture_output=True,
+        text=True,
+    )
+    assert "File too large" in done.stderr and "is kept" not in done.stderr
+    assert list(owner.box.data.glob("edit-*")) == []

@@ -2,6 +2,7 @@
 
 import uuid
 
+from edgeconsole.scripts import moves
 from tests.support.api import LEASE, PRESENCE
 
 LONG = "".join(f"echo {number}\n" for number in range(20_000))
@@ -18,7 +19,7 @@ def test_an_edit_takes_two_approvals_and_the_second_shows_the_difference(owner, 
     opened = api.proven("POST", path)
     assert opened["content"] == LONG
 
-    edit = body("net/签 到.sh", "echo \x1b[2Kten", keepFirst=10, keepLast=19_990)
+    edit = body("net/签 到.sh", None, changes=[{"start": 10, "end": 11, "lines": ["echo \x1b[2Kten"]}])
     headers = {LEASE: opened["lease"]}
     challenge = api.put("/scripts", edit, headers)
     shown = owner("approve", challenge["approvalCode"], "--yes").out
@@ -26,7 +27,7 @@ def test_an_edit_takes_two_approvals_and_the_second_shows_the_difference(owner, 
     assert "- echo 10\n+ echo \\x1b[2Kten\n  echo 11\n" in shown
 
     approved = headers | {PRESENCE: challenge["ticket"]}
-    assert api.put("/scripts", edit | {"content": "other"}, approved).status == 401
+    assert api.put("/scripts", edit | {"changes": []}, approved).status == 401
     assert owner("script", "show", "net/签 到.sh").out == LONG
     assert [api.put("/scripts", edit, approved)["status"] for _ in range(2)] == ["updated", "existing"]
     assert owner("script", "show", "net/签 到.sh").out == LONG.replace("echo 10\n", "echo \x1b[2Kten\n")
@@ -46,7 +47,10 @@ def test_what_is_stale_unleased_or_outside_is_refused_before_the_owner_is_asked(
         owner("script", "add", name, input=content)
     (owner.scripts / "key").symlink_to(owner.box.data / "master.key")
     headers = {LEASE: api.proven("POST", "/scripts/authoring?name=a.sh")["lease"]}
-    assert api.put("/scripts", body("a.sh", "", keepFirst=2), headers).refusal == (400, "invalid_script")
+    for wrong in (body("a.sh", None), body("a.sh", None, changes=[{"start": 0, "end": 2, "lines": []}])):
+        assert api.put("/scripts", wrong, headers).refusal == (400, "invalid_script")
+    with owner.box.store() as store, moves.turn(store, "default"):
+        assert api.put("/scripts", body("a.sh", "x"), headers).refusal == (409, "scripts_busy")
     (owner.scripts / "a.sh").write_text("echo by hand")
     before = owner.everything()
 
@@ -63,3 +67,20 @@ def test_what_is_stale_unleased_or_outside_is_refused_before_the_owner_is_asked(
     first = api.get("/scripts?limit=2")
     rest = api.get(f"/scripts?limit=2&after={first['next']}")
     assert [each["name"] for each in first["scripts"] + rest["scripts"]] == ["a.sh", "b.sh", "c.pyc"]
+
+
+def test_untouched_lines_keep_their_ends_and_a_shell_script_from_windows_is_mended(following, api):
+    changes = [{"start": 0, "end": 1, "lines": ["A"]}, {"start": 2, "end": 3, "lines": ["C", "D"]}]
+    for name, before, after in (
+        ("mixed.sh", b"a\nb\r\nc", b"A\nb\r\nC\nD"),
+        ("windows.py", b"a\r\nb\r\nc", b"A\r\nb\r\nC\r\nD"),
+        ("ana_repo/sign.sh", b"a\r\nb\r\nc\r\n", b"A\nb\nC\nD\n"),
+    ):
+        (following.scripts / name).write_bytes(before)
+        edit = body(name, None, changes=changes)
+        headers = {LEASE: api.proven("POST", f"/scripts/authoring?name={name}")["lease"]}
+        challenge = api.put("/scripts", edit, headers)
+        shown = following("approve", challenge["approvalCode"], "--yes").out
+        api.put("/scripts", edit, headers | {PRESENCE: challenge["ticket"]})
+        assert (following.scripts / name).read_bytes() == after
+    assert "subscription daily will no longer update it" in shown

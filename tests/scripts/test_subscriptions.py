@@ -39,7 +39,7 @@ def test_nothing_changes_until_the_owner_says_yes_to_exactly_that_content(owner,
     repository.commit(CHANGE)
     owner("subscription", "update", "daily")
     before = owner.everything()
-    assert "a different update waits" in owner("subscription", "approve", "daily", seen, status=1).err
+    assert "not the code of the update" in owner("subscription", "approve", "daily", seen, status=1).err
     assert "this exact update" in owner("subscription", "approve", "daily", "--yes", status=1).err
     assert owner.everything() == before
 
@@ -173,7 +173,9 @@ def test_only_three_versions_take_room(following, repository):
 
 def test_one_that_cannot_update_says_so_until_it_can(following, repository):
     moved = repository.path.rename(repository.path.with_name("moved"))
-    assert "daily was not updated: git says" in following("subscription", "update", status=1).err
+    assert (
+        "daily was not updated: there is no such folder" in following("subscription", "update", status=1).err
+    )
     assert "FAILING" in following("subscription", "list").out
     following("subscription", "set", "daily", "--url", moved)
     following("subscription", "update")
@@ -379,3 +381,62 @@ def test_a_script_that_was_left_behind_is_updated_again_when_it_is_back(followin
 
     following("subscription", "rollback", "daily")
     assert (following.files(), following.tasks()) == (FIRST_FILES, FIRST_TASKS)
+
+
+def test_a_task_that_the_owner_deleted_or_disabled_stays_so_however_long_its_script_is_away(
+    following, repository
+):
+    following("task", "delete", "sign")
+    following("task", "disable", "old")
+    for files in ({"sign.sh": None, "old.sh": None, "a.sh": ""}, {"a.sh": "1"}, {"a.sh": "2"}, FIRST_FILES):
+        repository.commit(files)
+        following("subscription", "update")
+    assert (list(following.tasks()), following.json("task", "show", "old")["enabled"]) == (["old"], False)
+
+
+def test_what_is_seldom_a_job_gets_no_task_and_compiled_caches_are_left_out(following, repository):
+    names = ("node_modules/x/index.js", ".github/release.js", "lib/__init__.py", "setup.py", "notify.py")
+    cache = "__pycache__/util.cpython-311.pyc"
+    repository.commit(dict.fromkeys((*names, cache), "1") | {"crlf.sh": script("crlf").replace("\n", "\r\n")})
+    assert f"{cache} (Python would run it" in following("subscription", "update").out
+    assert sorted(following.files()) == sorted([*FIRST_FILES, *names, "crlf.sh"])
+    assert sorted(following.tasks()) == ["crlf", "old", "sign"]
+    assert following("task", "run", "crlf", "--wait").out == "crlf\n"
+
+
+def test_a_task_that_stays_keeps_what_its_script_imports(following, repository):
+    files = {"job.py": "import lib.util", "lib/util.py": "import deep", "deep.py": "print(1)", "other.py": ""}
+    repository.commit(files)
+    following("subscription", "update")
+    following("task", "edit", "job", "--timeout", "60")
+    repository.commit(dict.fromkeys(files))
+    following("subscription", "update")
+    assert (
+        following("task", "run", "job", "--wait").out,
+        (following.scripts / "ana_repo/other.py").exists(),
+    ) == ("1\n", False)
+
+
+def test_a_task_that_only_mentions_a_script_does_not_stand_in_for_its_own(following, repository):
+    name = "签到 a's.sh"
+    following("task", "add", "copy", "--", "/bin/cp", following.scripts / "ana_repo" / name, "/dev/null")
+    repository.commit({name: script("a")})
+    following("subscription", "update")
+    assert following.json("script", "list", "签到")[0]["taskIds"] == ["a-s", "copy"]
+
+
+def test_new_settings_and_missing_files_do_not_pass_for_up_to_date(owner, repository):
+    owner("subscription", "add", "daily", repository.path, "--login", input=b"token")
+    code = owner.shown()["waitingCode"]
+    owner("subscription", "set", "daily", "--exclude", "old")
+    assert owner.shown()["status"] == "unfetched"
+    assert "no update of daily waits" in owner("subscription", "approve", "daily", code, status=1).err
+    assert (
+        "--no-login" in owner("subscription", "set", "daily", "--url", "http://127.0.0.1:9/a", status=1).err
+    )
+
+    owner("subscription", "update")
+    owner.approve()
+    shutil.rmtree(owner.scripts / "ana_repo")
+    for command in ("update", "list"):
+        assert "(1 changed or removed here)" in owner("subscription", command).out

@@ -55,7 +55,11 @@ def list_scripts(request: ApiRequest) -> ScriptPage:
     store, project, query = request.store, request.project, request.query
     found = list(islice(library.listing(store, project, query.search, query.after), query.limit + 1))
     states = [
-        SubscriptionState(each.name, each.state.waiting is not None, bool(records.failure_of(store, each)))
+        SubscriptionState(
+            each.name,
+            bool(each.state.waiting) and not each.applies_unasked,
+            bool(records.failure_of(store, each)),
+        )
         for each in records.of_project(store, project)
     ]
     return ScriptPage(found[: query.limit], states, found[-2].name if len(found) > query.limit else None)
