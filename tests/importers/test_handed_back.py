@@ -24,9 +24,7 @@ def notes(tmp_path, monkeypatch):
 
 
 def hand_back(data):
-    # Without the database, the script would look in this machine's own crontabs.
-    assert (data / "edgeconsole.db").exists()
-    script = '. "$1"; sync() { :; }; HANDED_BACK=$2; hand_back "$3"'
+    script = '. "$1"; sync() { :; }; system_crontabs() { :; }; HANDED_BACK=$2; hand_back "$3"'
     subprocess.run(["sh", "-c", script, "-", SCRIPT, layout.HANDED_BACK, data], check=True)
 
 

@@ -7,15 +7,13 @@ HANDED_BACK=/etc/edgeconsole.handed-back
 # shellcheck disable=SC2034
 NOT_HANDED_BACK='cron cannot have all of its lines back, so nothing was removed'
 
-# Usage: taken_over_crontabs DATA
+system_crontabs() {
+	printf '%s\n' /etc/crontabs/* /var/spool/cron/crontabs/* /etc/crontab /etc/cron.d/*
+}
+
+# Usage: taken_over_crontabs DATA. Its list may be on a disk that is away or failing.
 taken_over_crontabs() {
-	{
-		cat "$1/taken-over" 2>/dev/null
-		# That list may be on a disk that is away.
-		if [ ! -f "$1/edgeconsole.db" ]; then
-			printf '%s\n' /etc/crontabs/* /var/spool/cron/crontabs/* /etc/crontab /etc/cron.d/*
-		fi
-	} | while IFS= read -r crontab; do
+	{ cat "$1/taken-over" 2>/dev/null || system_crontabs; } | while IFS= read -r crontab; do
 		if grep -qs "^$TAKEN_OVER_MARK" "$crontab"; then readlink -f "$crontab"; fi
 	done | sort -u
 }
