@@ -89,7 +89,10 @@ def digest_on_disk(store: Store, project: str, script: str) -> str | None:
         return None
     if not os.path.isfile(path) or os.path.getsize(path) > MAX_FILE_BYTES:
         return _NOT_A_SCRIPT
-    return shelf.digest_of(store, files.read_bytes(path))
+    # Or each daily look would write every script's access time. Only a file's owner may ask for that.
+    flags = os.O_RDONLY | (os.O_NOATIME if os.geteuid() == os.stat(path).st_uid else 0)
+    with open(os.open(path, flags), "rb") as file:
+        return shelf.digest_of(store, file.read())
 
 
 def changed_here(store: Store, project: str, applied: Version) -> list[str]:
