@@ -66,6 +66,12 @@ def test_exactly_the_lines_that_were_taken_are_taken_again(owner, crontab, notes
     assert crontab.read_bytes() == taken
 
 
+def test_a_line_that_was_changed_meanwhile_stays_with_cron(owner, crontab, handed_back):
+    crontab.write_text(crontab.read_text().replace("0 22", "0 23"))
+    start_a_server(owner)
+    assert crontab.read_text() == TAKEN_OVER.replace("#edgeconsole# 0 22", "0 23")
+
+
 def test_notes_where_the_last_release_left_them_count_too(owner, crontab, handed_back, notes):
     notes.rename(owner.data / "handed-back")
     start_a_server(owner)
