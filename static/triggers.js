@@ -21,6 +21,7 @@ const EVENTS = [
   "order.no_match",
   "order.needs_person",
   "order.late_report",
+  "subscription.waiting",
 ];
 const FIRST_EXPRESSIONS = {
   minutes: "*/5 * * * *",

@@ -9,7 +9,8 @@ import zipfile
 
 EMPTY_DIGEST = "sha-256=:47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU=:"
 KIT_NAME = "edgeconsole-1.0-amd64-musl-py3.11.tar.gz"
-INDEX = json.dumps({"version": "1.0", "kits": [{"file": KIT_NAME, "ipk": "a.ipk", "files": 1}]}).encode()
+_ENTRY = {"file": KIT_NAME, "architecture": "amd64", "ipks": ["a.ipk"], "files": 1}
+INDEX = json.dumps({"version": "1.0", "luci_app": "b.ipk", "kits": [_ENTRY]}).encode()
 _BYTECODE = b"\xa7\r\r\n" + bytes(12)
 
 

@@ -145,7 +145,7 @@ def auditor_target(folder):
     parts = {
         b"g": lambda part: audit.check_kit(name, sound | {name: part}, budgets),
         b"t": lambda part: audit.check_kit(name, sound | {name: pack(part)}, budgets),
-        b"p": lambda part: audit.check_ipk(pack(part), {}),
+        b"p": lambda part: audit.check_ipk(pack(part), {}, {"postinst"}),
         b"i": lambda part: audit.check_index(sound | {"index.json": part}),
         b"e": lambda part: audit.check_entry(name, target, {"index.json": part}),
         b"d": lambda part: audit.check_digests(sound | {"SHA256SUMS": part}, "SHA256SUMS"),

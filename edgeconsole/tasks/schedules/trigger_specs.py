@@ -28,7 +28,7 @@ OWN_EVENTS = (
     "order.late_report",
     "subscription.waiting",
 )
-_OWN_PREFIXES = ("run.", "concern.", "order.", "subscription.")
+_OWN_PREFIXES = ("run.", "concern.", "order.")
 _BOUNDS = specs.Bounds(values=512, depth=8, members=128, string_bytes=4096, total_bytes=16384)
 
 

@@ -97,6 +97,8 @@ def test_qinglongs_settings_are_not_masked_and_a_cookies_key_is(rig):
         ("qinglong/DELAY", "10-30", True),
         ("qinglong/BARK_GROUP", "QingLong", True),
         ("qinglong/LOGIN", "sunshine", False),
+        ("qinglong/mm", "dragon", False),
+        ("qinglong/LOGIN", "admin", False),
         ("qinglong/LOGIN", "1234!@#$", False),
         ("qinglong/LOGIN", "我的密码", False),
         ("qinglong/MI_PSW", "sun", False),
