@@ -36,7 +36,7 @@ const errorWords = () => ({
   start_failed: t("It could not start"),
   interrupted: t("By a crash, reboot or power cut"),
   fail_on: t("It printed a text that counts as failure"),
-  status_lost: t("It ended, but its exit status was lost"),
+  status_lost: t("Its exit status is not known"),
   server_off: t("The server was off"),
   stalled: t("The server was stalled"),
   clock_step: t("The clock was stepped"),

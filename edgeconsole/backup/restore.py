@@ -19,7 +19,7 @@ from edgeconsole.errors import Conflict
 from edgeconsole.orders import executions
 from edgeconsole.qinglong import home
 from edgeconsole.scripts.folder import data_variable
-from edgeconsole.store import files, migrations, scratch, swap
+from edgeconsole.store import files, mounts, migrations, scratch, swap
 from edgeconsole.store.database import Store
 from edgeconsole.store.folder import DATABASE_NAME, KEY_NAME, NOTES_NAME, SWAP_NAME, Folder, SavedSettings
 from edgeconsole.tasks.definitions import editing, revisions
@@ -42,6 +42,7 @@ class Restored(msgspec.Struct):
 
 def check_folder(folder: Folder, *, replace: bool) -> None:
     """Refuse a folder that is in use or holds data, before the passphrase is asked for."""
+    mounts.require_disk(folder.data)
     if os.path.exists(folder.data):
         scratch.clear_data_folder(folder.data)
         os.close(_lock(folder))

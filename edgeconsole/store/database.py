@@ -66,6 +66,9 @@ class Store:
 
             swap.finish(folder)
         if not os.path.exists(folder.database):
+            from edgeconsole.store import mounts
+
+            mounts.require_disk(folder.data)
             # An empty one would hide the loss, as on the mount point of a disk that has dropped out.
             if os.path.exists(folder.plan) or folder.is_served():
                 raise damaged(folder.database, "it is missing, or its disk is away")

@@ -1,9 +1,15 @@
 """A data folder whose disk is away is not made afresh."""
 
+import os
+import shutil
+
 import pytest
 
+from edgeconsole.backup import restore
 from edgeconsole.cli.main import main
+from edgeconsole.errors import Unavailable
 from edgeconsole.store import mounts
+from edgeconsole.store.folder import Folder
 
 TABLES = {
     "_FSTAB": "# UUID=1 {top} ext4\nUUID=2 / ext4\n/dev/sda2 none swap\nLABEL=a\t{escaped} ext4 nofail\n",
@@ -60,6 +66,24 @@ def test_every_way_in_names_the_disk_and_makes_nothing(tables, capsys, command):
     tables.write("_FSTAB", TABLES["_FSTAB"])
     assert status_of(tables.point / "data", command) == 1
     assert "is away: nothing is mounted" in "".join(capsys.readouterr())
+    assert not list(tables.point.iterdir())
+
+
+def test_beside_a_server_that_has_lost_its_disk_commands_name_the_disk_too(tables, capsys):
+    tables.write("_FSTAB", TABLES["_FSTAB"])
+    folder = Folder(str(tables.point / "data"))
+    _, pipe = folder.open_poke_pipe(in_spare=True)
+    try:
+        for command, status in (("task list", 1), ("status", 0)):
+            assert status_of(folder.data, command) == status
+            said = "".join(capsys.readouterr())
+            assert "is away: nothing is mounted" in said
+        with pytest.raises(Unavailable, match="is away"):
+            restore.check_folder(folder, replace=True)
+    finally:
+        os.close(pipe)
+        shutil.rmtree(folder.spare)
+    assert "No schedule runs in the first ten minutes after a boot" in said
     assert not list(tables.point.iterdir())
 
 

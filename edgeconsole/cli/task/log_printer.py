@@ -24,7 +24,7 @@ _ERRORS = {
     "start_failed": "the system could not start it",
     "interrupted": "interrupted by a crash, reboot or power cut",
     "fail_on": "it printed a text that --fail-on names",
-    "status_lost": "it ended, but its exit status was lost",
+    "status_lost": "its exit status is not known",
 }
 _OBSTACLES = {"task": "its task's earlier run", "ceiling": "other runs to end, as a ceiling is reached"}
 _CANCELLATIONS = {"policy": "the task was disabled, paused or deleted", "shutdown": "edgeconsole was stopped"}
