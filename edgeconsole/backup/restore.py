@@ -19,7 +19,7 @@ from edgeconsole.errors import Conflict
 from edgeconsole.orders import executions
 from edgeconsole.qinglong import home
 from edgeconsole.scripts.folder import data_variable
-from edgeconsole.store import files, mounts, migrations, scratch, swap
+from edgeconsole.store import files, migrations, mounts, scratch, swap
 from edgeconsole.store.database import Store
 from edgeconsole.store.folder import DATABASE_NAME, KEY_NAME, NOTES_NAME, SWAP_NAME, Folder, SavedSettings
 from edgeconsole.tasks.definitions import editing, revisions

@@ -27,7 +27,7 @@ BOX = ("", "")
 # Stands for a project's secrets among the tasks that have changed.
 SECRETS = "/secrets"
 # Every alert task gets the events whose names start so, whatever its triggers.
-_FOR_ALL_ALERTS = ("concern.", "order.", "subscription.")
+_FOR_ALL_ALERTS = ("concern.", "order.", "subscription.waiting")
 
 
 def merged(records: list[tuple[Entries, bytes]]) -> Entries:

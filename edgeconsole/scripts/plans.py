@@ -16,6 +16,7 @@ from edgeconsole.tasks.definitions import catalog, editing, revisions
 from edgeconsole.tasks.schedules import triggers
 
 _NOT_A_SCRIPT = "?"
+_LINKED = "it runs this script already, so no second task is added"
 
 
 class FileStep(validation.Record):
@@ -175,7 +176,7 @@ class _Planner:
         others = self._other_tasks.get(script, []) if link is None else []
         if running := [each for each in others if usage.runs(self._store, self._project, each, script)]:
             link = Link(running[0], records.OWNERS)
-            yield TaskStep("link", script, link.task_id, note="it runs this script already")
+            yield TaskStep("link", script, link.task_id, note=_LINKED)
             if (old := self._base.tasks.get(script)) is not None:
                 yield from self._change(script, link, old, wish)
         elif link and link.retired_revision and self._is_undo:
