@@ -19,12 +19,14 @@ from edgeconsole.orders import evidence, executions, granting, inputs, purchases
 from edgeconsole.process import listeners
 from edgeconsole.profiles import PROFILES
 from edgeconsole.runner import log_writer, run_queue, steps
+from edgeconsole.scripts import applying, approved, download, fetching, folder, git, library, subscriptions
 from edgeconsole.store import events
 from edgeconsole.tasks import batches
 from edgeconsole.tasks.definitions import commands, deletions, editing, revisions
 from edgeconsole.tasks.schedules import pauses, trigger_specs, triggers
-from edgeconsole.tasks.secrets import vault
+from edgeconsole.tasks.secrets import accounts, apps, vault
 from edgeconsole.web import areas, dispatch, routes
+from edgeconsole.web.open import envs
 from edgeconsole.web.server import channels, connections
 from edgeconsole.web.v1 import order_routes, signatures
 from edgeconsole.web.v3 import log_routes
@@ -133,6 +135,27 @@ CONSTANTS = {
     "All screenshots, unless `--evidence-quota-mib` is set": by_profile("evidence_bytes"),
     "A device's silence while it works": executions.WORKING_MS / 1000,
     "Wait for a review and its order": executions.WAITING_MS / 1000,
+    "Script": folder.MAX_FILE_BYTES,
+    "Script in the console": approved.MAX_OPENED_BYTES,
+    "Name of a script": folder.MAX_NAME_BYTES,
+    "Versions kept of a script": library.VERSIONS_KEPT,
+    "Their size, compressed, beyond the last two": library.HISTORY_BYTES,
+    "Removed scripts that keep their history": library.REMOVED_KEPT,
+    "Name of a subscription": subscriptions._MAX_NAME_CHARACTERS,
+    "Files of a subscription": fetching.MAX_FILES,
+    "Their size": fetching.MAX_TOTAL_BYTES,
+    "Clone of a repository": git.MAX_CLONE_BYTES,
+    "Time for a clone": git.TIMEOUT_SECONDS,
+    "Time for one file's download": download._TOTAL_SECONDS,
+    "Wait of an update for running scripts": applying.PATIENCE_SECONDS,
+    "Accounts of a variable": accounts.MAX_ACCOUNTS,
+    "Remark": accounts.MAX_REMARK_BYTES,
+    "Labels of an account": accounts.MAX_LABELS,
+    "One such label": accounts.MAX_LABEL_BYTES,
+    "Applications of a project": apps.MAX_APPS,
+    "Variables of an application": apps.MAX_VARIABLES,
+    "What applications may store in one variable, on or off": envs.MAX_STORED_BYTES,
+    "Body of a request to `/open`": routes.MAX_BODY_BYTES,
     "Crontab": file.MAX_BYTES,
     "Variables in a crontab": lines._MAX_VARIABLES,
     "QingLong archive, unpacked": source.MAX_BYTES,
