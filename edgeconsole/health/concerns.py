@@ -58,6 +58,9 @@ def without_database(folder: Folder, reason: str) -> list[Concern]:
     found = [Concern(*row) for row in rows] if folder.is_served() else [Concern("server_stopped", now_ms)]
     if all(concern.kind != "database" for concern in found):
         found.insert(0, Concern("database", now_ms, detail=reason))
+    # Without the folder's settings, the server's own list cannot be found.
+    if folder.is_served() and not rows and not os.path.exists(folder.data):
+        found.append(Concern("claims", now_ms))
     return found
 
 

@@ -67,7 +67,7 @@ is_in_use() {
 # Usage: hand_back_for_now DATA REASON
 hand_back_for_now() {
 	if [ -n "$(taken_over_crontabs "$1")" ] && ! is_in_use "$1"; then
-		echo "Since $2, cron gets its lines back until the service runs."
+		echo "Since $2, cron gets its lines back until edgeconsole can run them."
 		hand_back "$1"
 	fi
 }
