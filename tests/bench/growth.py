@@ -1,12 +1,16 @@
 """Every route and command, on a small store and on a large one."""
 
 import statistics
+import subprocess
 from collections import defaultdict
 from contextlib import ExitStack
+from pathlib import Path
 
 from edgeconsole.authority import access
 from edgeconsole.orders import purchases
 from edgeconsole.orders.inputs import NewPurchase
+from edgeconsole.scripts import folder
+from edgeconsole.tasks.secrets import accounts
 from edgeconsole.web import areas
 from tests.bench import clients, report, stalls, tours
 from tests.bench.report import at_most
@@ -30,7 +34,7 @@ def measure(scratch):
     _print(routes, commands)
     for name, route in (("list", "GET /api/v1/tasks"), ("detail", "GET /api/v1/tasks/{taskId}")):
         at_most(f"Purchase {name} among 10,000, against 100", routes[route][1] / routes[route][0], 1.5, "×")
-    assert routes.keys() == {f"{route.method} {route.path}" for route in areas.all_routes()}
+    assert routes.keys() >= {f"{route.method} {route.path}" for route in areas.all_routes()}
 
 
 def _print(routes, commands):
@@ -86,6 +90,27 @@ class FullCommandTour(tours.CommandTour):
         time("order import --apply", "sheet.csv")
         time("order list --search", name)
         time("order export")
+        self._scripts(name)
+
+    def _scripts(self, name):
+        time, script = self._time, f"{name}.sh"
+        time("script add", script, "-", "--cron", "0 4 * * *", input="echo hello\n")
+        time("script edit", script, env={"EDITOR": "sed -i s/hello/again/", "VISUAL": ""})
+        time("script history", script)
+        time("secret add", "qinglong/COOKIE", input=f"key={name};")
+        time("app add", name, "--variable", "COOKIE")
+        time("app revoke", name)
+        source = self._box.root / f"source-{name}"
+        source.mkdir()
+        for number in range(10):
+            (source / f"sign_{number}.sh").write_text("# cron: 5 8 * * *\necho signed\n")
+        for words in ("init", "add .", "-c user.name=a -c user.email=a@example.org commit -m first"):
+            subprocess.run(["git", "-C", source, *words.split()], check=True, capture_output=True)
+        time("subscription add", name, source, "--follow")
+        time("subscription update", name)
+        for command in ("script list", "subscription list", "deps list"):
+            time(command, check=False)
+        time("subscription remove", name, "--purge")
 
 
 def _fill(box, size):
@@ -97,6 +122,12 @@ def _fill(box, size):
             purchases.file(store, owner, NewPurchase(**WANTED))
         for (purchase_id,) in store.rows("SELECT id FROM purchases"):
             purchases.cancel(store, owner, purchase_id)
+        for number in range(size // 100):
+            accounts.add(store, owner, "qinglong/COOKIE", f"pt_key={number:0100};pt_pin=user{number};")
+    scripts = Path(folder.scripts_of(str(box.data), "default"))
+    scripts.mkdir(parents=True)
+    for number in range(size // 10):
+        (scripts / f"script-{number}.sh").write_text("echo hello\n" * 200)
 
 
 def _take_turns(both, rounds):

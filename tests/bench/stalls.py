@@ -22,7 +22,7 @@ _FRUITLESS = [
 
 def _name_of(method, path):
     query = next((each for each in _FRUITLESS if path.endswith(each)), None)
-    return f"{method} {query or tours.route_of(method, path.partition('?')[0]).path}"
+    return f"{method} {query or tours.route_of(method, path.partition('?')[0])}"
 
 
 def _walk_watched(tour):

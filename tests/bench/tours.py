@@ -1,6 +1,7 @@
 """Walks through every route and every command, which time each step."""
 
 import email
+import json
 import re
 from collections import defaultdict
 
@@ -9,6 +10,7 @@ from edgeconsole.web import areas
 from tests.bench import clients
 from tests.orders.actors import Deal, ServedSite, new_id
 from tests.support.api import (
+    LEASE,
     PRESENCE,
     SHEET,
     TYPED_PURCHASE,
@@ -22,9 +24,12 @@ from tests.support.api import (
 
 
 def route_of(method, path):
+    """Its path in the route table. QingLong's Open API is not in that."""
+    if path.startswith("/open/"):
+        return path
     routes = (route for route in areas.all_routes() if route.method == method)
     matching = (route for route in routes if re.fullmatch(re.sub(r"\{\w+\}", "[^/]+", route.path), path))
-    return min(matching, key=lambda route: route.path.count("{"))
+    return min(matching, key=lambda route: route.path.count("{")).path
 
 
 class RouteTour(Api):
@@ -34,6 +39,7 @@ class RouteTour(Api):
         site = ServedSite(server)
         site.request = self.request
         self._admin, self._robot = site.admin(), site.robot()
+        self._key = server.box.json("app", "add", "tour", "--variable", "COOKIE", "--run")
 
     def send(self, method, path, content, headers):
         request = clients.http_request(method, path, headers, content or b"")
@@ -42,12 +48,13 @@ class RouteTour(Api):
         reply = Response(int(line.split()[1]), email.message_from_bytes(fields), body)
         if reply.status != 428:
             assert reply.status < 300, (path, reply)
-            route = route_of(method, path.partition("?")[0])
-            self.samples[f"{method} {route.path}"].append(seconds)
+            self.samples[f"{method} {route_of(method, path.partition('?')[0])}"].append(seconds)
         return reply
 
     def walk(self, name):
         self._tasks(name)
+        self._scripts(f"{name}.sh")
+        self._accounts(name)
         self._orders()
 
     def _tasks(self, name):
@@ -92,7 +99,37 @@ class RouteTour(Api):
         self.proven("DELETE", f"/tasks/{name}?expected_revision=4")
         self.proven("PUT", f"/alerts/{name}-alert", {"service": "webhook", "url": "http://127.0.0.1:9/hook"})
         self.proven("POST", "/secret-uses")
+        self.proven("POST", "/task-labels")
         self.proven("POST", "/task-batches", {"action": "delete", "tasks": {f"{name}-alert": 1}})
+
+    def _scripts(self, name):
+        def save(content, headers=None):
+            self.proven(
+                "PUT", "/scripts", {"name": name, "content": content, "mutationId": new_id()}, headers
+            )
+
+        def lease():
+            return {LEASE: self.proven("POST", authoring)["lease"]}
+
+        authoring = f"/scripts/authoring?name={name}"
+        save("echo hello\n" * 200)
+        self.delete(authoring, lease())
+        save("echo again\n" * 200, lease())
+        self.get("/scripts")
+
+    def _accounts(self, name):
+        def call(method, path, body=None):
+            headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
+            return self.send(method, f"/open/{path}", body and json.dumps(body).encode(), headers)["data"]
+
+        added = {"variable": "qinglong/COOKIE", "plaintext": f"key={name};"}
+        account = self.proven("POST", "/secrets/accounts", added)
+        self.proven("PUT", "/secrets/details", {"name": account["name"], "remark": name})
+        query = "client_id={client_id}&client_secret={client_secret}".format_map(self._key)
+        token = self.send("GET", f"/open/auth/token?{query}", None, {})["data"]["token"]
+        last = call("GET", "envs")[-1]
+        call("PUT", "envs", {"id": last["id"], "name": "COOKIE", "value": f"key={name}-renewed;"})
+        call("GET", "crons")
 
     def _orders(self):
         admin = self._admin
