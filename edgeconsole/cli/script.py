@@ -221,7 +221,7 @@ def _roll_back(store: Store, args: Args) -> None:
 def _remove(store: Store, args: Args) -> None:
     owner, name = options.owner(args), args.script
     content = library.get(store, owner.project, name)
-    if not args.force and (users := usage.tasks_by_script(store, owner.project).get(name)):
+    if not args.force and (users := usage.tasks_naming(store, owner.project, name)):
         message = f"task {phrases.listed(users)} runs {name}; delete that first, or add --force"
         raise Conflict(library.CONFLICT, message)
     with library.editing(store, owner.project):
@@ -245,7 +245,7 @@ def _add_task(store: Store, args: Args, task_args: Args, content: bytes) -> str:
 
     owner, name = options.owner(args), task_args.script
     path = library.path_of(store, owner.project, name)
-    if task_args.id is None and (users := usage.tasks_by_script(store, owner.project).get(name)):
+    if task_args.id is None and (users := usage.tasks_naming(store, owner.project, name)):
         message = f"task {phrases.listed(users)} runs {name} already; see `script schedule --id`"
         raise Conflict(editing.CONFLICT, message)
     task_id = task_args.id = task_args.id or subscribed_tasks.free_id(store, owner.project, name, ())

@@ -94,7 +94,7 @@ def save_script(approval: Approval, leases: Leases, edit: ScriptEdit, lease: str
     def check() -> list[str]:
         before, after = before_and_after()
         library.check_size(name, len(after))
-        users = usage.tasks_by_script(store, caller.project).get(name, [])
+        users = usage.tasks_naming(store, caller.project, name)
         named = ", ".join(users[:_TASKS_NAMED]) + " and more" * (len(users) > _TASKS_NAMED)
         title = f"{'create' if before is None else 'change'} the script {name}"
         facts = [f"  tasks that name it: {named or 'none'}"]

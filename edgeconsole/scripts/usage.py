@@ -9,7 +9,7 @@ from edgeconsole.qinglong import lines
 from edgeconsole.runner import processes
 from edgeconsole.scripts import folder
 from edgeconsole.store.database import Store
-from edgeconsole.tasks.definitions import commands, editing
+from edgeconsole.tasks.definitions import commands, editing, revisions
 from edgeconsole.tasks.runs import history
 
 _STARTERS = r"env|exec|source|\.|task|(?:ba|da|a)?sh|python[0-9.]*|node|lua|perl|ucode|-u"
@@ -25,6 +25,18 @@ def tasks_by_script(store: Store, project: str, skipped: Container[str] = ()) ->
                 for name in _names(editing.get(store, project, task_id), scripts):
                     found.setdefault(name, []).append(task_id)
     return found
+
+
+def tasks_naming(store: Store, project: str, script: str) -> list[str]:
+    scripts = folder.scripts_of(store.folder.data, project)
+    # The longest part of its name that no quoting alters.
+    plain = max(re.findall(r"[\w.-]*", os.path.basename(script)), key=len)
+    with store.read():
+        return [
+            task_id
+            for task_id in revisions.ids_mentioning(store, project, plain)
+            if script in _names(editing.get(store, project, task_id), scripts)
+        ]
 
 
 def running_in(store: Store, project: str, place: str) -> list[str]:

@@ -214,13 +214,13 @@ def read_history(approval: Approval, task_id: str) -> Iterator[list[SavedVersion
         return versions(revisions.authors(store, caller.project, task_id))
 
 
-def read_labels(approval: Approval) -> list[labels.Label]:
+def read_labels(approval: Approval) -> Iterator[list[labels.Label]]:
     store, caller = approval.store, approval.caller
     caller.require("task.update")
     approval.demand(["see the tasks' labels, and from now on which tasks have each of them"])
     with access.change(store, caller, "task.update", editing.CONFLICT):
         audit.record(store, caller, "task.labels.read", caller.project)
-        return labels.counted(store, caller)
+    return labels.counted(store, caller)
 
 
 def roll_back(

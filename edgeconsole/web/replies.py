@@ -14,6 +14,8 @@ from edgeconsole.text import warn
 from edgeconsole.web.statuses import status_of
 
 JSON = "application/json; charset=utf-8"
+# A piece that JSON ignores. Bottle would pass over empty ones at the start of a reply, without a pause.
+PAUSE = b" "
 
 
 class Reply(Struct, gc=False):

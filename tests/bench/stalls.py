@@ -16,7 +16,14 @@ _AFTERMATH_SECONDS = 0.01
 # Those for which the server must look at every task before it can say that there is none.
 _FRUITLESS = [
     f"/task-overview?{query}"
-    for query in ("search=nothing", "failing=1", "state=disabled", "state=paused", "state=running")
+    for query in (
+        "search=nothing",
+        "failing=1",
+        "state=disabled",
+        "state=paused",
+        "state=running",
+        "label=none",
+    )
 ]
 
 

@@ -4,6 +4,7 @@ import email
 import json
 import re
 from collections import defaultdict
+from functools import cached_property
 
 from edgeconsole import ids
 from edgeconsole.web import areas
@@ -26,10 +27,21 @@ from tests.support.api import (
 def route_of(method, path):
     """Its path in the route table. QingLong's Open API is not in that."""
     if path.startswith("/open/"):
-        return path
+        return re.sub(r"\d+", "{id}", path)
     routes = (route for route in areas.all_routes() if route.method == method)
     matching = (route for route in routes if re.fullmatch(re.sub(r"\{\w+\}", "[^/]+", route.path), path))
     return min(matching, key=lambda route: route.path.count("{")).path
+
+
+class LazyResponse(Response):
+    """Parsing a large reply at once would hold up the thread that is timing the server's stalls."""
+
+    def __init__(self, status, headers, content):
+        self.status, self.headers, self.content = status, headers, content
+
+    @cached_property
+    def json(self):
+        return Response(self.status, self.headers, self.content).json
 
 
 class RouteTour(Api):
@@ -45,7 +57,7 @@ class RouteTour(Api):
         request = clients.http_request(method, path, headers, content or b"")
         seconds, head, body = clients.exchange(clients.port_of(self.server), request)
         line, _, fields = head.partition(b"\r\n")
-        reply = Response(int(line.split()[1]), email.message_from_bytes(fields), body)
+        reply = LazyResponse(int(line.split()[1]), email.message_from_bytes(fields), body)
         if reply.status != 428:
             assert reply.status < 300, (path, reply)
             self.samples[f"{method} {route_of(method, path.partition('?')[0])}"].append(seconds)
@@ -53,9 +65,9 @@ class RouteTour(Api):
 
     def walk(self, name):
         self._tasks(name)
+        self._orders()
         self._scripts(f"{name}.sh")
         self._accounts(name)
-        self._orders()
 
     def _tasks(self, name):
         task = self.create_task(name)
@@ -129,7 +141,7 @@ class RouteTour(Api):
         token = self.send("GET", f"/open/auth/token?{query}", None, {})["data"]["token"]
         last = call("GET", "envs")[-1]
         call("PUT", "envs", {"id": last["id"], "name": "COOKIE", "value": f"key={name}-renewed;"})
-        call("GET", "crons")
+        call("GET", f"crons/{call('GET', 'crons')['data'][-1]['id']}/log")
 
     def _orders(self):
         admin = self._admin

@@ -40,9 +40,9 @@ def _list(args: Args) -> None:
 
 
 def _labels_by_task(store: Store, project: str) -> dict[str, str]:
-    from edgeconsole.tasks.definitions import labels, revisions
+    from edgeconsole.tasks.definitions import labels
 
-    stored = revisions.labels_by_task(store, project)
+    stored = labels.of_all(store, project).items()
     return {task_id: ", ".join(labels.as_shown(found)) for task_id, found in stored}
 
 

@@ -40,14 +40,14 @@ def task_ids(store: Store, project: str, args: Args) -> list[str]:
 
 def labelled(store: Store, project: str, filters: list[str]) -> list[str]:
     """The ids of the tasks that pass every filter: KEY=VALUE, KEY for any value, or free text."""
-    from edgeconsole.tasks.definitions import labels, revisions
+    from edgeconsole.tasks.definitions import labels
 
     # An unset shell variable must not widen the choice.
     if any(not text or text.startswith("=") or text.endswith("=") for text in filters):
         raise Invalid("--label", "must be KEY=VALUE or KEY, such as --label team=net")
     return [
         task_id
-        for task_id, found in revisions.labels_by_task(store, project)
+        for task_id, found in labels.of_all(store, project).items()
         if all(labels.has(found, text) for text in filters)
     ]
 

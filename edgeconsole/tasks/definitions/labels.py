@@ -1,14 +1,17 @@
 """Choosing tasks by label. Labels are part of a definition, so a token needs an approval to learn them."""
 
 from collections import Counter
-from itertools import count
+from collections.abc import Iterator
+from functools import cache
+from itertools import chain, count
 
 from edgeconsole import validation
 from edgeconsole.authority.access import Caller
 from edgeconsole.store.database import Store
-from edgeconsole.tasks.definitions import revisions
+from edgeconsole.tasks.definitions import editing, revisions
 
 _KEY_CHARACTERS = "abcdefghijklmnopqrstuvwxyz0123456789._-"
+_STEP = 256
 
 
 class Label(validation.Record):
@@ -68,17 +71,32 @@ def keys_named(labels: dict[str, str], given: str) -> list[str]:
     return [key for key, text in labels.items() if key == given or (text == given and is_free_text(key))]
 
 
-def counted(store: Store, caller: Caller) -> list[Label]:
-    counts = Counter(
-        text for _, labels in revisions.labels_by_task(store, caller.project) for text in as_shown(labels)
-    )
-    return [Label(text, tasks, _handle(store, caller, text)) for text, tasks in sorted(counts.items())]
+def in_steps(store: Store, project: str) -> Iterator[list[tuple[str, dict[str, str]]]]:
+    """Every task's labels, in order of id and a few at a time, so that a server can work in between."""
+    task_ids = editing.task_ids(store, project)
+    for start in range(0, len(task_ids), _STEP):
+        yield revisions.labels_by_task(store, project, task_ids[start : start + _STEP])
 
 
-def task_ids(store: Store, caller: Caller, handle: str) -> list[str]:
-    shown = {task_id: as_shown(labels) for task_id, labels in revisions.labels_by_task(store, caller.project)}
-    wanted = {text for text in set().union(*shown.values()) if _handle(store, caller, text) == handle}
-    return [task_id for task_id, texts in shown.items() if wanted.intersection(texts)]
+def of_all(store: Store, project: str) -> dict[str, dict[str, str]]:
+    with store.read():
+        return dict(chain.from_iterable(in_steps(store, project)))
+
+
+def counted(store: Store, caller: Caller) -> Iterator[list[Label]]:
+    """Nothing for each step of the counting, and then all."""
+    counts: Counter[str] = Counter()
+    for step in in_steps(store, caller.project):
+        counts.update(text for _, labels in step for text in as_shown(labels))
+        yield []
+    yield [Label(text, tasks, _handle(store, caller, text)) for text, tasks in sorted(counts.items())]
+
+
+def task_ids(store: Store, caller: Caller, handle: str) -> Iterator[list[str]]:
+    """Those that have the label of this handle, in steps."""
+    is_wanted = cache(lambda text: _handle(store, caller, text) == handle)
+    for step in in_steps(store, caller.project):
+        yield [task_id for task_id, labels in step if any(map(is_wanted, as_shown(labels)))]
 
 
 def _handle(store: Store, caller: Caller, text: str) -> str:

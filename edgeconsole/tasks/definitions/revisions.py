@@ -1,6 +1,6 @@
 """The history of each task: one row for every change, with the whole task and who saved it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -132,27 +132,40 @@ def latest_number(store: Store, project: str, task_id: str) -> int:
     return store.value(sql, project, task_id) or 0
 
 
+def ids_mentioning(store: Store, project: str, text: str) -> list[str]:
+    """The tasks of which any saved definition, as JSON, holds this text: a quick first sieve."""
+    rows = store.rows(
+        "SELECT id FROM tasks WHERE project = ?1 AND id IN"
+        " (SELECT task_id FROM revisions NOT INDEXED WHERE instr(definition, ?2)) ORDER BY id",
+        project,
+        text.encode(),
+    )
+    return [task_id for (task_id,) in rows]
+
+
 def ids_running(store: Store, project: str, program: str) -> set[str]:
     """The tasks whose command is this file with arguments."""
     rows = store.rows(
-        "SELECT id FROM tasks t WHERE project = ? AND ? = (SELECT CAST(definition AS TEXT)"
-        " ->> '$.spec.config.command.file' FROM revisions"
+        "SELECT t.id FROM json_each(?1) CROSS JOIN tasks t ON project = ?2 AND t.id = value"
+        " WHERE ?3 = (SELECT CAST(definition AS TEXT) ->> '$.spec.config.command.file' FROM revisions"
         " WHERE project = t.project AND task_id = t.id AND revision = t.revision)",
+        msgspec.json.encode(ids_mentioning(store, project, program)).decode(),
         project,
         program,
     )
     return {task_id for (task_id,) in rows}
 
 
-def labels_by_task(store: Store, project: str) -> Iterator[tuple[str, dict[str, str]]]:
-    """Of the tasks that exist, in order of id. Like all of a definition, labels are not for a token alone."""
+def labels_by_task(store: Store, project: str, among: list[str]) -> list[tuple[str, dict[str, str]]]:
+    """Of those that exist. Like all of a definition, labels are not for a token alone."""
     rows = store.rows(
-        "SELECT id, (SELECT CAST(definition AS TEXT) -> 'labels' FROM revisions"
+        "SELECT t.id, (SELECT CAST(definition AS TEXT) -> 'labels' FROM revisions"
         " WHERE project = t.project AND task_id = t.id AND revision = t.revision)"
-        " FROM tasks t WHERE project = ? ORDER BY id",
+        " FROM json_each(?) CROSS JOIN tasks t ON project = ? AND t.id = value",
+        msgspec.json.encode(among).decode(),
         project,
     )
-    return ((task_id, msgspec.json.decode(labels)) for task_id, labels in rows)
+    return [(task_id, msgspec.json.decode(labels)) for task_id, labels in rows]
 
 
 def labelled(store: Store, key: str, value: str, other_key: str) -> list[tuple[str, str, str, bool | None]]:

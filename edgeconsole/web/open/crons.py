@@ -1,25 +1,23 @@
 """/open/crons and /open/logs: running tasks and reading their logs. Never a command or a schedule."""
 
 import time
-from collections import Counter
+from collections.abc import Iterator
 from typing import Annotated
 
-from blake3 import blake3
+import msgspec
 from msgspec import Meta, Struct
 
 from edgeconsole import validation
 from edgeconsole.errors import NotFound
-from edgeconsole.runner.launch import LAUNCHER
-from edgeconsole.tasks.definitions import catalog, revisions
+from edgeconsole.tasks.definitions import catalog
 from edgeconsole.tasks.runs import control, history, logs
 from edgeconsole.tasks.runs.history import Run
-from edgeconsole.web.open import calls
+from edgeconsole.web.open import calls, job_numbers
 from edgeconsole.web.open.calls import Call
 
 MAX_LOG_BYTES = 1 << 20
 _RUNNING, _IDLE, _QUEUED = 0, 1, 3
-# Smaller numbers are the ids that jobs had in QingLong. All fit in 31 bits.
-_FIRST_OWN_NUMBER = 10**9
+_STEP = 32
 _HIDDEN = "an application can never see or change a command, a schedule or a label"
 
 _Count = Annotated[int, Meta(ge=0)]
@@ -44,12 +42,12 @@ def handle(area: str, call: Call) -> object:
         raise calls.forbidden(f"this application may not list or run tasks; {advice}")
     match call.method, area, *call.words:
         case "GET", "crons":
-            return {"code": 200, "data": _list(call, calls.query(_ListQuery))}
+            return _list(call, calls.query(_ListQuery))
         case "PUT", "crons", "run":
-            for task_id in _task_ids(call, call.body(list[int])):
+            for task_id in job_numbers.task_ids(call, call.body(list[int])):
                 control.start(call.store, call.caller, task_id)
         case "PUT", "crons", "stop":
-            for task_id in _task_ids(call, call.body(list[int])):
+            for task_id in job_numbers.task_ids(call, call.body(list[int])):
                 for run in history.live_of_task(call.store, call.app.project, task_id):
                     control.cancel(call.store, call.caller, run.id)
         case "GET", "crons", word if word.isdecimal():
@@ -72,39 +70,8 @@ def handle(area: str, call: Call) -> object:
     return {"code": 200}
 
 
-def _numbers(call: Call) -> dict[int, str]:
-    """An imported job keeps its id. Any other task's number comes from its id, so that none is stored."""
-    # Backups, subscriptions and alerts. By running a backup often, a tool would push the good ones out.
-    hidden = revisions.ids_running(call.store, call.app.project, LAUNCHER)
-    old_ids = {
-        task_id: labels.get("import/key", "").partition(" ")[0]
-        for task_id, labels in revisions.labels_by_task(call.store, call.app.project)
-        if task_id not in hidden
-    }
-    # The jobs of two panels may share an id. Neither keeps it, or a tool could run the wrong one.
-    claims = Counter(old_ids.values())
-    numbers: dict[int, str] = {}
-    for task_id, old_id in old_ids.items():
-        if old_id.isdecimal() and len(old_id) < 10 and claims[old_id] == 1:
-            number = int(old_id)
-        else:
-            number = _FIRST_OWN_NUMBER + int(blake3(task_id.encode()).hexdigest(8), 16) % _FIRST_OWN_NUMBER
-        while number in numbers:
-            number += 1
-        numbers[number] = task_id
-    return numbers
-
-
-def _task_ids(call: Call, wanted: list[int]) -> list[str]:
-    numbers = _numbers(call)
-    for number in wanted:
-        if number not in numbers:
-            raise NotFound("unknown_id", f'Cron {{"id":{number}}} not found')
-    return [numbers[number] for number in dict.fromkeys(wanted)]
-
-
 def _task_id(call: Call, word: str) -> str:
-    return _task_ids(call, [calls.number(word)])[0]
+    return job_numbers.task_ids(call, [calls.number(word)])[0]
 
 
 def _list(call: Call, given: _ListQuery) -> object:
@@ -113,12 +80,34 @@ def _list(call: Call, given: _ListQuery) -> object:
     if is_filtered or given.search_value.startswith(("command:", "schedule:", "label:")):
         raise calls.forbidden(f"{_HIDDEN}; search by name, with no other filter")
     search = given.search_value.removeprefix("name:").replace("\0", " ") or None
-    numbers = {task_id: number for number, task_id in _numbers(call).items()}
-    items = catalog.page(call.store, call.app.project, search=search, among=list(numbers))
-    shown = (
-        items[(given.page - 1) * given.size : given.page * given.size] if given.page and given.size else items
+    wanted = (
+        range((given.page - 1) * given.size, given.page * given.size) if given.page and given.size else None
     )
-    return {"data": [_row(call, numbers[item.task_id], item) for item in shown], "total": len(items)}
+    return _list_in_pieces(call, search, wanted)
+
+
+def _list_in_pieces(call: Call, search: str | None, wanted: range | None) -> Iterator[bytes]:
+    store, project = call.store, call.app.project
+    yield b'{"code":200,"data":{"data":['
+    numbers = yield from job_numbers.of_shown_tasks(call)
+    total, after, separator = 0, "", b""
+    while True:
+        yield b""
+        with store.read():
+            items = catalog.page(store, project, after, _STEP, search=search)
+            found = [item for item in items if item.task_id in numbers]
+            rows = [
+                _row(call, numbers[item.task_id], item)
+                for place, item in enumerate(found, total)
+                if wanted is None or place in wanted
+            ]
+        if not items:
+            break
+        total, after = total + len(found), items[-1].task_id
+        if rows:
+            yield separator + msgspec.json.encode(rows)[1:-1]
+            separator = b","
+    yield b'],"total":%d}}' % total
 
 
 def _object(text: str) -> dict[str, object]:
@@ -180,7 +169,10 @@ def _latest_log(call: Call, task_id: str) -> object:
 
 
 def _named_log(call: Call, task_id: str, file_name: str) -> str:
-    for run in _started_runs(call, task_id) if task_id in _numbers(call).values() else ():
+    is_shown = catalog.find(call.store, call.app.project, task_id) and task_id not in job_numbers.hidden_ids(
+        call
+    )
+    for run in _started_runs(call, task_id) if is_shown else ():
         if _file_name(run) == file_name and (text := _log_text(call, run)) is not None:
             return text
     raise NotFound("log_not_found", "there is no such log; GET /open/crons/ID/logs lists those of a task")

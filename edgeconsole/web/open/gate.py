@@ -1,5 +1,6 @@
 """Letting an application in, and wording every reply as QingLong does."""
 
+from collections.abc import Iterator
 from typing import Annotated
 
 import apsw
@@ -44,7 +45,8 @@ class Gate:
         except Exception as error:
             replies.log_failure(error)
             reply = Reply(500, {"code": 500, "message": "the request failed; see the server's log"})
-        return bottle.HTTPResponse(msgspec.json.encode(reply.body), reply.status, reply.all_headers())
+        body = reply.body if isinstance(reply.body, Iterator) else msgspec.json.encode(reply.body)
+        return bottle.HTTPResponse(body, reply.status, reply.all_headers())
 
     def _serve(self) -> object:
         environ = bottle.request.environ

@@ -3,6 +3,7 @@
 from edgeconsole import validation
 from edgeconsole.tasks import approved
 from edgeconsole.tasks.definitions.labels import Label
+from edgeconsole.web import replies
 from edgeconsole.web.api_request import ApiRequest
 from edgeconsole.web.routes import PROJECT, Routes
 from edgeconsole.web.v3 import proofs
@@ -22,5 +23,5 @@ class Labels(validation.Record):
     reply_cap=None,
     **proofs.APPROVED,
 )
-def read_labels(request: ApiRequest) -> Labels:
-    return Labels(approved.read_labels(proofs.approval(request)))
+def read_labels(request: ApiRequest) -> object:
+    return replies.json_list("labels", approved.read_labels(proofs.approval(request)))

@@ -1,11 +1,13 @@
 """The task list as the page shows it, with triggers and recent runs."""
 
+from collections.abc import Iterator
 from typing import Annotated
 
 import msgspec
 
 from edgeconsole import validation
 from edgeconsole.tasks.definitions import catalog, overview
+from edgeconsole.web import replies
 from edgeconsole.web.api_request import ApiRequest
 from edgeconsole.web.routes import MAX_REPLY_BYTES, PROJECT, Routes
 from edgeconsole.web.v3.task_routes import TaskCursor, TaskQuery
@@ -36,18 +38,31 @@ class OverviewPage(validation.Record):
     bad_query="invalid_task_list_query",
     unavailable="task_list_unavailable",
 )
-def list_overview(request: ApiRequest) -> OverviewPage:
+def list_overview(request: ApiRequest) -> OverviewPage | Iterator[bytes]:
+    return _by_label(request) if request.query.label else _page(request, None)
+
+
+def _by_label(request: ApiRequest) -> Iterator[bytes]:
+    from edgeconsole.tasks.definitions import labels
+
+    among: list[str] = []
+    for found in labels.task_ids(request.store, request.caller, request.query.label):
+        among += found
+        yield replies.PAUSE
+    with request.store.read():
+        page = _page(request, among)
+    yield msgspec.json.encode(page)
+
+
+def _page(request: ApiRequest, among: list[str] | None) -> OverviewPage:
     query, limit = request.query, request.query.limit
     filters = {
         "only_id": query.task_id,
         "search": query.search,
         "failing": query.failing,
         "state": query.state,
+        "among": among,
     }
-    if query.label:
-        from edgeconsole.tasks.definitions import labels
-
-        filters["among"] = labels.task_ids(request.store, request.caller, query.label)
     items = catalog.page(request.store, request.project, query.after_task_id, limit + 1, **filters)
     page: list[overview.Overview] = []
     room = MAX_REPLY_BYTES - 1024

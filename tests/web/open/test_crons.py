@@ -3,6 +3,7 @@
 import pytest
 
 from edgeconsole.tasks.definitions import editing
+from tests.support import measures
 from tests.support.rig import draft
 from tests.support.waiting import wait_until
 from tests.web.open.tools import OWNER, new_tool
@@ -112,3 +113,16 @@ def test_commands_schedules_and_labels_can_be_neither_seen_nor_guessed_nor_chang
     assert tool.put("/crons/run", [12, 404]).refusal == tool.get("/crons/404").refusal == (500, 500)
     assert "has no variables" in tool.get("/envs")["message"]
     assert box.contents() == before
+
+
+def test_a_list_that_takes_many_steps_is_whole_and_its_pages_join(tool, box):
+    before = numbers(tool)
+    measures.add_tasks(box, 300)
+
+    everything = numbers(tool)
+    pages = [tool.get(f"/crons?page={page}&size=70")["data"] for page in range(1, 7)]
+
+    assert len(set(everything.values())) == len(before) + 300 and before.items() <= everything.items()
+    assert [row["id"] for page in pages for row in page["data"]] == list(everything.values())
+    assert {page["total"] for page in pages} == {len(everything)}
+    assert tool.get(f"/crons/{everything['Job 299']}")["data"]["name"] == "Job 299"
