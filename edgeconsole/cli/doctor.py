@@ -40,6 +40,8 @@ def _doctor(args: Args) -> int:
 
 
 def _cron(store: Store) -> Findings:
+    for path in doubles.lent_crontabs(store):
+        yield Finding("cron", "warning", f"cron runs the taken-over lines of {path} until the service starts")
     for path in doubles.taken_by_another_folder(store):
         advice = f"unless that has a server, run `edgeconsole import crontab {shlex.quote(path)} --take-over`"
         yield Finding("cron", "warning", f"lines of {path} were taken over by another data folder; {advice}")

@@ -10,7 +10,7 @@ from edgeconsole.runner.concerns import Concern, span
 from edgeconsole.runner.watch import FULL_DISK
 from edgeconsole.store import files, server_note
 from edgeconsole.store.database import Store
-from edgeconsole.store.folder import Folder
+from edgeconsole.store.folder import TAKEN_OVER_NAME, Folder
 from edgeconsole.tasks.runs import noted
 from edgeconsole.tasks.schedules import timetable
 
@@ -45,6 +45,7 @@ def current(store: Store, projects: Collection[str] | None = None, with_orders: 
             if not concern.is_over(now_ms) and (server is not None or concern.kind not in _OF_A_LIVE_SERVER)
         ]
         seen = [*_server(store, server, now_ms), *_disks(store.folder, now_ms), *_clock(store, now_ms)]
+        seen += _doubles(store, now_ms) if server is not None else ()
         orders = list(_orders(store, now_ms)) if with_orders else []
     kinds = {concern.kind for concern in raised}
     found = [concern for concern in seen if concern.kind not in kinds] + raised + orders
@@ -112,6 +113,27 @@ def _disks(folder: Folder, now_ms: int) -> Iterator[Concern]:
 def _clock(store: Store, now_ms: int) -> Iterator[Concern]:
     if behind_ms := clock_behind_ms(store, now_ms):
         yield Concern("clock_behind", now_ms, detail=span(behind_ms))
+
+
+def _doubles(store: Store, now_ms: int) -> Iterator[Concern]:
+    """A taken-over line that is uncommented again. Looking costs the importer, so it waits for an edit."""
+    listing = os.path.join(store.folder.data, TAKEN_OVER_NAME)
+    try:
+        edited_ns = max(os.stat(path).st_mtime_ns for path in files.read_bytes(listing).splitlines())
+        if edited_ns <= os.stat(listing).st_mtime_ns:
+            return
+    except (OSError, ValueError):
+        return
+    stamp = (edited_ns, store.value("SELECT plan_generation FROM scheduler"))
+    if store.cache.get("doubles", (None,))[0] != stamp:
+        from edgeconsole.importers.crontab import doubles
+
+        store.cache["doubles"] = stamp, [each for each in doubles.find(store) if each.is_same_job][:10]
+    for each in store.cache["doubles"][1]:
+        place = f"line {each.line} of {each.path}"
+        yield Concern(
+            "runs_twice", min(now_ms, edited_ns // 1_000_000), each.project, each.task_id, detail=place
+        )
 
 
 def _orders(store: Store, now_ms: int) -> Iterator[Concern]:

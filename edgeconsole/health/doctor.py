@@ -88,7 +88,7 @@ def of_concern(concern: concerns.ConcernView) -> Finding:
 
 def _concerns(report: status.Report) -> Findings:
     # The checks above have said more about the others.
-    named = ("server_stopped", "clock_behind", "evidence_full")
+    named = ("server_stopped", "clock_behind", "evidence_full", "runs_twice")
     yield from (of_concern(concern) for concern in report.concerns if concern.kind not in named)
     if report.paused_until_ms is not None:
         yield Finding(

@@ -9,6 +9,8 @@ from edgeconsole.errors import Unavailable
 
 _UNLIMITED_BYTES = 1 << 50
 _PROBE_BYTES = 32768
+# A data or runtime folder that has been in use holds one of these.
+_OWN_NAMES = {"edgeconsole.db", "server.json", "console-presence"}
 
 
 def read_bytes(path: str) -> bytes:
@@ -104,10 +106,13 @@ def require_private_folder(path: str) -> None:
         problem = "must be a real folder, not a file or a symbolic link"
     elif found.st_uid != os.geteuid():
         problem = f"belongs to user id {found.st_uid}; run edgeconsole as that user"
-    elif stat.S_IMODE(found.st_mode) & 0o777 != 0o700:
-        problem = f"must have mode 0700; run: chmod 700 {path}"
-    else:
+    elif stat.S_IMODE(found.st_mode) & 0o777 == 0o700:
         return
+    elif found.st_mode & stat.S_ISVTX or _OWN_NAMES.isdisjoint(os.listdir(path)):
+        # Closing /tmp or /etc would lock other programs out.
+        problem = f"must have mode 0700, but is shared; name a folder of its own, such as {path}/edgeconsole"
+    else:
+        problem = f"must have mode 0700; run: chmod 700 {path}"
     raise Unavailable("folder_not_private", f"{path} {problem}")
 
 

@@ -19,6 +19,8 @@ PLAN_NAME = "plan"
 CLAIMS_NAME = "claims"
 NOTES_NAME = "notes"
 TAKE_OVER_NAME = "take-over.pending"
+# Lists the crontabs that have lines taken over into this folder.
+TAKEN_OVER_NAME = "taken-over"
 # Not in the data folder, as the commonest reason to hand lines back is that its disk is away.
 HANDED_BACK = "/etc/edgeconsole.handed-back"
 # Exists from the moment that a restore commits until all of its files are in place.

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from contextlib import suppress
 
 from edgeconsole.errors import Unavailable
@@ -34,7 +35,8 @@ def why_away(data: str) -> str | None:
     # OpenWrt and desktops mount disks there without any table.
     is_for_a_disk = os.path.dirname(data).startswith(_FOR_DISKS)
     if is_for_a_disk and not os.path.exists(data) and _mount_point_of(data) == "/":
-        return "nothing is mounted there. Mount it or, to use the system's own disk, make that folder"
+        command = f"mkdir -p {shlex.quote(data)}"
+        return f"nothing is mounted there. Mount it or, to use the system's own disk, run: {command}"
     return None
 
 

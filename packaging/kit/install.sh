@@ -179,6 +179,7 @@ install_kit() {
 	check_python
 	check_digests "$kit"
 	check_settings
+	check_data_disk
 	shared=$(shared_files)
 	# What a power cut left of another install may be what takes the room.
 	if [ -d "$HOME_DIR" ]; then take_lock && remove_leftovers; fi
@@ -231,7 +232,7 @@ uninstall() {
 		echo "Its data stays in $data, and its settings in $config."
 		return
 	fi
-	rm -f "$config" "$KEEP_LIST" "$KEEP_LIST-removed" "$HANDED_BACK" /etc/edgeconsole.mount
+	rm -f "$config" "$KEEP_LIST" "$KEEP_LIST-removed" "$HANDED_BACK" "$SERVICE_CRONTABS" /etc/edgeconsole.mount
 	for folder in "$data" "${EDGECONSOLE_RUNTIME-}" "${EDGECONSOLE_EVIDENCE-}"; do
 		case $(basename "$folder") in
 		*edgeconsole*) rm -rf "$folder" ;;

@@ -3,11 +3,13 @@
 import os
 import shutil
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
 
-from edgeconsole.importers.crontab import doubles, moves
+from edgeconsole.health import concerns
+from edgeconsole.importers.crontab import doubles, lending, moves
 from edgeconsole.process.take_over import take_up_duty
 from edgeconsole.store import folder as layout
 from tests.importers.conftest import Owner
@@ -24,7 +26,8 @@ def notes(tmp_path, monkeypatch):
 
 
 def hand_back(data):
-    script = '. "$1"; sync() { :; }; system_crontabs() { :; }; HANDED_BACK=$2; hand_back "$3"'
+    script = '. "$1"; sync() { :; }; switched_off() { :; }; '
+    script += ' HANDED_BACK=$2; SERVICE_CRONTABS=; hand_back_for_now "$3" why'
     subprocess.run(["sh", "-c", script, "-", SCRIPT, layout.HANDED_BACK, data], check=True)
 
 
@@ -66,10 +69,23 @@ def test_exactly_the_lines_that_were_taken_are_taken_again(owner, crontab, notes
     assert crontab.read_bytes() == taken
 
 
-def test_a_line_that_was_changed_meanwhile_stays_with_cron(owner, crontab, handed_back):
-    crontab.write_text(crontab.read_text().replace("0 22", "0 23"))
+@pytest.mark.parametrize("line", ["0 23 * * * /srv/off.sh", "# 0 22 * * * /srv/off.sh", ""])
+def test_a_line_that_was_changed_or_deleted_meanwhile_is_left_so_and_its_task_goes_off(
+    owner, crontab, handed_back, capfd, line
+):
+    crontab.write_text(crontab.read_text().replace("0 22 * * * /srv/off.sh", line))
     start_a_server(owner)
-    assert crontab.read_text() == TAKEN_OVER.replace("#edgeconsole# 0 22", "0 23")
+    assert "task off is disabled, as its line" in capfd.readouterr().err
+    assert crontab.read_text() == TAKEN_OVER.replace("#edgeconsole# 0 22 * * * /srv/off.sh", line)
+    assert owner.enabled() == {"off": False, "trim": True, "filter": True}
+
+
+def test_doctor_does_not_take_lines_that_cron_has_for_now_for_doubles(
+    owner, crontab, handed_back, monkeypatch
+):
+    monkeypatch.setattr(doubles, "_PLACES", (str(crontab),))
+    said = owner.attempt("doctor").out
+    assert "until the service starts" in said and "twice" not in said
 
 
 def test_notes_where_the_last_release_left_them_count_too(owner, crontab, handed_back, notes):
@@ -84,7 +100,7 @@ def test_a_server_whose_database_is_unreadable_takes_them_too(owner, crontab, ha
 
 
 def test_so_does_one_that_was_restored_without_the_list(owner, crontab, handed_back):
-    (owner.data / moves.LIST_NAME).unlink()
+    (owner.data / layout.TAKEN_OVER_NAME).unlink()
     start_a_server(owner)
     assert crontab.read_text() == TAKEN_OVER and moves.listed(owner.store().folder) == {bytes(crontab)}
 
@@ -137,6 +153,56 @@ def test_what_cron_ran_is_not_run_again_and_what_nobody_ran_is_missed(
 
     assert [run.status for run in rig.runs("true")] == ["succeeded", "succeeded"]
     assert [run.status for run in rig.runs("echo")] == ["missed"]
+
+
+def test_the_lines_of_tasks_that_are_switched_off_are_known(owner, crontab):
+    owner.run("import", "crontab", crontab, "--take-over")
+
+    def lines_after(*command):
+        owner.run(*command)
+        return lending.switched_off_lines(str(owner.data), str(crontab))
+
+    assert lines_after("task", "disable", "trim") == [4, 5]
+    assert lines_after("pause") == [2, 4, 5, 6]
+    assert lines_after("resume") == [4, 5]
+    assert lines_after("task", "pause", "filter") == [4, 5, 6]
+    assert lines_after("task", "resume", "filter") == [4, 5]
+    assert lines_after("task", "delete", "off") == [2, 4, 5]
+
+
+@pytest.mark.parametrize("is_lent", [False, True])
+def test_a_restore_gives_cron_the_lines_that_were_taken_over_after_the_backup(
+    owner, crontab, quick_keys, monkeypatch, is_lent
+):
+    monkeypatch.setenv("EDGECONSOLE_BACKUP_PASSPHRASE", "a long enough passphrase")
+    owner.run("import", "crontab", crontab, "--apply")
+    owner.run("import", "crontab", crontab, "--take-over", "--skip", "6")
+    owner.run("backup", crontab.parent.parent / "backup")
+    owner.run("import", "crontab", crontab, "--take-over")
+    if is_lent:
+        hand_back(owner.data)
+
+    told = owner.run("restore", crontab.parent.parent / "backup", "--replace").err
+    start_a_server(owner)
+
+    assert crontab.read_text() == TAKEN_OVER.replace("#edgeconsole# 0 6", "0 6")
+    assert is_lent or "the backup lacks their tasks: 6." in told
+
+
+def test_a_line_that_is_uncommented_again_is_a_concern_until_its_task_is_off(owner, crontab, monkeypatch):
+    monkeypatch.setattr(doubles, "_PLACES", (str(crontab),))
+    owner.run("import", "crontab", crontab, "--take-over")
+    store = owner.store()
+    with open(store.folder.open_poke_pipe()[1]):
+        assert concerns.current(store) == []
+
+        crontab.write_text(TAKEN_OVER.replace("#edgeconsole# 0 6", "0 6"))
+        os.utime(crontab, (time.time() + 1,) * 2)
+        [concern] = concerns.current(store)
+        assert concern.sentences()[0] == f"Task filter runs twice, as it is also line 6 of {crontab}."
+
+        owner.run("task", "disable", "filter")
+        assert concerns.current(store) == []
 
 
 def test_doctor_names_a_crontab_that_another_folder_took_over(owner, crontab, tmp_path, capfd, monkeypatch):

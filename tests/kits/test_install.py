@@ -85,6 +85,11 @@ def test_a_damaged_file_is_named(router):
     assert "lib/bottle.pyc: FAILED" in refusal(router)
 
 
+def test_an_install_is_refused_while_the_data_disk_is_away(router):
+    router.set_options("option data '/mnt/usb/edgeconsole'")
+    assert "the disk that holds /mnt/usb/edgeconsole is away" in refusal(router)
+
+
 def pretend_flash(root, kind, free_kib):
     """OpenWrt's overlay, on a disk of that kind."""
     (root / "/bin/df").unlink()

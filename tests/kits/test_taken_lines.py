@@ -12,6 +12,7 @@ CRONTAB = "/etc/crontabs/root"
 LINES = b"# \xb1\xb8\xb7\xdd\n0 4 1 1 * echo 'a\\tb' $HOME & true\n0 5 1 1 *\techo left to cron\n"
 TAKEN = LINES.replace(b"0 4", b"#edgeconsole# 0 4")
 SERVICE = "/etc/init.d/edgeconsole"
+LIBRARY = "/usr/lib/edgeconsole/current/lib/edgeconsole"
 
 
 def take_over(root, crontab=CRONTAB):
@@ -73,13 +74,18 @@ def test_an_uninstall_on_debian_finds_the_crontab_with_or_without_the_data(debia
     assert (debian / crontab).read_bytes() == LINES
 
 
-def test_when_debian_loses_the_kits_python_cron_runs_the_lines_until_it_is_back(debian):
+@pytest.mark.parametrize("part", ["/usr/bin/python3.11", f"{LIBRARY}/process", f"{LIBRARY}/runner"])
+def test_when_a_dozing_server_cannot_wake_cron_runs_the_lines_until_it_can(debian, part):
     debian.run(INSTALL)
     take_over(debian)
-    debian.stop_service()
-    debian.run("mv /usr/bin/python3.11 /tmp && systemctl start edgeconsole.service")
+    debian.run("sed -i s/PATIENCE_SECONDS=30/PATIENCE_SECONDS=3/ /usr/lib/edgeconsole/edgeconsole-service")
+    debian.run("systemctl stop && systemctl start")
+    wait_until(lambda: debian.is_served() and debian.service_program() == "busybox")
+
+    debian.run(f"mv {part} /tmp/part && echo . >/var/lib/edgeconsole/poke")
+
     wait_for_crontab(debian, LINES)
-    debian.run("mv /tmp/python3.11 /usr/bin")
+    debian.run(f"mv /tmp/part {part}")
     wait_for_crontab(debian, TAKEN)
 
 
@@ -113,6 +119,45 @@ def test_cron_has_the_lines_while_a_bad_setting_keeps_the_service_from_starting(
     wait_for_crontab(taken, LINES)
     taken.set_options()
     wait_for_crontab(taken, TAKEN)
+
+
+def test_the_line_of_a_task_that_is_off_goes_to_cron_only_with_a_removal(taken):
+    taken.run(f"edgeconsole import crontab {CRONTAB} --take-over && edgeconsole task disable echo")
+    taken.set_options("option profile 'no-such-profile'")
+    taken.run(f"{SERVICE} restart")
+    wait_for_crontab(taken, TAKEN)
+
+    taken.run(UNINSTALL)
+    assert (taken / CRONTAB).read_bytes() == LINES
+    taken.set_options()
+    taken.run(INSTALL)
+    wait_for_crontab(taken, TAKEN.replace(b"0 5", b"#edgeconsole# 0 5"))
+
+
+def test_the_service_leaves_alone_what_another_data_folder_took_over(router):
+    (router / CRONTAB).write_bytes(LINES)
+    router.run(f"/tmp/kit/bin/edgeconsole --data /root/own import crontab {CRONTAB} --take-over --skip 3")
+    router.run(f"{INSTALL} && {SERVICE} disable")
+    reboot(router)
+    assert (router / CRONTAB).read_bytes() == TAKEN
+
+
+def test_cron_gets_the_lines_of_a_data_folder_that_was_started_afresh(taken):
+    taken.run(f"{SERVICE} stop && mv /etc/edgeconsole /etc/old && edgeconsole task list && {SERVICE} start")
+    wait_for_crontab(taken, LINES)
+
+
+def test_lines_and_scripts_follow_a_data_folder_that_is_moved(taken):
+    (taken / "/root/hello.sh").write_text("echo hello\n")
+    taken.run("edgeconsole script add /root/hello.sh --cron '0 4 1 1 *'")
+    taken.run(f"{SERVICE} stop && mv /etc/edgeconsole /etc/moved")
+    taken.set_options("option data '/etc/moved'")
+
+    taken.run(f"{SERVICE} start")
+
+    wait_until(lambda: "in place of /etc/edgeconsole: 1" in taken.read("/tmp/service.log"))
+    assert "/etc/edgeconsole" not in taken.run("edgeconsole export")
+    assert (taken / CRONTAB).read_bytes() == TAKEN
 
 
 def test_a_service_that_fails_beside_another_server_leaves_that_its_lines(taken):

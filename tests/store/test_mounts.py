@@ -95,7 +95,7 @@ def test_a_folder_beside_a_mount_point_is_not_on_its_disk(tables, tmp_path):
 def test_where_disks_come_without_a_table_the_owner_makes_the_folder(tables, tmp_path, capsys):
     data = tmp_path / "mnt/sda1/data"
     assert status_of(data, "task list") == 1
-    assert "make that folder" in capsys.readouterr().err and not (tmp_path / "mnt").exists()
+    assert f"run: mkdir -p {data}" in capsys.readouterr().err and not (tmp_path / "mnt").exists()
     data.mkdir(parents=True)
     assert status_of(data, "task list") == 0
 

@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from msgspec import Struct
 
-from edgeconsole.importers.crontab import ignored
+from edgeconsole.importers.crontab import handed_back, ignored
 from edgeconsole.importers.crontab.conversion import keyed_jobs
 from edgeconsole.importers.crontab.file import open_crontab
 from edgeconsole.importers.crontab.lines import TAKEN, split_lines
@@ -40,7 +40,10 @@ class _Scheduled(Struct):
 
 def find(store: Store) -> Iterator[Double]:
     by_key, by_command = _scheduled_tasks(store)
+    lent = lent_crontabs(store)
     for path in _system_crontabs():
+        if os.path.realpath(path) in lent:
+            continue
         try:
             crontab = open_crontab(path, None)
             jobs = {} if ignored.reason(crontab) else keyed_jobs(crontab)[0]
@@ -54,6 +57,12 @@ def find(store: Store) -> Iterator[Double]:
                 # An imported task with another schedule came from another line, and this one was left.
                 if is_same_job or task.key is None:
                     yield Double(path, job.line.numbers[0], task.project, task.task_id, is_same_job)
+
+
+def lent_crontabs(store: Store) -> list[str]:
+    """Those whose taken-over lines cron has until a server starts."""
+    noted = () if store.folder.is_served() else handed_back.read(store.folder)
+    return [path for path in noted if imported_from(store, path)]
 
 
 def taken_by_another_folder(store: Store) -> Iterator[str]:

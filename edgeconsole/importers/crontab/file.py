@@ -22,7 +22,7 @@ class Crontab(Struct):
     @property
     def is_live(self) -> bool:
         """Whether it lies where a cron would read it."""
-        return bool(_dialect_of(self.path) or _dialect_of(self.given_path))
+        return bool(dialect_of(self.path) or dialect_of(self.given_path))
 
 
 def open_crontab(path: str, dialect: str | None) -> Crontab:
@@ -33,14 +33,14 @@ def open_crontab(path: str, dialect: str | None) -> Crontab:
         # A pipe has another name each time, and a second import must find the first one's tasks.
         real = given = STANDARD_INPUT
     # The real path goes first: OpenWrt and Alpine link Debian's spool folder to /etc/crontabs.
-    placed = real if _dialect_of(real) else given
-    dialect = dialect or _dialect_of(placed)
+    placed = real if dialect_of(real) else given
+    dialect = dialect or dialect_of(placed)
     if dialect is None:
         raise ValueError(
             "crons read the same line differently, and only a file in cron's own folders tells which: add "
             "--dialect busybox (OpenWrt, Alpine), debian (a user's crontab) or system (with a user column)"
         )
-    owner = os.path.basename(placed) if _dialect_of(placed) in ("busybox", "debian") else None
+    owner = os.path.basename(placed) if dialect_of(placed) in ("busybox", "debian") else None
     return Crontab(real, given, dialect, owner, text)
 
 
@@ -99,7 +99,7 @@ def _copy_access(path: str, descriptor: int) -> None:
     os.chmod(descriptor, mode)
 
 
-def _dialect_of(path: str) -> str | None:
+def dialect_of(path: str) -> str | None:
     folder = os.path.dirname(path)
     if folder.endswith("/etc/crontabs"):
         return "busybox"

@@ -8,11 +8,11 @@ import fcntl
 import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import msgspec
 
-from edgeconsole import clock, interrupts
+from edgeconsole import interrupts
 from edgeconsole.authority.access import Caller, local_owner
 from edgeconsole.importers import storing
 from edgeconsole.importers.crontab import handed_back
@@ -22,11 +22,11 @@ from edgeconsole.importers.crontab.lines import TAKEN, split_lines
 from edgeconsole.importers.preview import Preview
 from edgeconsole.store import files
 from edgeconsole.store.database import Store
-from edgeconsole.store.folder import TAKE_OVER_NAME, Folder
+from edgeconsole.store.folder import TAKE_OVER_NAME, TAKEN_OVER_NAME, Folder
 from edgeconsole.tasks.definitions import editing
-from edgeconsole.tasks.schedules import planning
 
-LIST_NAME = "taken-over"
+# A kit's settings name a second list, outside the data folder, if that folder is the service's.
+_SERVICE_LIST_VARIABLE = "EDGECONSOLE_SERVICE_CRONTABS"
 
 
 class _Journal(msgspec.Struct):
@@ -64,10 +64,10 @@ def take_over(
         numbers = {number for job in moving for number in cron_jobs[job.key].line.numbers}
         text = with_lines_taken(crontab.text, numbers, True)
         if not moving:
-            _update_list(store, crontab.path, crontab.text)
+            update_list(store, crontab.path, crontab.text)
             return
         with _journalled(store, crontab, [(caller.project, job.key) for job in moving], progress):
-            _update_list(store, crontab.path, text)
+            update_list(store, crontab.path, text)
             try:
                 with store.write():
                     for job in moving:
@@ -112,7 +112,7 @@ def undo(
                         editing.set_enabled(store, owner, task.task_id, False)
                 rewrite(crontab, with_lines_taken(crontab.text, numbers, False))
         else:
-            _update_list(store, crontab.path, crontab.text)
+            update_list(store, crontab.path, crontab.text)
         left = [line for number, line in enumerate(split_lines(crontab.text), 1) if number in staying_lines]
         handed_back.forget(store.folder, crontab.path, but=left)
     return Undone(
@@ -123,30 +123,39 @@ def undo(
     )
 
 
-def take_again(
-    folder: Folder, store: Store | None, crontab_path: str, lines: list[str], since_ms: int
-) -> bool:
-    """For a server that starts. Says whether it took any: cron keeps those of another data folder."""
-    tasks = [] if store is None else storing.imported_from(store, crontab_path)
-    # A restored backup has the tasks, but not the list.
-    if os.fsencode(crontab_path) not in listed(folder) and not any(task.enabled for task in tasks):
-        return False
-    time.sleep(quiet_wait(time.time(), len(tasks)))
-    has_moved = os.path.exists(crontab_path) and handed_back.comment_out(crontab_path, lines)
-    if has_moved and store is not None:
-        # What cron has run is neither missed, nor to be started late.
-        with store.write():
-            for task in tasks:
-                planning.pass_over(store, task.project, task.task_id, since_ms, clock.now_ms())
-        _update_list(store, crontab_path, read_text(crontab_path))
-    handed_back.forget(folder, crontab_path)
-    return has_moved
+def hand_back_unknown(store: Store, crontab: Crontab) -> list[int]:
+    """After a restore: cron gets the lines that were taken over since the backup. Gives their numbers."""
+    cron_jobs, _ = keyed_jobs(crontab)
+    known = {
+        number
+        for task in storing.imported_from(store, crontab.path)
+        if task.key in cron_jobs
+        and (task.enabled is None or storing.was_ever_enabled(store, task.project, task.task_id))
+        for number in cron_jobs[task.key].line.numbers
+    }
+    lines = dict(enumerate(split_lines(crontab.text), 1))
+    unknown = {number for number, line in lines.items() if line.startswith(TAKEN)} - known
+    with _locked(store):
+        rewrite(crontab, text := with_lines_taken(crontab.text, unknown, False))
+        handed_back.forget(
+            store.folder, crontab.path, but=[lines[number].removeprefix(TAKEN) for number in known]
+        )
+        update_list(store, crontab.path, text)
+    return sorted(unknown)
 
 
 def listed(folder: Folder) -> set[bytes]:
-    """The paths of the crontabs that have lines taken over into this folder."""
-    path = os.path.join(folder.data, LIST_NAME)
-    return set(files.read_bytes(path).splitlines()) if os.path.exists(path) else set()
+    return _paths_in(os.path.join(folder.data, TAKEN_OVER_NAME))
+
+
+def listed_for_the_service() -> set[bytes]:
+    return _paths_in(os.environ.get(_SERVICE_LIST_VARIABLE, ""))
+
+
+def list_for_the_service(folder: Folder) -> None:
+    """Release 0.1.0 kept no such list."""
+    for path in listed(folder):
+        _set_listed(os.environ[_SERVICE_LIST_VARIABLE], path, True)
 
 
 def recover(store: Store) -> None:
@@ -206,19 +215,32 @@ def _settle(store: Store) -> None:
                     and task.enabled not in (None, cron_job.line.taken)
                 ):
                     editing.set_enabled(store, local_owner(task.project), task.task_id, cron_job.line.taken)
-        _update_list(store, source, crontab.text)
+        update_list(store, source, crontab.text)
     files.remove(path)
     files.sync_folder(store.folder.data)
 
 
-def _update_list(store: Store, crontab_path: str, text: str) -> None:
+def update_list(store: Store, crontab_path: str, text: str) -> None:
     """The list lets a plain shell script hand the lines back when edgeconsole itself is gone."""
-    path, entry = os.path.join(store.folder.data, LIST_NAME), os.fsencode(crontab_path)
+    path, entry = os.path.join(store.folder.data, TAKEN_OVER_NAME), os.fsencode(crontab_path)
     is_taken = any(line.startswith(TAKEN) for line in split_lines(text))
     if not is_taken and not os.access(path, os.R_OK):
         return  # Release 0.1.0 could leave the list to root. A path too many in it does no harm.
-    if is_taken != (entry in (paths := listed(store.folder))):
+    _set_listed(path, entry, is_taken)
+    # A crontab that is newer than the list has been edited by someone else.
+    with suppress(OSError):
+        os.utime(path)
+    if service_list := os.environ.get(_SERVICE_LIST_VARIABLE):
+        _set_listed(service_list, entry, is_taken)
+
+
+def _set_listed(path: str, entry: bytes, is_listed: bool) -> None:
+    if is_listed != (entry in (paths := _paths_in(path))):
         files.replace_file(path, b"".join(line + b"\n" for line in sorted(paths ^ {entry})))
+
+
+def _paths_in(path: str) -> set[bytes]:
+    return set(files.read_bytes(path).splitlines()) if os.path.exists(path) else set()
 
 
 def require_rewritable(crontab: Crontab) -> None:

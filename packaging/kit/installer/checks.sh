@@ -62,6 +62,14 @@ check_for_another_server() {
 	fi
 }
 
+check_data_disk() {
+	[ ! -f "$database" ] || return 0
+	reason=$("$python" -I -S -c 'import sys; sys.path.insert(0, sys.argv[1])
+from edgeconsole.store.mounts import why_away
+print(why_away(sys.argv[2]) or "")' "$kit/lib" "$data" 2>/dev/null) || return 0
+	[ -z "$reason" ] || fail "the disk that holds $data is away: $reason"
+}
+
 check_space() {
 	need_space /usr/lib $(($(cd "$kit" && files_to_copy | xargs cat | wc -c) / 1024))
 	if [ -f "$database" ]; then need_space "$data" $(($(wc -c <"$database") / 1024)); fi

@@ -4,18 +4,29 @@
 
 TAKEN_OVER_MARK='#edgeconsole# '
 HANDED_BACK=/etc/edgeconsole.handed-back
+# The service's crontabs, known even while its data is away.
+SERVICE_CRONTABS=/etc/edgeconsole.taken-over
 # shellcheck disable=SC2034
 NOT_HANDED_BACK='cron cannot have all of its lines back, so nothing was removed'
 
-system_crontabs() {
-	printf '%s\n' /etc/crontabs/* /var/spool/cron/crontabs/* /etc/crontab /etc/cron.d/*
-}
-
-# Usage: taken_over_crontabs DATA. Its list may be on a disk that is away or failing.
-taken_over_crontabs() {
-	{ cat "$1/taken-over" 2>/dev/null || system_crontabs; } | while IFS= read -r crontab; do
+# Of the paths on standard input.
+with_taken_lines() {
+	while IFS= read -r crontab; do
 		if grep -qs "^$TAKEN_OVER_MARK" "$crontab"; then readlink -f "$crontab"; fi
 	done | sort -u
+}
+
+# Usage: taken_over_crontabs DATA
+taken_over_crontabs() {
+	cat "$1/taken-over" "$SERVICE_CRONTABS" 2>/dev/null | with_taken_lines
+}
+
+# For when the program itself goes, and no data folder will have a server. Usage: all_taken_over_crontabs DATA
+all_taken_over_crontabs() {
+	{
+		taken_over_crontabs "$1"
+		printf '%s\n' /etc/crontabs/* /var/spool/cron/crontabs/* /etc/crontab /etc/cron.d/*
+	} | with_taken_lines
 }
 
 # Usage: filter_file FILE COMMAND... A reader never sees half a file, and owner and mode stay.
@@ -32,33 +43,48 @@ filter_file() (
 	return 1
 )
 
-# Replaces the notes of the crontab $1 with its taken-over lines.
+# Adds those taken-over lines of the crontab $1 that the notes lack.
 note_lines() {
 	(umask 077 && touch "$HANDED_BACK") || return
 	# shellcheck disable=SC2016
 	filter_file "$HANDED_BACK" env CRONTAB="$1" awk -v mark="$TAKEN_OVER_MARK" '
-		index($0, ENVIRON["CRONTAB"] "\t") != 1
+		{ noted[$0]++; print }
 		END {
-			while ((getline line <ENVIRON["CRONTAB"]) > 0)
-				if (index(line, mark) == 1) print ENVIRON["CRONTAB"] "\t" substr(line, length(mark) + 1)
+			while ((getline line <ENVIRON["CRONTAB"]) > 0) {
+				note = ENVIRON["CRONTAB"] "\t" substr(line, length(mark) + 1)
+				if (index(line, mark) == 1 && noted[note]-- <= 0) print note
+			}
 		}'
 }
 
-# Usage: hand_back DATA. It fails if a line is left to nobody.
-hand_back() {
-	taken_over_crontabs "$1" | while IFS= read -r crontab; do
-		if note_lines "$crontab" && filter_file "$crontab" sed "s/^$TAKEN_OVER_MARK//"; then
-			echo "Cron runs the lines in $crontab again."
-		fi
-	done
-	[ -z "$(taken_over_crontabs "$1")" ]
+# Usage: uncomment CRONTAB [NUMBERS], where those are of lines to leave as they are.
+uncomment() {
+	script=''
+	for number in ${2-}; do script="$script${number}b;"; done
+	script="${script}s/^$TAKEN_OVER_MARK//"
+	[ -n "$(sed -n "${script}p" "$1")" ] || return 0
+	note_lines "$1" && filter_file "$1" sed "$script" && echo "Cron runs the lines in $1 again."
 }
 
-# Before the service is stopped for a hand-back. Across a full minute, a job could run in both places, or neither.
-wait_for_the_minute_to_turn() {
-	[ -n "$(taken_over_crontabs "$1")" ] || return 0
-	while second=$(date +%S) && { [ "$second" -ge 53 ] || [ "$second" -le 2 ]; }; do sleep 1; done
+# For a removal. Usage: hand_back DATA. It fails if a line is left to nobody.
+hand_back() {
+	all_taken_over_crontabs "$1" | while IFS= read -r crontab; do uncomment "$crontab" || true; done
+	[ -z "$(all_taken_over_crontabs "$1")" ]
 }
+
+# A removal is refused, before it stops the service, if a line would be left to nobody.
+can_hand_back() {
+	all_taken_over_crontabs "$1" | while IFS= read -r crontab; do filter_file "$crontab" cat || exit; done
+}
+
+# Usage: switched_off DATA CRONTAB. The numbers of the lines whose tasks are off, if that can still be read.
+switched_off() (
+	[ -f "$1/edgeconsole.db" ] && [ -f /usr/lib/edgeconsole/current/KIT ] || exit 0
+	. /usr/lib/edgeconsole/current/KIT
+	"python$KIT_PYTHON" -I -S -c 'import sys; sys.path.insert(0, "/usr/lib/edgeconsole/current/lib")
+from edgeconsole.importers.crontab.lending import switched_off_lines
+print(*switched_off_lines(*sys.argv[1:]))' "$1" "$2" 2>/dev/null || true
+)
 
 is_in_use() {
 	[ -d "$1" ] && ! flock -n 7 7<"$1"
@@ -66,28 +92,28 @@ is_in_use() {
 
 # Usage: hand_back_for_now DATA REASON
 hand_back_for_now() {
-	if [ -n "$(taken_over_crontabs "$1")" ] && ! is_in_use "$1"; then
-		echo "Since $2, cron gets its lines back until edgeconsole can run them."
-		hand_back "$1"
-	fi
+	! is_in_use "$1" || return 0
+	taken_over_crontabs "$1" | while IFS= read -r crontab; do
+		uncomment "$crontab" "$(switched_off "$1" "$crontab")"
+	done | sed "1i Since $2, cron gets its lines back until edgeconsole can run them."
 }
 
 # For a boot, before cron starts. Usage: hand_back_unless_it_starts DATA COMMAND..., which says if it is enabled.
 hand_back_unless_it_starts() {
 	folder=$1
 	shift
-	if [ -z "$(taken_over_crontabs "$folder")" ]; then
+	if [ -z "$(all_taken_over_crontabs "$folder")" ]; then
 		return 0
 	elif ! /usr/bin/edgeconsole --version >/dev/null 2>&1; then
-		hand_back_for_now "$folder" 'the program or its Python is missing'
+		echo "The program or its Python is missing."
+		hand_back "$folder"
 	elif ! "$@"; then
 		hand_back_for_now "$folder" 'the service is disabled'
 	fi
 }
 
-# For a removal, which is refused before it stops the service if a line would be left to nobody.
-can_hand_back() {
-	taken_over_crontabs "$1" | while IFS= read -r crontab; do
-		filter_file "$crontab" cat && note_lines "$crontab" || exit
-	done
+# Before the service is stopped for a hand-back. Across a full minute, a job could run in both places, or neither.
+wait_for_the_minute_to_turn() {
+	[ -n "$(taken_over_crontabs "$1")" ] || return 0
+	while second=$(date +%S) && { [ "$second" -ge 53 ] || [ "$second" -le 2 ]; }; do sleep 1; done
 }

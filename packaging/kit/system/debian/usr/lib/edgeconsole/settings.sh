@@ -4,5 +4,7 @@
 set -a
 # shellcheck disable=SC2034
 EDGECONSOLE_DATA=/var/lib/edgeconsole
+# shellcheck disable=SC2034
+EDGECONSOLE_SERVICE_CRONTABS=/etc/edgeconsole.taken-over
 if [ -r /etc/default/edgeconsole ]; then . /etc/default/edgeconsole; fi
 set +a

@@ -27,6 +27,7 @@ export_option allow_host EDGECONSOLE_ALLOW_HOST
 export_option doze_after EDGECONSOLE_DOZE_AFTER
 export_option doze_shell EDGECONSOLE_DOZE_SHELL
 export_option metrics_file EDGECONSOLE_METRICS_FILE
+export EDGECONSOLE_SERVICE_CRONTABS=/etc/edgeconsole.taken-over
 [ ! -x /www/cgi-bin/edgeconsole ] || export EDGECONSOLE_LUCI=/var/run/edgeconsole-luci
 
 # UCI has more words for a boolean.
