@@ -47,6 +47,7 @@ const wordsByKind = () => ({
     t("Nobody is told of failures. Read the alert task's log."),
   ],
   zone: [t("A time zone cannot be loaded"), t("Its schedules do not start. Install it, or choose another.")],
+  runs_twice: [t("Cron runs this task too"), t("Comment its line out, or disable the task.")],
   evidence_full: [
     t("Screenshot storage is full"),
     t("Devices get no new purchases. Finish or cancel open ones."),

@@ -169,6 +169,7 @@ CONCERN_TITLES = {
     "output_lost": ("output is being lost", "任务输出正在丢失"),
     "alerts_undelivered": ("alerts cannot be delivered", "通知发不出去"),
     "zone": ("a time zone cannot be loaded", "无法加载时区"),
+    "runs_twice": ("cron runs a task too", "cron 也在运行某个任务"),
     "evidence_full": ("there is no room for screenshots", "截图空间已满"),
     "order_needs_person": ("an order needs checking", "有订单需要人工核对"),
 }
@@ -187,6 +188,7 @@ CHINESE_CONCERN_ADVICE = {
     "output_lost": "日志不完整。请为运行目录腾出空间。",
     "alerts_undelivered": "出了故障也可能收不到通知。请用 edgeconsole notify test 检查。",
     "zone": "使用该时区的任务无法按时运行。请安装时区数据，或改用其他时区。",
+    "runs_twice": "它会运行两次。请注释掉该行，或停用此任务。",
     "evidence_full": "设备领不到新的采购。请结束一些采购，或腾出空间。",
     "order_needs_person": "可能已经下单。请到商店核对，再到控制台处理。",
 }

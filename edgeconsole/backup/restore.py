@@ -160,14 +160,30 @@ def _prepare(store: Store, folder: Folder, restored: Restored) -> None:
         executions.end_all_after_restore(store)
         control.abandon_all(store, now_ms)
         restored.tasks = sum(1 for _ in editing.every_task(store))
-        _repoint(store, os.fsdecode(restored.origin.data_folder), folder.data, restored)
+        old_data = os.fsdecode(restored.origin.data_folder)
+        restored.repointed, restored.misdirected = _repoint(store, old_data, folder.data)
         audit.record(store, local_owner(), "backup.restore", restored.origin.host)
 
 
-def _repoint(store: Store, old_data: str, new_data: str, restored: Restored) -> None:
-    """Tasks name scripts by full path, and those that run edgeconsole name the data folder."""
+def follow_move(store: Store, old_data: str) -> Iterator[str]:
+    """For a data folder that was moved by hand. Says what it did, and what is left to do."""
+    with store.write():
+        repointed, misdirected = _repoint(store, old_data, store.folder.data)
+    _renew_task_commands(store.folder)
+    if repointed:
+        yield f"tasks pointed at this data folder in place of {old_data}: {repointed:,}"
+    if misdirected:
+        yield f"these tasks still look for their scripts under {old_data}: {', '.join(misdirected)}"
+
+
+def _repoint(store: Store, old_data: str, new_data: str) -> tuple[int, list[str]]:
+    """Tasks name scripts by full path, and those that run edgeconsole name the data folder.
+
+    Counts those that it changed, and names those that it could not.
+    """
     if old_data == new_data:
-        return
+        return 0, []
+    repointed, misdirected = 0, []
     old, new = (os.path.join(data, SCRIPTS, "") for data in (old_data, new_data))
     # Not the end of a longer path.
     whole_path = re.compile(rf"(?<![\w./-]){re.escape(old)}")
@@ -193,14 +209,14 @@ def _repoint(store: Store, old_data: str, new_data: str, restored: Restored) -> 
         try:
             config = moved(spec.config)
         except ValueError:
-            restored.misdirected.append(task_id)
+            misdirected.append(task_id)
             continue
         if config != spec.config:
             spec.config = config
             editing.save(
                 store, local_owner(project), task_id, editing.Document(task.definition), task.summary.revision
             )
-            restored.repointed += 1
+            repointed += 1
 
     def moved_if_possible(config: dict[str, Any]) -> Any:
         try:
@@ -210,6 +226,7 @@ def _repoint(store: Store, old_data: str, new_data: str, restored: Restored) -> 
 
     # Or a rollback would bring the old paths back.
     revisions.rewrite_configs(store, moved_if_possible)
+    return repointed, misdirected
 
 
 def _renew_task_commands(folder: Folder) -> None:

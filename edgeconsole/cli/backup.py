@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 import sys
-from contextlib import closing, suppress
+from contextlib import closing
 
 from edgeconsole import interrupts
 from edgeconsole.backup import archive, nightly, sealed
@@ -165,23 +165,33 @@ def _restore(args: options.Args) -> None:
         )
     with closing(options.open_store(args)) as store:
         lacks = needs.describe(needs.missing(store))
+        _match_crontabs(store)
     output.hint(*(f"warning: {sentence}" for sentence in lacks[:_MAX_LACKS_SHOWN]))
     if len(lacks) > _MAX_LACKS_SHOWN:
         output.hint(f"It lacks {len(lacks) - _MAX_LACKS_SHOWN:,} more, which `edgeconsole doctor` lists.")
-    _mention_crontabs(folder.data)
     output.hint(
         "Any token, device or application that was revoked after the backup works again: revoke it anew."
     )
 
 
-def _mention_crontabs(data: str) -> None:
-    """A line that was taken over after the backup is now run by neither cron nor a task."""
-    from edgeconsole.importers.crontab.moves import LIST_NAME
+def _match_crontabs(store: Store) -> None:
+    """A line that was taken over after the backup would be run by neither cron nor a task."""
+    from edgeconsole.importers.crontab import doubles, moves
+    from edgeconsole.importers.crontab.file import open_crontab
 
-    with suppress(FileNotFoundError), open(os.path.join(data, LIST_NAME), "rb") as listed:
-        for path in map(os.fsdecode, listed.read().splitlines()):
-            command = f"edgeconsole import crontab {shlex.quote(path)} --take-over"
+    for path in sorted(map(os.fsdecode, moves.listed(store.folder) | moves.listed_for_the_service())):
+        command = f"edgeconsole import crontab {shlex.quote(path)} --take-over"
+        try:
+            if numbers := moves.hand_back_unknown(store, open_crontab(path, None)):
+                lines = ", ".join(map(str, numbers))
+                output.hint(
+                    f"Cron has these lines of {path} again, as the backup lacks their tasks: {lines}."
+                )
+        except (OSError, ValueError):
             output.hint(f"If lines of {path} were taken over after the backup, run `{command}` again.")
+    for each in doubles.find(store):
+        if each.is_same_job:
+            output.hint(f"warning: cron runs task {each.task_id} too, as line {each.line} of {each.path}.")
 
 
 def _passphrase(args: options.Args, *, is_new: bool) -> str:

@@ -26,7 +26,7 @@ _EXITS_VARIABLE = "EDGECONSOLE_EXITS"
 # TERM ends it at once, unless there are runs to stop or notes to store.
 # In POSIX mode, the `read` of bash does not wait.
 _SCRIPT = """
-due=$1 earliest=$2 longest=$3 zone_file=$4 zone=$5 zone_link=$6 zone_target=$7 spins=0 before=0
+due=$1 earliest=$2 longest=$3 zone_file=$4 zone=$5 zone_link=$6 zone_target=$7 spins=0 before=0 waited=0
 data=$8 data_lock=$9 poke=${10} poke_end=${11} budget=${12} library=${13} has_work=${14}
 shift 14
 [ $has_work = 0 ] || trap 'export EDGECONSOLE_STOP=1; exec "$@"' TERM INT HUP
@@ -51,7 +51,10 @@ until read -t 0 _; do
     read -t $left _
     budget=$((budget - left))
 done 2>/dev/null
-until [ -x "$1" ] && [ -e "$library" ]; do sleep 1; done
+until [ -x "$1" ] && [ -e "$library" ]; do
+    if [ $((waited += 1)) = "$WAKE_PATIENCE_SECONDS" ]; then echo "edgeconsole: $1 is gone" >&2; exit 1; fi
+    sleep 1
+done
 exec "$@"
 """
 _NEVER_SECONDS = 1 << 40

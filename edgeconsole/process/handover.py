@@ -28,12 +28,14 @@ except Exception as error:
         sys.exit(1)
     if not os.environ.get("EDGECONSOLE_FAILED_WAKES"):
         print("edgeconsole: cannot wake yet:", error, file=sys.stderr)
-    while True:
+    failures = int(os.environ.get("EDGECONSOLE_FAILED_WAKES", 0))
+    while (failures := failures + 1) < float(os.environ.get("WAKE_PATIENCE_SECONDS", "inf")):
         time.sleep(1)
         try:
-            os.execve(sys.executable, sys.orig_argv, os.environ | {"EDGECONSOLE_FAILED_WAKES": "1"})
+            os.execve(sys.executable, sys.orig_argv, os.environ | {"EDGECONSOLE_FAILED_WAKES": str(failures)})
         except OSError:
             pass
+    sys.exit(1)
 main()
 """
 # These would make a shell run other code, load locales, or grow the environment at every doze.

@@ -50,7 +50,9 @@ def _try_again_later(error: Exception) -> None:
     seconds = min(2 ** min(failures, 10), LONGEST_BACKOFF_SECONDS)
     if failures < 4 or failures % 64 == 0:
         warn(f"cannot wake, and will try again in {seconds} s: {str(error) or type(error).__name__}")
-    while True:
+    # Under a kit's service, an exit is what gives cron its lines back.
+    while (failures := failures + 1) * seconds < float(os.environ.get("WAKE_PATIENCE_SECONDS", "inf")):
         time.sleep(seconds)
         with suppress(OSError):
-            os.execve(sys.executable, sys.orig_argv, os.environ | {FAILURES_VARIABLE: str(failures + 1)})
+            os.execve(sys.executable, sys.orig_argv, os.environ | {FAILURES_VARIABLE: str(failures)})
+    sys.exit(f"edgeconsole: cannot wake: {error}")

@@ -72,6 +72,11 @@ _WORDING = {
         "Schedules in that zone start nothing.",
         "Install the zone's file, or choose another zone.",
     ),
+    "runs_twice": (
+        "Task {task} runs twice, as it is also {detail}.",
+        "Cron and edgeconsole both start it.",
+        "Comment the line out, or disable the task.",
+    ),
     "evidence_full": (
         "Evidence storage is full.",
         "Devices get no new purchases.",

@@ -70,7 +70,7 @@ def test_nothing_that_was_under_way_or_due_in_the_backup_happens_again(box, know
 
 
 def test_data_is_replaced_only_on_request_and_then_kept(path, used_box):
-    (used_box.data / "taken-over").write_text("/etc/crontabs/root\n")
+    (used_box.data / "taken-over").write_text(f"{used_box.root}/etc/crontabs/root\n")
     before = tree(used_box.data)
 
     refused = with_passphrase(used_box, "restore", path, check=False)

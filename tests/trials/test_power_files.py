@@ -123,7 +123,7 @@ def test_screenshots(flashed, place):
 
 
 def test_taking_a_crontab_over_and_handing_it_back(flashed, command):
-    crontab, listed = flashed.root / "etc/crontabs/root", flashed.data / moves.LIST_NAME
+    crontab, listed = flashed.root / "etc/crontabs/root", flashed.data / "taken-over"
     crontab.parent.mkdir(parents=True)
     crontab.write_text(CRONTAB)
     crontab.chmod(0o640)
