@@ -18,25 +18,30 @@ if TYPE_CHECKING:
 VARIABLE = "EDGECONSOLE_HANDOVER"
 # Nothing of ours may be needed before a failure can be caught: an upgrade may have taken the package away.
 _STUB = """
-import os, sys, time
+import os, sys
 
 sys.path[:] = sys.argv[1:]
 try:
     from edgeconsole.process.wake import main
 except Exception as error:
-    if "EDGECONSOLE_STOP" in os.environ:
-        sys.exit(1)
-    if not os.environ.get("EDGECONSOLE_FAILED_WAKES"):
-        print("edgeconsole: cannot wake yet:", error, file=sys.stderr)
-    failures = int(os.environ.get("EDGECONSOLE_FAILED_WAKES", 0))
-    while (failures := failures + 1) < float(os.environ.get("WAKE_PATIENCE_SECONDS", "inf")):
-        time.sleep(1)
-        try:
-            os.execve(sys.executable, sys.orig_argv, os.environ | {"EDGECONSOLE_FAILED_WAKES": str(failures)})
-        except OSError:
-            pass
-    sys.exit(1)
+    exec(os.environ["EDGECONSOLE_RETRY"])
 main()
+"""
+# Apart from the stub, so that a wake that works does not pay for compiling it.
+_RETRY = """
+import time
+
+if "EDGECONSOLE_STOP" in os.environ:
+    sys.exit(1)
+if not (failures := int(os.environ.get("EDGECONSOLE_FAILED_WAKES", 0))):
+    print("edgeconsole: cannot wake yet:", error, file=sys.stderr)
+while (failures := failures + 1) < float(os.environ.get("WAKE_PATIENCE_SECONDS", "inf")):
+    time.sleep(1)
+    try:
+        os.execve(sys.executable, sys.orig_argv, os.environ | {"EDGECONSOLE_FAILED_WAKES": str(failures)})
+    except OSError:
+        pass
+sys.exit(1)
 """
 # These would make a shell run other code, load locales, or grow the environment at every doze.
 _UNWANTED = ("LANG", "LC_", "SHLVL", "ENV", "BASH", "SHELLOPTS", "EPOCHSECONDS", "TMOUT", "EDGECONSOLE_")
@@ -116,8 +121,9 @@ def environment(state: Handover, runner: Runner | None) -> dict[str, str]:
     for each in _descriptors(state, runner):
         os.set_inheritable(each, True)
     kept = {name: value for name, value in os.environ.items() if not name.startswith(_UNWANTED)}
+    own = {VARIABLE: str(descriptor), "EDGECONSOLE_STUB": _STUB, "EDGECONSOLE_RETRY": _RETRY}
     # With any other locale, Python loads locale files.
-    return kept | {"LC_ALL": "C", VARIABLE: str(descriptor), "EDGECONSOLE_STUB": _STUB}
+    return kept | {"LC_ALL": "C"} | own
 
 
 def python_command() -> list[str]:

@@ -74,7 +74,7 @@ class Books:
             action()
         except DatabaseError as error:
             if not self._troubles:
-                warn(f"tasks go on, but their history has to wait: {error}")
+                warn(f"the history of runs has to wait: {error}")
             since = self.trouble.since if self.trouble else time.monotonic()
             self._troubles[kind] = Trouble(since, str(error), error.may_pass)
             self._backoff_seconds = min(self._backoff_seconds * 2 or 0.25, _LONGEST_BACKOFF_SECONDS)

@@ -32,7 +32,7 @@ def tarball(files: Files, prefix: str) -> bytes:
             entry.size = len(files[path])
             archive.addfile(entry, io.BytesIO(files[path]))
     # An ordinary gzip file, with no name or time in it, that is smaller than zlib's best.
-    command = [program("libdeflate-gzip", "libdeflate-tools"), "-10"]
+    command = [program("libdeflate-gzip", "libdeflate-tools"), "-12"]
     return subprocess.run(command, input=buffer.getvalue(), stdout=subprocess.PIPE, check=True).stdout
 
 
