@@ -38,6 +38,8 @@ def _take_lines_again(folder: Folder, store: Store | None) -> None:
         try:
             if lending.take_again(folder, store, path, lines, since_ms):
                 warn(f"running the taken-over lines of {path} again")
+                if _STARTING_VARIABLE not in os.environ:
+                    warn("this server is not the service, so nothing will run them once it stops")
         except _FAILURES as error:
             warn(f"cron may still run the taken-over lines of {path}; see `edgeconsole doctor`: {error}")
 

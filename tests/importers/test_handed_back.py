@@ -88,6 +88,11 @@ def test_doctor_does_not_take_lines_that_cron_has_for_now_for_doubles(
     assert "until the service starts" in said and "twice" not in said
 
 
+def test_a_server_that_was_started_by_hand_warns_of_its_stop(owner, handed_back, capfd):
+    start_a_server(owner)
+    assert "nothing will run them once it stops" in capfd.readouterr().err
+
+
 def test_notes_where_the_last_release_left_them_count_too(owner, crontab, handed_back, notes):
     notes.rename(owner.data / "handed-back")
     start_a_server(owner)

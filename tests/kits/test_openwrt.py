@@ -15,6 +15,7 @@ def test_an_interface_coming_up_starts_its_task(router):
     router.run("ACTION=ifup INTERFACE=WAN_b; . /etc/hotplug.d/iface/99-edgeconsole")
     wait_until((router / "/tmp/up").exists)
     assert not (router / "/tmp/down").exists()
+    router.run("/etc/init.d/edgeconsole disable")
     router.run("ACTION=ifdown INTERFACE=WAN_b; . /etc/hotplug.d/iface/99-edgeconsole")
     wait_until((router / "/tmp/down").exists)
 

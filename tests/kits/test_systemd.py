@@ -59,6 +59,7 @@ def test_a_task_may_stop_and_start_the_service(machine):
     machine.run(f"edgeconsole task add cycle --shell '{script}' && edgeconsole task run cycle")
 
     machine.wait_for(f"[ -e /run/started ] && {IS_SERVED}")
+    machine.wait_for("journalctl -t edgeconsole | grep -q 'nothing runs the taken-over crontab lines'")
     [run] = json.loads(machine.run("edgeconsole task runs cycle --json"))
     assert run["status"] == "unknown"
 

@@ -112,6 +112,12 @@ hand_back_unless_it_starts() {
 	fi
 }
 
+# Usage: stop_warning DATA
+stop_warning() {
+	[ -z "$(taken_over_crontabs "$1")" ] ||
+		echo "stopped: nothing runs the taken-over crontab lines until the service starts, or the next boot"
+}
+
 # Before the service is stopped for a hand-back. Across a full minute, a job could run in both places, or neither.
 wait_for_the_minute_to_turn() {
 	[ -n "$(taken_over_crontabs "$1")" ] || return 0
