@@ -32,7 +32,21 @@ def open_and_check(box, fixture):
     assert {0, 3} <= {run.get("exitCode") for run in api.get("/runs")["runs"]}
     order = api.get(f"/api/v1/tasks/{known['purchase_id']}")
     assert order["order_authorizations"][0]["total_minor"] == 900
+    if "app" in known:
+        check_accounts_and_scripts(box, api, known["app"])
     return api, order
+
+
+def check_accounts_and_scripts(box, api, key):
+    query = "client_id={client_id}&client_secret={client_secret}".format_map(key)
+    token = api.send("GET", f"/open/auth/token?{query}", None, {})["data"]["token"]
+    rows = api.send("GET", "/open/envs", None, {"Authorization": f"Bearer {token}"})["data"]
+    assert [(row["value"], row["remarks"], row["status"]) for row in rows] == [
+        ("cookie-of-ana", "ana", 0),
+        ("cookie-of-ben", "ben", 1),
+    ]
+    assert box.cli("--project", "lab", "script", "show", "own.sh", 1).stdout == "echo first\n"
+    assert "daily" in box.cli("--project", "lab", "subscription", "list").stdout
 
 
 def schema_of(store):
@@ -66,3 +80,6 @@ def test_a_backup_of_each_format_restores(box, name):
     digest = order["observations"][0]["fingerprints"]["detail_evidence_sha256"]
     assert api.get(f"/api/v1/tasks/{order['task']['id']}/evidence/{digest}").content == sample.IMAGE
     assert api.output(api.finished(api.start("imported")["runId"])).startswith("imported")
+    if int(name.removeprefix("format-")) >= 8:
+        shown = box.cli("--project", "lab", "subscription", "show", "daily", "--diff").stdout
+        assert "an update waits" in shown and "echo second" in shown
