@@ -155,12 +155,9 @@ def _with_options(arguments: list[str], language: str | None, with_log: bool | N
 
 def _service_of(definition: Definition) -> str | None:
     """None unless the task is an alert or a heartbeat."""
-    if commands.is_runnable(definition.kind, definition.spec.schema):
-        match commands.parse(definition.spec.config).argv:
-            case [launch.LAUNCHER, "notify", "send", service, *_]:
-                return service
-            case [launch.LAUNCHER, "notify", "heartbeat", *_]:
-                return heartbeat.NAME
+    config = commands.of_definition(definition)
+    if config is not None and config.role:
+        return heartbeat.NAME if config.role == "heartbeat" else next(iter(config.argv[3:]), None)
     return None
 
 

@@ -108,7 +108,7 @@ def _disable(args: Args) -> None:
             config = commands.of_definition(task.definition)
             if not task.summary.enabled:
                 lines += [f"{task_id} is already disabled."] if args.ids else []
-            elif not args.ids and config and config.is_alert_or_heartbeat:
+            elif not args.ids and config and config.role:
                 alerts.append(task_id)
             else:
                 live = history.live_of_task(store, project, task_id)

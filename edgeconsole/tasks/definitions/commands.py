@@ -6,6 +6,7 @@ from msgspec import Meta, Struct
 
 from edgeconsole import validation
 from edgeconsole.errors import Invalid
+from edgeconsole.runner.launch import LAUNCHER
 from edgeconsole.tasks.definitions import specs
 from edgeconsole.tasks.secrets import refs
 
@@ -14,6 +15,10 @@ if TYPE_CHECKING:
 
 KIND = "command"
 SCHEMA = "qinglong/command@v1"
+_ROLES: dict[tuple[str, ...], str] = {
+    (LAUNCHER, "notify", "send"): "alert",
+    (LAUNCHER, "notify", "heartbeat"): "heartbeat",
+}
 MAX_REFS = 64
 _AT = "spec.config"
 
@@ -74,8 +79,9 @@ class Config(_Part):
         return [self.command.shell, "-c", self.command.command]
 
     @property
-    def is_alert_or_heartbeat(self) -> bool:
-        return self.argv[:2] == ["/usr/bin/edgeconsole", "notify"]
+    def role(self) -> str:
+        """As the runner knows it: "alert", "heartbeat", or empty."""
+        return _ROLES.get(tuple(self.argv[:3]), "")
 
 
 class SecretUse(Struct):

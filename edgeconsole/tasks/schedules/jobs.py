@@ -5,13 +5,10 @@ from contextlib import suppress
 import msgspec
 
 from edgeconsole.errors import NotFound
-from edgeconsole.runner.launch import LAUNCHER
 from edgeconsole.runner.records import Job
 from edgeconsole.store.database import Store
 from edgeconsole.tasks.definitions import commands, revisions
 from edgeconsole.tasks.secrets import refs
-
-_ROLES = {(LAUNCHER, "notify", "send"): "alert", (LAUNCHER, "notify", "heartbeat"): "heartbeat"}
 
 
 class TriggerRow(msgspec.Struct, gc=False):
@@ -84,12 +81,8 @@ def _fill(job: Job, config: commands.Config | None) -> None:
     )
     job.timeout_ms, job.retries, job.keeps_trying = config.timeout_ms, config.retries, config.keep_trying
     job.ok_exit, job.fail_on, job.alert_after = config.ok_exit, config.fail_on, config.alert_after
-    job.may_overlap, job.role = config.overlap == "allow", role_of(config)
+    job.may_overlap, job.role = config.overlap == "allow", config.role
     job.group = "" if job.role else config.group
-
-
-def role_of(config: commands.Config) -> str:
-    return next((role for words, role in _ROLES.items() if tuple(config.argv[:3]) == words), "")
 
 
 def config_of(store: Store, project: str, task_id: str, revision: int) -> commands.Config | None:

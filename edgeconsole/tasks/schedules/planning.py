@@ -16,7 +16,7 @@ def plan_task(store: Store, project: str, task_id: str, now_ms: int) -> None:
     config = jobs.config_of(store, project, task_id, revision)
     store.execute(
         "UPDATE tasks SET ignores_box_pause = ?1 WHERE project = ?2 AND id = ?3 AND ignores_box_pause != ?1",
-        config is not None and bool(jobs.role_of(config)),
+        config is not None and bool(config.role),
         project,
         task_id,
     )
