@@ -119,7 +119,7 @@ def _remove(args: options.Args) -> None:
         wanted.libraries.remove(listed)
     libraries.save(home, wanted)
     output.say(f"Taken off the list: {', '.join(library.shown for library in named)}.")
-    output.hint(f"Their files stay. To free the room, delete {home}/dep_cache and install again.")
+    output.hint(f"Their files stay for now. To free the room, delete {home}/dep_cache and install again.")
 
 
 def _lacks(args: options.Args) -> dict[str, list[str]]:

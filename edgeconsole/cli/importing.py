@@ -188,14 +188,21 @@ def _import_qinglong(args: options.Args) -> None:
     if args.apply:
         lines = [f"Stored: {tally}. The scripts are in {move.home}/scripts."]
     else:
-        lines = [f"Preview: {tally}; nothing was changed.", "Add --apply to store them disabled."]
+        lines = [f"Preview: {tally}; nothing was changed.", "Add --apply to store what is new."]
     if not installed.issuperset(move.libraries.libraries):
-        lines.append(f"Then install the libraries: {_command(args, 'deps', 'install')}")
+        lines.append(f"To install the libraries: {_command(args, 'deps', 'install')}")
     lines += needs.advice({lack for job in jobs for lack in job.lacks}, move.home)
     if args.apply and any(job.status == "new" for job in jobs):
         lines.append(
             f"New tasks are disabled. Stop QingLong, then: {_command(args, 'task', 'enable', '--all')}"
         )
+    elif args.apply:
+        new = [
+            f"subscription-{each.name}"
+            for each in move.extras
+            if (each.kind, each.status) == ("subscription", "new")
+        ]
+        lines += [f"To start looking for updates: {_command(args, 'task', 'enable', *new)}"] if new else []
     import_report.finish(move.preview, lines)
 
 

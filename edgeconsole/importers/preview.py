@@ -50,7 +50,7 @@ class Preview(Struct):
     warnings: list[str] = []
     # The keys of jobs that the source has, but that this import leaves out.
     passed_over: set[str] = set()
-    # The folder that its tasks name, and that a restore may have moved.
+    # For a panel: the folder that its tasks name, and that a restore may have moved.
     home: str = ""
 
     def leave_out(self, job: ImportedJob, reason: str) -> None:

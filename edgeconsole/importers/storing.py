@@ -5,13 +5,14 @@ imported, which shows whether the owner or the source has changed it since.
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from blake3 import blake3
-from msgspec import Struct, json
+from msgspec import Struct
 from msgspec.structs import replace
 
 from edgeconsole import validation
+from edgeconsole.authority import audit_search
 from edgeconsole.authority.access import Caller
 from edgeconsole.errors import Invalid
 from edgeconsole.importers.preview import BOOT, ImportedJob, Preview
@@ -54,6 +55,8 @@ def compare(preview: Preview, store: Store | None, project: str, progress: Calla
             fate = "was deleted" if other.enabled is None else f"is in project {other.project}"
             preview.leave_out(job, f"already taken over, and its task {other.task_id} {fate}")
             continue
+        if preview.home and not job.task_id and (other := anywhere.get(job.key)) and other.project == project:
+            job.notes.append("its task was deleted here, and comes back disabled")
         while not job.task_id:
             repeats[job.stem] += 1
             candidate = job.stem if repeats[job.stem] == 1 else f"{job.stem}-{repeats[job.stem]}"
@@ -91,6 +94,12 @@ def store_jobs(preview: Preview, store: Store, caller: Caller, progress: Callabl
                 editing.save(store, caller, job.task_id, task, stored.revision if stored else None)
 
 
+def audited(store: Store, project: str, action: str) -> set[str]:
+    """What it was done to, as far back as the audit log goes."""
+    found = audit_search.entries(store, audit_search.Filters(project=project, action=action), -1)
+    return {entry.subject for entry in found}
+
+
 def was_ever_enabled(store: Store, project: str, task_id: str) -> bool:
     return any(revision.definition.enabled for revision in revisions.of_task(store, project, task_id))
 
@@ -121,29 +130,31 @@ def _triggers_as_imported(
     choices = [task.triggers]
     if all(entry.enabled for entry in task.triggers):
         choices.append([replace(entry, enabled=False) for entry in task.triggers])
-    for definition in _in_each_home(task, store, project, home):
+    digest = task.definition.labels.get(DIGEST)
+    for entries in choices:
+        if _digest(task.definition, entries) == digest:
+            return entries
+    # A move rewrites the folder in every revision, so the digest fits none, but they still match each other.
+    if home and (imported := _imported_revision(task, store, project)):
+        definition = imported.definition
+        # Moving a task of release 0.1.0 also took its old command out of its description.
+        if (definition.description or "").startswith(f"{task.definition.description}: "):
+            definition = replace(definition, description=task.definition.description)
         for entries in choices:
-            if _digest(definition, entries) == definition.labels.get(DIGEST):
+            if _digest(task.definition, entries) == _digest(definition, imported.triggers):
                 return entries
     return None
 
 
-def _in_each_home(task: editing.Task, store: Store, project: str, home: str) -> Iterator[Definition]:
-    """The definition, and then what it would be in each data folder that its history names."""
-    yield task.definition
-    if not home:
-        return
-    ending = "/".join(["", *home.split("/")[-2:], ""])
-    spec = validation.canonical_json(task.definition.spec)
-    for earlier in (each.definition for each in revisions.of_task(store, project, task.summary.task_id)):
-        data, found, _ = f"{earlier.spec.config.get('workingDirectory')}/".rpartition(ending)
-        if found:
-            here, there = (json.encode(path)[1:-1] for path in (f"{home}/", data + ending))
-            moved = replace(task.definition, spec=json.decode(spec.replace(here, there), type=Spec))
-            # Moving a task of release 0.1.0 also took its old command out of its description.
-            if (earlier.description or "").startswith(f"{moved.description}: "):
-                moved.description = earlier.description
-            yield moved
+def _imported_revision(task: editing.Task, store: Store, project: str) -> revisions.Revision | None:
+    """The one that the last import saved. None if it may have been pruned."""
+    before = None
+    for each in revisions.of_task(store, project, task.summary.task_id):
+        if each.definition.labels.get(DIGEST) == task.definition.labels.get(DIGEST):
+            follows_directly = each.revision == (before.revision if before else 0) + 1
+            return each if follows_directly and not each.amendment else None
+        before = each
+    return None
 
 
 def _as_task(job: ImportedJob, preview: Preview) -> editing.Document:

@@ -12,15 +12,20 @@ _GIVES_UP = re.compile(r"(sys\.|os\._)?exit|quit")
 _PLATFORM_TEST = re.compile(r"TYPE_CHECKING|platform|os\.name|version|find_spec|PY[23]")
 # A longer `try` is there to report errors, and not to do without a module.
 _MAX_GUARDED_CHARACTERS = 200
-_JS_GOES_ON = re.compile(r"\s*catch\b[^{]*\{(?![^}]*\b(?:exit|throw)\b)")
+# Not one that exits, throws, or only logs.
+_JS_GOES_ON = re.compile(
+    r"\s*catch\b[^{]*\{(?![^}]*\b(?:exit|throw)\b|\s*[\w$]+\.(?:log|error)\w*\([^;}]*;?\s*\})"
+)
 _NAME = r"""['"`](?P<%s>[^'"`$\n]+)['"`]"""
 _JS_TOKEN = re.compile(
     r"//[^\r\n]*|/\*.*?\*/"
     rf"|(?<![\w$.])(?:require|import)\s*\(\s*(?:{_NAME % 'called'}\s*[,)]|(?P<computed>))"
     r"|(?<![\w$.])(?:import|export)(?![\w$])\s*(?P<type_only>type\s+(?!from))?"
     rf"(?:[\w$*\s{{}},]{{1,4000}}?\bfrom\s*)?{_NAME % 'declared'}"
-    r"""|'(?:\\.|[^'\\\n])*+'|"(?:\\.|[^"\\\n])*+"|`(?:\\.|[^`\\])*+`"""
-    r"|[=(,:!&|?]\s*+/(?![/*])(?:\\.|\[(?:\\.|[^\]\\\n])*+\]|[^/\\\n\[])++/"
+    r"""|'(?:\\.|[^'\\\n])*+'|"(?:\\.|[^"\\\n])*+["]"""
+    # A template, which may hold others.
+    r"|`(?:\\.|\$\{(?:`(?:\\.|[^`\\])*+`|\{[^{}]*+\}|[^`{}])*+\}|[^`\\])*+`"
+    r"|(?:[=(,:;!&|?>\[]|(?<=[{\n])|\breturn)\s*+/(?![/*])(?:\\.|\[(?:\\.|[^\]\\\n])*+\]|[^/\\\n\[])++/"
     r"|(?P<attempt>\btry\s*\{)|(?P<brace>[{}])",
     re.DOTALL,
 )

@@ -132,7 +132,7 @@ def _install_with(
         return
     receipts = _receipts(home)
     earlier = receipts.get(installer, _Receipt(platform))
-    done = set(earlier.names if earlier.platform == platform else ())
+    done = earlier.names if earlier.platform == platform else []
 
     def attempt(some: list[Library], what: str = "") -> bool:
         progress(f"{installer}: installing {what or ', '.join(library.shown for library in some)}")
@@ -141,10 +141,11 @@ def _install_with(
     # Together, so that one's choice of a version holds for the others' dependencies too.
     good = libraries
     if not attempt(libraries):
-        old = [each for each in libraries if each.name in done]
+        # With the earlier version of a package that is now wanted in another.
+        old = [each for name in done if wanted.find(each := Library(installer, name))]
         new = [each for each in libraries if each.name not in done]
-        good = old + (_one_by_one(installer, old, new, attempt) if len(libraries) > 1 else [])
-        failed = [each for each in new if each not in good] if new else old
+        good = _one_by_one(installer, old, new, attempt) if len(libraries) > 1 else old
+        failed = [each for each in new if each not in good] if new else libraries
         yield from ((library, f"{installer} failed, as it says above") for library in failed)
     if installer == "npm" and earlier.platform != platform and good:
         _run([command[0], "rebuild", *command[2:]], home, wanted)
@@ -160,18 +161,18 @@ def _one_by_one(
     new: list[Library],
     attempt: Callable[[list[Library], str], bool],
 ) -> list[Library]:
-    """Gives those of `new` that could be installed."""
-    added: list[Library] = []
+    """Gives all that are installed afterwards."""
+    good = old
     for count, library in enumerate(new, 1):
+        joined = [*(each for each in good if each.package != library.package), library]
         # npm removes whatever it is not asked for, and pip would fetch all the others again.
-        others = old + added if installer == "npm" else []
-        if attempt([*others, library], f"{library.shown} alone ({count} of {len(new)})"):
-            added.append(library)
-        elif count == _MAX_FIRST_FAILURES and not added:
+        if attempt(joined if installer == "npm" else [library], f"{library.shown} ({count} of {len(new)})"):
+            good = joined
+        elif count == _MAX_FIRST_FAILURES and good == old:
             break
-    if installer == "pip" and added and len(old + added) > 1:
-        attempt(old + added, "those that worked, together")
-    return added
+    if installer == "pip" and good != old and len(good) > 1:
+        attempt(good, "those that worked, together")
+    return good
 
 
 def _command(installer: Installer, home: str) -> list[str] | None:

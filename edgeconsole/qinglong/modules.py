@@ -36,6 +36,8 @@ class Findings(Struct):
     notes: list[str] = []
     # The files that it loads, each with the folder of the script that was started.
     loads: list[tuple[str, str]] = []
+    # What is missing, but a script tries to do without.
+    wishes: list[str] = []
 
 
 class ModuleFinder:
@@ -67,8 +69,11 @@ class ModuleFinder:
                 found.loads += [(file, main_folder) for file in loaded]
             elif not is_optional:
                 found.lacks.append(PYTHON_MODULE + (name.partition(".")[0] or name))
+            elif (top := name.partition(".")[0]) and self._find_python(top, path, roots) is None:
+                found.wishes.append(PYTHON_MODULE + top)
 
     def check_javascript(self, path: str, source: bytes, found: Findings) -> None:
+        is_esm = path.endswith(".mjs") or (path.endswith(".js") and bool(re.search(rb"(?m)^import ", source)))
         for name, is_optional, _ in self._imports_of(source, is_python=False):
             if not name:
                 found.notes.append(_computed(self._files.name(path)))
@@ -76,8 +81,8 @@ class ModuleFinder:
                 stem = os.path.normpath(os.path.join(os.path.dirname(path), name))
                 if not self._load_node_file(stem, found) and not is_optional:
                     found.lacks.append(f"the script {self._files.name(stem)}")
-            elif not (_NODE_BUILT_INS.fullmatch(name) or self._find_node(name, path, found) or is_optional):
-                found.lacks.append(NODE_MODULE + _package_of(name))
+            elif not (_NODE_BUILT_INS.fullmatch(name) or self._find_node(name, path, is_esm, found)):
+                (found.wishes if is_optional else found.lacks).append(NODE_MODULE + _package_of(name))
 
     def _imports_of(self, source: bytes, *, is_python: bool) -> list[imports.Import]:
         key = hash(source), is_python
@@ -126,7 +131,7 @@ class ModuleFinder:
             found.loads.append((file, ""))
         return file is not None
 
-    def _find_node(self, name: str, importer: str, found: Findings) -> bool:
+    def _find_node(self, name: str, importer: str, is_esm: bool, found: Findings) -> bool:
         files, package = self._files, _package_of(name)
         is_installed = files.is_folder(f"{files.home}/{NODE_LIBRARIES}/{package}")
         for folder in files.folders_above(importer):
@@ -137,8 +142,7 @@ class ModuleFinder:
                     )
                 return True
         # An ES module is not looked for on NODE_PATH.
-        is_on_path = not importer.endswith(".mjs")
-        return is_installed or (is_on_path and self._load_node_file(f"{files.home}/deps/{name}", found))
+        return is_installed or (not is_esm and self._load_node_file(f"{files.home}/deps/{name}", found))
 
 
 def _package_of(name: str) -> str:

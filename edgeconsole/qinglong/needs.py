@@ -32,7 +32,13 @@ _IMAGE_PROGRAMS = """
     unzip wget
 """
 # As in os.system("task other.py").
-_TASK_IN_A_CALL = re.compile(r"""\(\s*['"`](task [\w./-]+\.(?:py|m?js|ts|sh))[\s'"`]""")
+_TASK_IN_A_CALL = re.compile(r"""\(\s*['"`]((?:task|python3|node|bash) [\w./-]+\.(?:py|m?js|ts|sh))[\s'"`]""")
+_NAMES_PANEL_PATH = re.compile(r"""(?<![\w./}-])/ql/|\(\s*['"]/ql['"]\s*,""")
+_NOT_PROGRAMS = re.compile(r"task|ql|cd|done|e(?:val|xit|xport)|fi|for|read|set|source|trap|unset|wait")
+_BASH_SYNTAX = re.compile(
+    r"\[\[|<<<|[<>=]\(|(?<!\$)\(\(|\+=|\$\{(?:!|#?\w+(?:\[|\^|,))|\{\w+\.\.\w+\}|BASH|PIPESTATUS"
+    r"|\b(?:declare|typeset|mapfile|readarray|shopt|pushd|read -\w*a)\b"
+)
 _RUNS_A_SCRIPT = re.compile(r"\.|source|(ba)?sh|node|python[0-9.]*|ts-node.*")
 _BUILT_INS = re.compile(r"[.:\[]|cd|echo|eval|exec|exit|export|false|printf|set|source|test|true|\w+=.*")
 
@@ -52,7 +58,7 @@ def of_stored_tasks(store: Store, project: str, home: str) -> dict[str, list[str
 
 def advice(lacks: Collection[str], home: str) -> Iterator[str]:
     if any(lack.startswith((PYTHON_MODULE, NODE_MODULE)) for lack in lacks):
-        yield "For a module that is not on the list: edgeconsole deps install --pip NAME, or --npm NAME"
+        yield "To add a library for a missing module: edgeconsole deps install --pip NAME, or --npm NAME"
     if PANEL_PATH in lacks:
         yield f"For the folder /ql, once QingLong is gone: ln -s {shlex.quote(panel_folder(home))} /ql"
 
@@ -72,11 +78,18 @@ class Inspector:
         """Of a command line, the hooks that run with it, and all that these load."""
         found = Findings()
         self._read_shell(lines.with_task(line), panel_folder(self.files.home), found, work_dir)
-        self._read_shell(own_hooks, self.files.scripts, found)
+        for program, *_ in lines.commands_in(lines.with_task(line)) if "case " not in line else ():
+            # Unlike a script, a job's line defines no functions, so every command must be a program.
+            if re.fullmatch(r"[a-z][\w.-]*", program) and not _NOT_PROGRAMS.fullmatch(program):
+                self._need_program(program, found)
+        # For Python and Node, the hooks run in the script's folder.
+        folder = next(
+            (folder for path, folder in found.loads if not path.endswith(".sh")), self.files.scripts
+        )
+        self._read_shell(own_hooks, folder, found)
+        self._check_dialect(own_hooks, found)
         for name in ("config.sh", "task_before.sh", "task_after.sh"):
-            self._load_hook(name, self.files.scripts, found)
-        if own_hooks:
-            self._need_program("bash", found)
+            self._load_hook(name, folder, found)
         seen = set()
         # The list grows meanwhile.
         for load in found.loads:
@@ -86,7 +99,16 @@ class Inspector:
                 found.lacks += more.lacks
                 found.notes += more.notes
                 found.loads += more.loads
+                found.wishes += more.wishes
+        found.notes += [
+            f"it tries to do without {each}, which is missing"
+            for each in found.wishes
+            if each not in found.lacks
+        ]
         return Findings(list(dict.fromkeys(found.lacks)), list(dict.fromkeys(found.notes)), list(seen))
+
+    def is_linked_from_root(self) -> bool:
+        return os.path.realpath("/ql") == os.path.realpath(panel_folder(self.files.home))
 
     def has_program(self, name: str) -> bool:
         if name not in self._programs:
@@ -131,17 +153,18 @@ class Inspector:
         if path.endswith(".py"):
             self._modules.check_python(path, source, main_folder, found)
         elif path.endswith(".sh"):
-            if name != "config/config.sh":
-                self._need_program("bash", found)
+            self._check_dialect(code, found)
+            if name != "config/config.sh" and not self.has_program("bash"):
+                found.notes.append("this box has no bash, so its shell code runs in sh")
             if "\r\n" in code:
                 found.lacks.append(f"Unix line endings in {name}")
             self._read_shell(code, main_folder, found)
         else:
             self._modules.check_javascript(path, source, found)
-        if "task " in code and not path.endswith(".sh"):
+        if not path.endswith(".sh"):
             for line in _TASK_IN_A_CALL.findall(code):
                 self._read_shell(line, main_folder, found)
-        if "/ql/" in code and re.search(r"(?<![\w./}-])/ql/", code) and not self._is_linked_from_root():
+        if "/ql" in code and _NAMES_PANEL_PATH.search(code) and not self.is_linked_from_root():
             found.lacks.append(PANEL_PATH)
         if _PANEL_FILES.search(code):
             found.lacks.append(PANEL_FILES)
@@ -149,8 +172,10 @@ class Inspector:
             found.lacks.append(PANEL_API)
         return found
 
-    def _is_linked_from_root(self) -> bool:
-        return os.path.realpath("/ql") == os.path.realpath(panel_folder(self.files.home))
+    def _check_dialect(self, shell: str, found: Findings) -> None:
+        """Without bash, `task` runs shell code in the box's sh."""
+        if _BASH_SYNTAX.search(shell):
+            self._need_program("bash", found)
 
     def _read_shell(self, shell: str, folder: str, found: Findings, work_dir: str = "") -> None:
         if _PANEL_FILES.search(shell):
@@ -168,12 +193,19 @@ class Inspector:
             elif program in self._known_programs:
                 self._need_program(program, found)
             is_folder_known &= program != "cd"
-            script = words[0] if words and _RUNS_A_SCRIPT.fullmatch(program) else ""
-            if lines.interpreter_of(script) and is_folder_known and not lines.is_expanded(script):
-                path = os.path.normpath(os.path.join(folder, script))
-                # One that names the file twice may test for it, or make it.
-                if self.files.is_file(path) or shell.count(script) == 1:
-                    self._need_script(path, folder, found)
+            script = next((word for word in words if not word.startswith("-")), "")
+            if not (_RUNS_A_SCRIPT.fullmatch(program) and lines.interpreter_of(script)):
+                continue
+            path = os.path.normpath(os.path.join(folder, script))
+            if lines.is_expanded(script):
+                # share.sh and config.sh are often read this way, and are no news.
+                if "dir_scripts" in script or program not in (".", "source"):
+                    self._need_script(script, folder, found)
+            elif not (is_folder_known or script.startswith("/")):
+                found.notes.append(f"the script {script} is run after a `cd`, so it is not checked")
+            # One that names the file twice may test for it, or make it.
+            elif self.files.is_file(path) or shell.count(script) == 1:
+                self._need_script(path, folder, found)
 
     def _read_call(self, words: list[str], work_dir: str, found: Findings) -> None:
         try:
@@ -183,7 +215,7 @@ class Inspector:
             return
         first = call.words[0]
         script = first if call.interpreter or "/" in first or lines.is_expanded(first) else None
-        if call.interpreter or not (script or _BUILT_INS.fullmatch(first)):
+        if call.interpreter not in ("", "bash") or not (script or _BUILT_INS.fullmatch(first)):
             self._need_program(call.interpreter or first, found)
         if _RUNS_A_SCRIPT.fullmatch(first):
             script = call.script

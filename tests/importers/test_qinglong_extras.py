@@ -143,3 +143,46 @@ def test_subscriptions_keep_their_folder_patterns_schedule_and_login(owner, pane
     items = [each["item"] for each in report["skipped"]]
     assert items == ["the commands before and after subscription 私库", "subscription Odd"]
     assert "hunter2" not in str(report)
+
+
+def test_what_the_owner_removed_here_does_not_come_back(owner, panel):
+    panel.add("Auths", type="notification", info={"type": "bark", "barkPush": "KEY"})
+    panel.add("Apps", name="phone", client_id="a", client_secret="b")
+    panel.add("Subscriptions", name="daily", url="https://example.org/a/b.git")
+    owner.run("import", "qinglong", panel.folder, "--apply")
+    for words in ("task delete notify-bark", "app revoke phone", "subscription remove daily"):
+        owner.run(*words.split())
+
+    report = owner.json("import", "qinglong", panel.folder, "--apply")
+
+    assert (report["also"], len(report["skipped"]), owner.enabled()) == ([], 3, {})
+
+
+def test_a_ql_job_adds_and_retires_tasks_as_its_words_or_config_sh_say(owner, panel):
+    panel.write("config/config.sh", 'AutoAddCron="false"\nAutoDelCron="true"')
+    panel.job("a", "ql repo https://example.org/c/a.git")
+    panel.job("b", 'ql raw https://example.org/c/b.py "" true false')
+
+    owner.run("import", "qinglong", panel.folder, "--apply")
+
+    found = records.of_project(owner.store(), "default")
+    assert [(each.source.adds_tasks, each.source.retires_tasks) for each in found] == [
+        (False, True),
+        (True, False),
+    ]
+
+
+def test_a_job_lacks_a_variable_that_stays_behind_and_a_path_that_one_names(owner, panel):
+    panel.variable("HUGE", "x" * 200_000)
+    panel.variable("STATE", "/ql/data/scripts/state.txt")
+    for name in ("HUGE", "STATE", "OTHER"):
+        panel.write(f"scripts/{name}.js", f"console.log(process.env.{name})")
+        panel.job(name, f"task {name}.js")
+
+    tasks = owner.json("import", "qinglong", panel.folder)["tasks"]
+
+    assert [task["lacks"] for task in tasks] == [
+        ["the variable HUGE"],
+        ["the folder /ql, which it names"],
+        [],
+    ]

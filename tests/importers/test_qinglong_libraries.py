@@ -36,6 +36,17 @@ def test_the_list_has_what_the_panel_installed_and_what_its_image_gave_to_script
     }
 
 
+def test_a_data_folder_gives_the_versions_that_the_panel_installed(owner, panel):
+    panel.add("Dependences", name="got ms@2", type=0)
+    panel.add("Dependences", name="Py-Tool", type=1)
+    panel.write("dep_cache/node/global/5/package.json", '{"dependencies": {"got": "^11.8.6", "ms": "1.0.0"}}')
+    panel.write("dep_cache/python3/lib/python3.11/site-packages/py_tool-1.2.dist-info/METADATA", "")
+
+    listed = owner.json("import", "qinglong", panel.folder)["libraries"]
+
+    assert [each["name"] for each in listed] == ["got@^11.8.6", "ms@2", "py_tool==1.2"]
+
+
 def test_a_script_that_calls_one_of_the_panels_linux_packages_lacks_that_program(owner, panel):
     panel.add("Dependences", name="rare-tool", type=2)
     panel.write("scripts/a.sh", "date | rare-tool --read")
@@ -62,6 +73,15 @@ def test_one_library_that_fails_is_named_and_the_others_are_installed(owner, pan
     assert owner.run("task", "run", "job", "--wait").out == "1.0\n"
     owner.run("deps", "remove", "--pip", "Nowhere")
     assert "installing" not in owner.run("deps", "install").err
+
+
+def test_a_version_that_cannot_be_installed_leaves_the_one_that_works(owner, shelf):
+    owner.run("deps", "install", "--npm", f"tiny@file:{packages.tarball(shelf, 'tiny', '')}")
+
+    owner.attempt("deps", "install", "--npm", "tiny@999", packages.tarball(shelf, "other", ""))
+
+    assert [each["installed"] for each in owner.json("deps", "list")["libraries"]] == [True, True]
+    assert (owner.data / "qinglong/default/node_modules/tiny/index.js").exists()
 
 
 def test_a_name_that_cannot_be_installed_does_not_join_the_list(owner, shelf, monkeypatch):

@@ -92,7 +92,11 @@ def fill(panel, upstream, shelf):
     for number in range(60):
         name, schedule, text = script(number)
         files[name] = text
-        words = {7: " desi COOKIE 2-max", 12: " conc COOKIE"}.get(number, "")
+        words = {
+            7: " desi COOKIE 2-max",
+            12: " conc COOKIE",
+            18: " && python3 /ql/data/scripts/own/tell.py again",
+        }.get(number, "")
         panel.job(name.partition(".")[0], f"task {FOLDER}/{name}{words}", schedule, sub_id=1)
     files["job_58.sh"] += "ql update\n"
     files["job_59.py"] += "import unlisted\n"

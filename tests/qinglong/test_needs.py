@@ -83,6 +83,12 @@ def findings(project, line):
         ("sh", "make_dir() { :; }\nmake_dir x # task lost.py\necho 'task lost.py'", []),
         ("sh", "for n in 1; do task r/bad.js; done", [JS]),
         ("sh", ". ./bad.sh", [PY]),
+        ("sh", "python3 -u bad.py", [PY]),
+        ("sh", 'cd /; python3 "$dir_scripts/r/bad.py"', [PY]),
+        ("py", "import os\nos.listdir(os.path.join('/ql', 'data'))", [needs.PANEL_PATH]),
+        ("js", "let a = `${[1].map((x) => `it's ${x}`)}`; require('gone'); let b = '`'", [JS]),
+        ("js", "function f() { return /`/ }\nrequire('gone'); ``", [JS]),
+        ("js", "require('child_process').execSync('python3 bad.py')", [PY]),
         ("sh", "x=$(task lost.py)", ["the script lost.py"]),
         ("sh", "notify_api title text", [needs.PANEL_COMMANDS]),
         ("sh", 'cat "$file_auth_token"', [needs.PANEL_FILES]),
@@ -115,6 +121,7 @@ def test_what_cannot_be_read_gets_a_note(project, name, text):
     [
         ("a.py", "try:\n    import bad\nexcept ImportError:\n    pass", [PY]),
         ("a.js", "try { require('./bad') } catch {}", [JS]),
+        ("a.js", "try { main(require('gone')) } catch (e) { console.log(e) }", [JS]),
         ("a.js", f"try {{ require('gone'); {'work(); ' * 40} }} catch (error) {{ log(error) }}", [JS]),
     ],
 )
@@ -122,6 +129,26 @@ def test_a_script_that_would_quietly_do_less_is_not_ready_either(project, name, 
     project.write(f"scripts/r/{name}", text)
 
     assert findings(project, f"task r/{name}").lacks == lacks
+
+
+def test_a_missing_module_that_a_script_tries_to_do_without_gets_a_note(project):
+    project.write("scripts/a.py", "from os import path\ntry:\n    import gone\nexcept ImportError:\n    pass")
+
+    assert findings(project, "a.py").notes == [f"it tries to do without {PY}, which is missing"]
+
+
+def test_every_command_of_a_jobs_line_is_looked_for(project):
+    line = "task r/good.py && for n in 1; do no-such-program; done"
+
+    assert findings(project, line).lacks == ["the program no-such-program"]
+
+
+@pytest.mark.parametrize(("text", "lacks"), [("echo $((1 + 2))", []), ("a=(1 2)", ["the program bash"])])
+def test_a_box_without_bash_lacks_it_only_for_its_syntax(project, monkeypatch, text, lacks):
+    monkeypatch.setattr(needs.Inspector, "has_program", lambda self, name: name != "bash")
+    project.write("scripts/a.sh", text)
+
+    assert findings(project, "a.sh").lacks == lacks
 
 
 def test_the_shared_hooks_count_for_every_job_that_loads_them(project):

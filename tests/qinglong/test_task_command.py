@@ -181,6 +181,28 @@ def test_conc_runs_a_limited_number_of_accounts_at_a_time(project, config, toget
     assert len(list(project.home.glob("scripts/began-*"))) == together + 2
 
 
+def test_a_hooks_ifs_reaches_the_script_but_not_the_choice_of_accounts(project):
+    project.write("scripts/words.sh", 'set -- a b; echo "$* $C"')
+
+    assert project.run("task words.sh desi C 1 4", task_before="IFS=,") == (0, [f"a,b {A}&{D}"])
+
+
+def test_a_second_term_does_not_cut_a_python_scripts_clean_up_short(project):
+    project.write(
+        "scripts/tidy.py",
+        "import signal\ntry:\n    signal.raise_signal(15)\nfinally:\n"
+        "    signal.raise_signal(15)\n    print('saved')",
+    )
+
+    assert project.run("task tidy.py") == (15, ["saved"])
+
+
+def test_every_command_of_a_line_has_the_libraries(project):
+    project.write("dep_cache/python3/library.py", "print('found')")
+
+    assert project.run("task true && python3 -c 'import library'") == (0, ["found"])
+
+
 def test_the_shell_options_of_a_hook_or_script_do_not_upset_task(project):
     project.write("config/config.sh", "set -eu")
     project.write("config/task_before.sh", "set -euo pipefail")

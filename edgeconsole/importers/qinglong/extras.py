@@ -1,11 +1,14 @@
 """A panel's libraries, applications, notification setting and concurrency."""
 
+import glob
 import re
 import shlex
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any
 from urllib.parse import quote, urlencode
 
+import msgspec
 from msgspec import Struct
 
 from edgeconsole.alerts import destinations, services
@@ -42,6 +45,10 @@ _IMAGE_LIBRARIES = {
 }
 
 
+class _Manifest(Struct):
+    dependencies: dict[str, str] = {}
+
+
 class Extra(Struct):
     """Something to carry over, unless it is here already."""
 
@@ -59,7 +66,28 @@ def system_packages(panel: Panel) -> list[str]:
     return [name for row in rows for name in text_column(row, "name").split()]
 
 
-def wanted_libraries(panel: Panel, home: str, preview: Preview) -> libraries.Wanted:
+def _panels_versions(path: str) -> dict[Library, Library]:
+    """Each bare name in the version that the panel installed. Only a data folder tells."""
+    versions = {}
+    for cache in glob.glob(f"{glob.escape(path)}/dep_cache") + glob.glob(
+        f"{glob.escape(path)}/data/dep_cache"
+    ):
+        for file in glob.glob("node/global/*/package.json", root_dir=cache):
+            with suppress(OSError, msgspec.DecodeError), open(f"{cache}/{file}", "rb") as manifest:
+                for name, version in msgspec.json.decode(
+                    manifest.read(), type=_Manifest
+                ).dependencies.items():
+                    if re.fullmatch(r"[~^]?[0-9][\w.-]*", version):
+                        versions[Library("npm", name)] = Library("npm", f"{name}@{version}")
+        for folder in sorted(glob.glob("python3/lib/python3*/site-packages/*.dist-info", root_dir=cache)):
+            if match := re.search(r"/([\w.]+)-([0-9][\w.]*)\.dist-info$", folder):
+                versions[Library("pip", Library("pip", match[1]).package)] = Library(
+                    "pip", f"{match[1]}=={match[2]}"
+                )
+    return versions
+
+
+def wanted_libraries(panel: Panel, path: str, home: str, preview: Preview) -> libraries.Wanted:
     """The list that is here, with the panel's added. A version that the owner chose stays."""
     wanted, system = libraries.load(home), panel.system
     listed = []
@@ -80,9 +108,12 @@ def wanted_libraries(panel: Panel, home: str, preview: Preview) -> libraries.Wan
             preview.skipped.append(Skipped(None, reason, f"dependency {Library('pip', text).shown}"))
     for lack in dict.fromkeys(lack for job in preview.jobs for lack in job.lacks):
         listed += _IMAGE_LIBRARIES.get(lack, [])
+    versions = _panels_versions(path)
     for library in listed:
         if wanted.find(library) is None:
-            wanted.libraries.append(library)
+            is_bare = re.fullmatch(r"@?[\w./-]+", library.name)
+            pinned = versions.get(Library(library.installer, library.package)) if is_bare else None
+            wanted.libraries.append(pinned or library)
     wanted.pip_index = wanted.pip_index or system.python_mirror or ""
     wanted.npm_registry = wanted.npm_registry or system.node_mirror or ""
     wanted.proxy = wanted.proxy or system.dependence_proxy or ""

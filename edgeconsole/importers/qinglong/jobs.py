@@ -31,6 +31,8 @@ class PanelContext(Struct):
     settings: dict[str, str]
     # The number of accounts in each variable.
     accounts: dict[str, int]
+    # What a job lacks if it names one of these variables.
+    troubles: dict[str, str]
 
 
 def job_key(row: Row) -> str:
@@ -69,10 +71,20 @@ def convert_job(row: Row, shared: PanelContext) -> ImportedJob:
         for call in calls
         if call.mode in ("desi", "conc") and _accounts_of(call, job, shared) == 0
     ]
+    if shared.troubles:
+        scripts = [path for path, _ in found.loads if lines.interpreter_of(path)]
+        code = b"\n".join([f"{line} {job.hooks}".encode(), *map(inspector.files.read, scripts)])
+        lacks += [
+            lack
+            for name, lack in shared.troubles.items()
+            if re.search(rb"\b%s\b" % re.escape(name.encode()), code)
+        ]
     if config["command"]["shell"] == "/bin/bash" and not os.path.exists("/bin/bash"):
         lacks.append("the program bash")
     if limits := [limit for call in calls if (limit := _limit_of(call, shared))]:
-        if lines.is_one_command(line) and not _has_hooks(job, shared) and not lines.is_expanded(limits[0]):
+        # `conc` gives each account the limit anew.
+        is_one_run = lines.is_one_command(line) and calls[0].mode != "conc"
+        if is_one_run and not _has_hooks(job, shared) and not lines.is_expanded(limits[0]):
             config["timeoutMs"] = lines.duration_ms(limits[0]) + _delay_of(calls[0], shared.settings) * 1000
             config["environment"] += public_variables({"EDGECONSOLE_TASK_LIMIT": limits[0]})
         elif not inspector.has_program("timeout"):
@@ -150,7 +162,7 @@ def _differences(job: jobs.Job, calls: list[Call], loaded: list[str], shared: Pa
     if has_after_hook and any(call.interpreter == "bash" for call in calls):
         scripts = [path for path in loaded if path.endswith(".sh") and path.startswith(files.scripts)]
         if any(re.search(rb"\bexit\b|\bset -\w*e", files.read(path)) for path in scripts):
-            yield "its after hooks also run when the shell script exits early; QingLong skipped them then"
+            yield "unlike in QingLong, after hooks run if the script exits early, unless it traps EXIT"
     for call in calls:
         if delay := _delay_of(call, shared.settings):
             yield f"on schedule it waits up to {delay} s before it starts, as RandomDelay in config.sh says"
@@ -168,7 +180,12 @@ def _differences_of_accounts(call: Call, job: jobs.Job, shared: PanelContext) ->
     name, count = call.words[2], _accounts_of(call, job, shared)
     if count and any(int(number) > count for number in re.findall("[0-9]{1,9}", " ".join(call.words[3:]))):
         yield f"{name} has no account after {count}: those are passed over, where QingLong gave an empty one"
-    if call.mode == "conc" and count and count > _ACCOUNTS_AT_ONCE:
+    if (
+        call.mode == "conc"
+        and count
+        and count > _ACCOUNTS_AT_ONCE
+        and "task_conc_limit" not in shared.settings
+    ):
         yield f"it runs {_ACCOUNTS_AT_ONCE} accounts at a time, unless config.sh sets task_conc_limit"
     if call.interpreter == "bash":
         return

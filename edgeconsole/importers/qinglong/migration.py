@@ -1,6 +1,7 @@
 """A whole QingLong panel: previewing its import, and carrying it out."""
 
 import os
+import re
 import shlex
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
@@ -23,19 +24,22 @@ from edgeconsole.importers.qinglong.source import members
 from edgeconsole.qinglong import home as homes
 from edgeconsole.qinglong import libraries
 from edgeconsole.qinglong.lines import has_code
-from edgeconsole.qinglong.needs import Inspector
+from edgeconsole.qinglong.needs import PANEL_PATH, Inspector
 from edgeconsole.qinglong.project_files import ProjectFiles
 from edgeconsole.scripts.folder import home_of
 from edgeconsole.store.database import Store
 from edgeconsole.text import visible
 
 _DEFAULT_ZONE, _DEFAULT_ZONE_RULE = "Asia/Shanghai", "CST-8"
+# The audit log's word for removing each kind of extra.
+_REMOVALS = {"alert": "task.delete", "application": "app.revoke", "subscription": "subscription.remove"}
 # Those that hold for every job. A job's own are among its notes.
 _DIFFERENCES = (
     "a run fails if any script in it does, though `task a && task b` still goes on to b",
     "a run that falls due while the last one is going is skipped, unless the job allowed several instances",
     "logs are kept by edgeconsole, without the panel's start and end lines; $dir_log starts empty",
     "scripts get this box's Python, Node and programs, which may be older than the image's",
+    "a library that is listed without a version is installed in its newest one, not the panel's",
     "a job's shell and other programs see the panel's variables too, and none gets $ID or $log_name",
 )
 
@@ -73,11 +77,22 @@ def preview_migration(
         config_files = _config_files(panel, config, set(accounts))
         coming = panel.files | {name: partial(bytes, content) for name, content in config_files.items()}
         inspector = Inspector(ProjectFiles(home, coming), extras.system_packages(panel))
-        shared = PanelContext(inspector, project, preview.zone, has_crond, config.settings, accounts)
+        troubles = {
+            name: f"the variable {name}"
+            for name in variables.names_in_use(panel.tables["Envs"]) - accounts.keys()
+            if name
+        }
+        with_path = [
+            each.name for each in found if any(re.search(r"(?<![\w.])/ql/", value) for value in each.values)
+        ]
+        troubles |= dict.fromkeys([] if inspector.is_linked_from_root() else with_path, PANEL_PATH)
+        shared = PanelContext(
+            inspector, project, preview.zone, has_crond, config.settings, accounts, troubles
+        )
         _convert_jobs(panel, shared, preview, progress)
 
     preview.skipped += unusable
-    wanted = extras.wanted_libraries(panel, home, preview)
+    wanted = extras.wanted_libraries(panel, path, home, preview)
     others = [
         *subscriptions.preview_subscriptions(panel, config.settings, preview.zone),
         *extras.applications(panel),
@@ -89,6 +104,7 @@ def preview_migration(
     preview.warnings += _warnings(panel)
     carried = [each for each in others if isinstance(each, Extra)]
     differences = list(_differences(config, set(accounts)))
+    differences += [f"the variable {name} names a path under /ql, which is not changed" for name in with_path]
     return Migration(path, home, preview, found, config_files, wanted, carried, differences)
 
 
@@ -161,8 +177,13 @@ def _convert_jobs(
 
 def _compare_all_but_jobs(migration: Migration, store: Store, project: str) -> None:
     migration.preview.skipped += variables.compare(migration.variables, store, project)
-    for extra in migration.extras:
-        extra.status = "kept" if extra.is_stored(store, project) else "new"
+    removed = {kind: storing.audited(store, project, action) for kind, action in _REMOVALS.items()}
+    for extra in list(migration.extras):
+        if extra.is_stored(store, project):
+            extra.status = "kept"
+        elif extra.name in removed.get(extra.kind, ()):
+            migration.extras.remove(extra)
+            migration.preview.skipped.append(_skipped(f"{extra.kind} {extra.name}", "it was removed here"))
 
 
 def _skipped(item: str, reason: str) -> Skipped:

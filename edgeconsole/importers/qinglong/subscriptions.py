@@ -18,7 +18,18 @@ from edgeconsole.scripts.sources import Source
 from edgeconsole.store.database import Store
 from edgeconsole.tasks.definitions import catalog
 
-_REPO_WORDS = ("url", "whitelist", "blacklist", "dependences", "branch", "extensions", "proxy")
+_REPO_WORDS = (
+    "url",
+    "whitelist",
+    "blacklist",
+    "dependences",
+    "branch",
+    "extensions",
+    "proxy",
+    "add",
+    "delete",
+)
+_RAW_WORDS = ("url", "proxy", "add", "delete")
 _UNIT_MINUTES = {"seconds": 1 / 60, "minutes": 1, "hours": 60, "days": 1440}
 
 
@@ -32,14 +43,14 @@ def row_of_job(job: Row) -> Row | None:
     match lines.commands_in(text_column(job, "command")):
         case [["ql", "repo", *words]] if words:
             columns = dict(zip(_REPO_WORDS, words, strict=False))
-        case [["ql", "raw", url, *_]]:
-            columns = {"type": "file", "url": url}
+        case [["ql", "raw", *words]] if words:
+            columns = dict(zip(_RAW_WORDS, words, strict=False), type="file")
         case _:
             return None
     return (
         columns
         | {key: job.get(key) for key in ("id", "name", "schedule")}
-        | {"is_disabled": job.get("isDisabled")}
+        | {"is_disabled": job.get("isDisabled"), "is_job": True}
     )
 
 
@@ -129,8 +140,8 @@ def _source(row: Row, settings: dict[str, str], zone: str) -> tuple[Source, str]
         url,
         is_file=row.get("type") == "file",
         proxy=text_column(row, "proxy") or settings.get("ProxyUrl", ""),
-        adds_tasks=row.get("autoAddCron") != 0,
-        retires_tasks=row.get("autoDelCron") != 0,
+        adds_tasks=_is_on(row, "autoAddCron", row.get("add") or settings.get("AutoAddCron")),
+        retires_tasks=_is_on(row, "autoDelCron", row.get("delete") or settings.get("AutoDelCron")),
         default_schedule=settings.get("DefaultCronRule", ""),
         zone=zone,
     )
@@ -140,6 +151,11 @@ def _source(row: Row, settings: dict[str, str], zone: str) -> tuple[Source, str]
         source.dependencies = text_column(row, "dependences")
         source.extensions = text_column(row, "extensions") or settings.get("RepoFileExtensions") or "js py"
     return sources.checked(source), login
+
+
+def _is_on(row: Row, column: str, word: str | None) -> bool:
+    """A subscription has a column for it. A `ql` job has its own word, or else that of config.sh."""
+    return word in (None, "true") if row.get("is_job") else row.get(column) != 0
 
 
 def _schedule(row: Row, notes: list[str]) -> str | None:

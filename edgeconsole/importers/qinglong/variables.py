@@ -6,12 +6,12 @@ from typing import Any
 
 from msgspec import Struct
 
-from edgeconsole.authority import audit_search
 from edgeconsole.authority.access import Caller
 from edgeconsole.errors import Invalid
 from edgeconsole.importers.preview import Skipped, one_line
 from edgeconsole.importers.qinglong.database import Row
 from edgeconsole.importers.qinglong.panel import json_column
+from edgeconsole.importers.storing import audited
 from edgeconsole.qinglong.jobs import BUNDLE
 from edgeconsole.store.database import Store
 from edgeconsole.tasks.definitions.commands import is_variable_name
@@ -74,8 +74,8 @@ def preview_variables(rows: list[Row], from_config: dict[str, str]) -> tuple[lis
 
 def compare(variables: list[Variable], store: Store, project: str) -> Iterator[Skipped]:
     """A variable that is or was here is left alone: a renewed or removed cookie must not come back."""
-    deleted = {"/".join(name.split("/")[:2]) for name in _audited(store, project, "secret.delete")}
-    edited = _audited(store, project, "secret.edit")
+    deleted = {"/".join(name.split("/")[:2]) for name in audited(store, project, "secret.delete")}
+    edited = audited(store, project, "secret.edit")
     for variable in variables:
         stored = accounts.of_variable(store, project, variable.path)
         if (
@@ -137,11 +137,6 @@ def _as_stored(stored: details.Details, value: str, panels_remark: str | None) -
     return Part(
         stored.name, value, remark, stored.enabled, stored.pinned, stored.labels, is_setting, stored.id
     )
-
-
-def _audited(store: Store, project: str, action: str) -> set[str]:
-    found = audit_search.entries(store, audit_search.Filters(project=project, action=action), -1)
-    return {entry.subject for entry in found}
 
 
 def _fault(variable: Variable) -> str | None:

@@ -5,13 +5,18 @@
 # Puts each account of the variable in _task_account_N, and their number in _task_max.
 # Only the shell itself handles them, which keeps them out of process lists.
 _task_split_accounts() {
-	eval "_task_rest=\${$envParam-}"
-	_task_max=0
-	while [ -n "$_task_rest" ]; do
+	eval "_task_value=\${$envParam-}"
+	# `conc` has done it for all its accounts, unless a hook has changed the variable since.
+	[ "x$_task_value" != "${_task_split_value-}" ] || return 0
+	_task_split_value=x$_task_value _task_max=0 _task_options=$-
+	IFS='&'
+	set -f
+	for _task_part in $_task_value; do
 		_task_max=$((_task_max + 1))
-		eval "_task_account_$_task_max=\${_task_rest%%&*}"
-		case $_task_rest in *'&'*) _task_rest=${_task_rest#*&} ;; *) _task_rest= ;; esac
+		eval "_task_account_$_task_max=\$_task_part"
 	done
+	IFS=$_task_usual_ifs
+	case $_task_options in *f*) ;; *) set +f ;; esac
 }
 
 # Spells out numParam in _task_numbers, without accounts that do not exist. With `once`, also without repeats.

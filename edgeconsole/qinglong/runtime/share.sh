@@ -1,6 +1,6 @@
-# QingLong's folder variables, and the exit status of a job. Written by edgeconsole, which replaces any edit.
+# QingLong's folder variables, the libraries, and a job's exit status. Written by edgeconsole, which replaces any edit.
 # `task` reads this file, and so does a job that is more than one `task`. QL_DIR must be set.
-# shellcheck shell=sh disable=SC2034
+# shellcheck shell=sh disable=SC2034,SC2154
 
 set -a
 QL_DATA_DIR=${QL_DIR%/*}
@@ -40,6 +40,22 @@ cmd_ql=ql
 LANG=${LANG:-C.UTF-8}
 PYTHONUNBUFFERED=1
 set +a
+
+_task_add_to_path() {
+	eval "_task_value=\${$1-}"
+	case :$_task_value: in *":$2:"*) ;; *) export "$1=${_task_value:+$_task_value:}$2" ;; esac
+}
+
+_task_add_libraries() {
+	_task_add_to_path PATH "$QL_DIR/bin"
+	_task_add_to_path PATH "$dir_data/dep_cache/node/node_modules/.bin"
+	_task_add_to_path PATH "$dir_data/dep_cache/python3/bin"
+	_task_add_to_path PYTHONPATH "$dir_data/dep_cache/python3"
+	_task_add_to_path NODE_PATH "$dir_data/dep_cache/node/node_modules"
+	_task_add_to_path NODE_PATH "$dir_dep"
+}
+
+_task_add_libraries
 
 # QingLong's `task` exits with 0 when its script fails, and `task a && task b` relies on that. So an inner
 # `task` leaves its failure in a file, and the job's outermost shell ends with the first one.

@@ -20,11 +20,17 @@ class PanelApi:
         raise AttributeError(f"QLAPI.{name} needs the QingLong panel; edgeconsole has only QLAPI.notify")
 
 
+def exit_once(number, frame):
+    """`timeout` passes on the TERM that all got, and a second exit would cut the script's clean-up short."""
+    _signal.signal(number, lambda number, frame: None)
+    sys.exit(15)
+
+
 os.environ["PYTHONPATH"] = os.environ.pop("PREV_PYTHONPATH", "")
 # Some libraries come with .pth files, which PYTHONPATH alone does not read.
 site.addsitedir(os.path.join(os.environ["dir_data"], "dep_cache", "python3"))
 sys.path.append(os.environ["dir_dep"])
-_signal.signal(_signal.SIGTERM, lambda number, frame: sys.exit(15))
+_signal.signal(_signal.SIGTERM, exit_once)
 builtins.QLAPI = PanelApi()
 
 if os.path.exists(os.environ["file_task_before_py"]):

@@ -25,11 +25,6 @@ _task_usage() {
 	exit 2
 }
 
-_task_add_to_path() {
-	eval "_task_value=\${$1-}"
-	case :$_task_value: in *":$2:"*) ;; *) export "$1=${_task_value:+$_task_value:}$2" ;; esac
-}
-
 _task_program_for() {
 	case $1 in
 	*.js | *.mjs) _task_program=node ;;
@@ -146,7 +141,7 @@ _task_take_exports_of_hooks() {
 
 _task_trim_variables() {
 	[ -n "${BASH_VERSION-}" ] || return 0
-	unset IFS
+	IFS=$_task_usual_ifs
 	for _task_name in $(eval 'compgen -e'); do
 		eval "_task_value=\$$_task_name"
 		case $_task_value in [[:space:]]* | *[[:space:]])
@@ -182,6 +177,7 @@ _task_run_script() {
 		# A script that is given no arguments sees those of `task`.
 		eval "set -- ${_task_arguments:-$_task_words}"
 		case $_task_file in */*) ;; *) _task_file=./$_task_file ;; esac
+		IFS=$_task_hooks_ifs
 		_task_source "$_task_file" "$@" 9<&-
 		return
 	fi
@@ -230,6 +226,8 @@ _task_run_in_shell() (
 	_task_source "$file_task_before" "$@" 9<&-
 	eval "${task_before-}" 9<&-
 	set +u
+	# The script gets the hooks' IFS, but the loops here need the usual one.
+	_task_hooks_ifs=${IFS-$_task_usual_ifs} IFS=$_task_usual_ifs
 	[ "$_task_mode" != plain ] || _task_wait_at_random "$1"
 	_task_hold_scripts
 	_task_enter_folder
@@ -250,14 +248,12 @@ trap 'exit 143' TERM INT HUP
 [ -n "${_task_is_outermost-}" ] ||
 	trap '_task_status=$?; [ $_task_status = 0 ] || echo $_task_status >>"$_task_failures"' EXIT
 
+_task_usual_ifs=$IFS
 _task_source "$file_config_user" "$@"
 set +eu
-_task_add_to_path PATH "$QL_DIR/bin"
-_task_add_to_path PATH "$dir_data/dep_cache/node/node_modules/.bin"
-_task_add_to_path PATH "$dir_data/dep_cache/python3/bin"
-_task_add_to_path PYTHONPATH "$dir_data/dep_cache/python3"
-_task_add_to_path NODE_PATH "$dir_data/dep_cache/node/node_modules"
-_task_add_to_path NODE_PATH "$dir_dep"
+IFS=$_task_usual_ifs
+# Again, since config.sh may have replaced a path.
+_task_add_libraries
 
 _task_limit=${CommandTimeoutTime-} _task_limit_of_job=${EDGECONSOLE_TASK_LIMIT-}
 unset EDGECONSOLE_TASK_LIMIT
