@@ -32,8 +32,9 @@ export function approved(purpose, path, { names, stamp, ...request }) {
       } catch (error) {
         if (error.code !== "local_presence_required") throw error;
         const sendWith = (proof) => send({ [PRESENCE]: proof });
-        if (session.luci) return askLuci(error, sendWith);
-        const outcome = await ask(purpose, names, error, sendWith);
+        const outcome = await (session.luci
+          ? askLuci(error, sendWith)
+          : ask(purpose, names, error, sendWith));
         if (outcome.reply) return outcome.reply;
         if (!outcome.wantsNewCode) throw outcome.error ?? CANCELLED;
       }
@@ -41,14 +42,19 @@ export function approved(purpose, path, { names, stamp, ...request }) {
   });
 }
 
-// LuCI's page shows the request as the server has it, and takes the yes or no.
+// LuCI's page shows the request as the server has it, and takes the yes or no. It resolves as `ask` does.
 async function askLuci({ authorizationId, approvalCode, ticket }, send) {
   const release = hold(`/presence/${authorizationId}`, { [PRESENCE]: ticket });
   try {
-    if (!(await session.luci.askApproval(approvalCode))) throw CANCELLED;
+    const answer = await session.luci.askApproval(approvalCode, { mayAskAgain: true });
+    if (answer !== "approved") return { wantsNewCode: answer === "again" };
     const reply = await send(ticket);
     release({ isSpent: true });
-    return reply;
+    return { reply };
+  } catch (error) {
+    if (error.code !== "authentication_required") throw error;
+    await session.onTokenRejected();
+    return { wantsNewCode: true };
   } finally {
     release();
   }

@@ -55,6 +55,8 @@ if (luci) {
   setMe(me);
   keep(replies);
   mirrorPlace();
+  // Back leaves the screen that asked.
+  addEventListener("hashchange", luci.withdrawRequest);
   start();
 } else {
   // Such as a link of the console's that was opened in a new tab.

@@ -18,6 +18,10 @@ from edgeconsole.store.folder import Folder
 _MAX_BODY_BYTES = 80 * 1024
 
 
+class _Form(validation.Request):
+    options: dict[str, str]
+
+
 def register(parser: options.Parser) -> None:
     parser.epilog = "The app's CGI script runs this. It prints JSON, and for a refusal a code and a message."
     parser.add_argument("request", metavar="REQUEST", help="a method and a path, such as 'GET /status'")
@@ -43,7 +47,7 @@ def _answer(args: options.Args) -> None:
 def _carry_out(args: options.Args, caller: Caller) -> object:
     if args.request == "GET /status":
         return _status(args)
-    # A crontab holds commands, which no viewer reads.
+    # The rest is for changing the box, or shows commands, which no viewer reads.
     caller.require_presence()
     from edgeconsole.luci import crontab
 
@@ -55,13 +59,22 @@ def _carry_out(args: options.Args, caller: Caller) -> object:
                 lambda folder: crontab.overview(folder, None, args.crontab),
             )
         case "POST /crontab/take-over":
-            body = validation.parse_json(options.read_file("-", _MAX_BODY_BYTES))
-            choice = validation.convert(body, crontab.Choice)
+            choice = validation.convert(_body(), crontab.Choice)
             crontab.take_over(options.open_store(args), caller, args.crontab, choice)
             return {}
         case "POST /crontab/hand-back":
             return crontab.hand_back(options.open_store(args), caller, args.crontab)
+        case "POST /settings/check":
+            from edgeconsole.cli import luci_settings
+
+            form = validation.convert(_body(), _Form)
+            luci_settings.check(form.options, Folder(options.named_data_path(args)))
+            return {}
     raise NotFound("route_not_found", "there is no such request; are the app and edgeconsole of one version?")
+
+
+def _body() -> object:
+    return validation.parse_json(options.read_file("-", _MAX_BODY_BYTES))
 
 
 def _status(args: options.Args) -> object:

@@ -27,6 +27,7 @@ class Opening(validation.Record):
 class Waiting(validation.Record):
     summary: str
     request_digest: str
+    expires_in_ms: int
 
 
 class Answer(validation.Request):
@@ -51,7 +52,8 @@ def open_console(request: ApiRequest) -> Opening:
 def read_request(request: ApiRequest, code: str) -> Waiting:
     request.caller.require_presence()
     waiting = approvals.find(request.store.folder, code, time.monotonic())
-    return Waiting(waiting.summary, waiting.request_digest)
+    left_ms = int((waiting.expires_at_monotonic - time.monotonic()) * 1000)
+    return Waiting(waiting.summary, waiting.request_digest, left_ms)
 
 
 @ROUTES.add("POST", "/api/luci/approvals/{code}", "Answer it", body=Answer, replies={200: Answer})

@@ -1,5 +1,7 @@
 """The app's views and the console inside them, on a phone."""
 
+import os
+
 import pytest
 from playwright.sync_api import expect
 
@@ -10,6 +12,7 @@ from tests.browser.driver import CHINESE, PHONE
 from tests.browser.scenes import HOUR_MS, MARKUP, save_task, shell
 from tests.luci.router import CGI
 from tests.support.api import PRESENCE
+from tests.support.waiting import wait_until
 
 
 class Phone:
@@ -83,6 +86,26 @@ def test_another_origin_that_frames_the_console_gets_nothing(router, phone):
     assert [url for url in phone.requests if url.startswith(CGI)] == []
 
 
+def test_a_request_that_expires_can_be_asked_again_and_back_withdraws_it(router, phone, store):
+    save_task(store, "hello", "Hello")
+    router.serve()
+    phone.page.clock.install()
+    phone.open()
+    phone.console.get_by_role("link", name="Hello").click()
+    expect(phone.console.locator("h1")).to_have_text("Hello")
+    phone.console.get_by_role("switch").click()
+    phone.shows("seconds left")
+
+    phone.page.clock.fast_forward("02:01")
+    phone.tap("Ask again")
+    phone.shows("seconds left")
+    phone.page.evaluate("history.back()")
+
+    expect(phone.page.locator(".edgeconsole-request")).to_have_count(0)
+    wait_until(lambda: not os.listdir(store.folder.presence))
+    assert stored(store).summary.enabled
+
+
 def test_a_second_request_waits_until_the_first_is_answered(router, phone, store):
     for task_id in ("first", "second"):
         save_task(store, task_id, task_id)
@@ -114,8 +137,10 @@ def test_a_reload_keeps_the_place_a_draft_outlasts_the_session_and_a_sign_out_en
     phone.tap("Approve")
     phone.console.get_by_label("Name", exact=True).fill("Renamed")
 
-    router.sign_out(first)
     phone.tap_in_console("Save")
+    phone.shows("Approve this request?")
+    router.sign_out(first)
+    phone.tap("Approve")
     phone.shows("Your draft is still here")
     phone.sign_in(second := router.sign_in())
     phone.tap("Continue")
@@ -159,7 +184,7 @@ def test_the_service_tab_shows_a_concern_in_lucis_language(router, phone, store,
     phone.shows("The service is stopped")
 
 
-def test_a_new_owner_starts_the_service_takes_the_crontab_over_and_hands_it_back(router, phone, store):
+def test_a_new_owner_starts_the_service_takes_the_crontab_over_and_hands_it_back(router, phone, box, store):
     crontab = "0 4 1 1 * echo '<b>one</b>'\n0 5 1 1 * echo two #some-package\n"
     router.crontab.write_text(crontab)
     phone.open()
@@ -171,12 +196,19 @@ def test_a_new_owner_starts_the_service_takes_the_crontab_over_and_hands_it_back
     phone.tap("Take over")
     phone.shows("edgeconsole runs it, as the task")
     assert router.crontab.read_text() == f"#edgeconsole# {crontab}"
+    phone.tap("Close")
+    box.cli("task", "disable", "echo")
+    phone.page.reload()
     phone.tap("Hand back to cron")
+    phone.shows("You switched these off, but cron will run them again: echo")
+    assert router.crontab.read_text() == f"#edgeconsole# {crontab}"
+    box.cli("task", "enable", "echo")
+    phone.tap("Hand back")
     phone.shows("Cron has its lines back")
 
     assert router.crontab.read_text() == crontab
     actions = ["task.create", "task.enable", "task.disable"]
-    assert store.rows("SELECT user, action FROM audit") == [("luci:root", action) for action in actions]
+    assert store.rows("SELECT action FROM audit WHERE user = 'luci:root'") == [(each,) for each in actions]
     phone.open("/service")
     phone.shows("0 enabled of 1, 0 failing")
 

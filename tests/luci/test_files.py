@@ -13,7 +13,7 @@ from tests.luci.router import ACL, APP, MENU
 VIEWS = APP / "www/luci-static/resources/view"
 # luci-base translates these.
 LUCIS_OWN = {"Collecting data...", "Continue", "General Settings", "Log in…", "Memory", "Network", "Paused"}
-LUCIS_OWN |= {"Session expired", "Settings", "State"}
+LUCIS_OWN |= {"Cancel", "Close", "Session expired", "Settings", "State"}
 
 
 @pytest.fixture

@@ -96,7 +96,7 @@ def test_looking_makes_no_database_and_the_crontab_shows_without_one(router, roo
     router.crontab.write_text(f"#edgeconsole# {CRONTAB}")
 
     assert root.ask_box("/status")["problem"] is None
-    assert [job["taken"] for job in root.ask_box("/crontab")["jobs"]] == [True, False]
+    assert [job["isOurs"] for job in root.ask_box("/crontab")["jobs"]] == [True, False]
     assert not box.data.exists()
 
 

@@ -74,7 +74,7 @@ def preview_crontab(crontab: Crontab, zone: str, skip: list[range], server_uid: 
     cron_jobs, skipped = keyed_jobs(crontab)
     left_to_cron = lines_in(skip, cron_jobs, skipped)
     preview = Preview(
-        crontab.path, zone, skipped=skipped, warnings=list(_file_warnings(crontab, cron_jobs.values()))
+        crontab.path, zone, skipped=skipped, warnings=list(file_warnings(crontab, cron_jobs.values()))
     )
     changing_hours = _hours_that_change(zone) if crontab.dialect == "busybox" else set()
     managed = []
@@ -220,7 +220,7 @@ def _program_name(command: str) -> str:
     return slug(re.sub(r"\.(sh|py|lua|js|pl|php)$", "", name)) or "job"
 
 
-def _file_warnings(crontab: Crontab, cron_jobs: Iterable[CronJob]) -> Iterator[str]:
+def file_warnings(crontab: Crontab, cron_jobs: Iterable[CronJob]) -> Iterator[str]:
     is_busybox = crontab.dialect == "busybox"
     is_capped = is_busybox and crontab.owner not in (None, "root")
     if reason := ignored.reason(crontab):

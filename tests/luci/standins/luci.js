@@ -37,6 +37,7 @@ const modal = document.querySelector(".modal");
 const formPart = { tab() {}, value() {}, section: () => formPart, taboption: () => ({ ...formPart }) };
 const modules = {
   baseclass: { extend: (members) => members },
+  uci: { load() {}, get: () => ({}) },
   view: { extend: (members) => members },
   dom: { content },
   form: {

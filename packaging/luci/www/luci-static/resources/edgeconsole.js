@@ -14,6 +14,7 @@ const FIXED_WIDTH = "font: 13px/1.4 monospace; white-space: break-spaces; overfl
 
 const refusalWords = () => ({
   approval_not_found: _("No request is waiting under that code. It is mistyped, answered or expired."),
+  authentication_required: _("Your LuCI session has ended. Reload the page to log in."),
   cannot_run: _("edgeconsole cannot be run. Install it, and the Python packages that it needs, again."),
   crontab_changed: _("The crontab changed after it was shown. Look at it again."),
   forbidden: _("This LuCI account may not do that."),
@@ -56,8 +57,6 @@ async function request(path, body, signal) {
       throw Error(_("edgeconsole did not answer. If you asked for a change, check whether it was made."));
     });
   if (!data.code) return data;
-  // LuCI then asks for the password.
-  if (data.code === "authentication_required") location.reload();
   throw Object.assign(Error(refusalWords()[data.code] ?? data.message), { code: data.code });
 }
 
@@ -78,36 +77,63 @@ function requestText(summary) {
   return E("div", { class: "edgeconsole-request", style, tabindex: 0 }, summary.split("\n").map(row));
 }
 
-async function showRequest(code) {
+// Closes the request that is shown, if one is.
+let withdraw = null;
+
+async function showRequest(code, mayAskAgain) {
   const path = `api/luci/approvals/${encodeURIComponent(code)}`;
-  const { summary, requestDigest } = await request(path);
-  return new Promise((resolve, reject) => {
-    const answer = (approved) => () =>
-      request(path, { requestDigest, approved })
-        .finally(ui.hideModal)
-        .then(() => resolve(approved), reject);
-    const text = requestText(summary);
+  const { summary, requestDigest, expiresInMs } = await request(path);
+  const deadline = Date.now() + expiresInMs;
+  const text = requestText(summary);
+  const clock = E("p", { role: "timer" });
+  // Escape presses the first button.
+  const buttons = E("div", { class: "right" });
+  let timer;
+
+  const outcome = new Promise((resolve, reject) => {
     const large = { style: "min-height: 44px; min-width: 7em" };
+    const answer = (approved) => () => {
+      clearInterval(timer);
+      return request(path, { requestDigest, approved }).then(
+        () => resolve(approved ? "approved" : "declined"),
+        reject,
+      );
+    };
+    withdraw = () => resolve("withdrawn");
     const approve = button(_("Approve"), "positive important", answer(true), { ...large, disabled: "" });
     setTimeout(() => approve.removeAttribute("disabled"), DOUBLE_TAP_MS);
-    ui.showModal(_("Approve this request?"), [
-      text,
-      // Escape presses the first button.
-      E("div", { class: "right" }, [button(_("Decline"), "negative", answer(false), large), " ", approve]),
-    ]);
-    if (text.scrollHeight > text.clientHeight) {
-      const advice = _("This request has %d lines, more than the screen. Scroll and read it all.");
-      text.after(notice("warning", advice.format(text.childElementCount)));
+    buttons.append(button(_("Decline"), "negative", answer(false), large), " ", approve);
+
+    function tick() {
+      const seconds = Math.ceil((deadline - Date.now()) / 1000);
+      clock.textContent = seconds > 0 ? _("%d seconds left").format(seconds) : _("This request has expired.");
+      if (seconds > 0) return;
+      clearInterval(timer);
+      const again = mayAskAgain ? button(_("Ask again"), "action", () => resolve("again"), large) : "";
+      buttons.replaceChildren(button(_("Close"), "neutral", withdraw, large), " ", again);
     }
+    timer = setInterval(tick, 1000);
+    tick();
+  });
+
+  ui.showModal(_("Approve this request?"), [text, clock, buttons]);
+  if (text.scrollHeight > text.clientHeight) {
+    const advice = _("This request has %d lines, more than the screen. Scroll and read it all.");
+    text.after(notice("warning", advice.format(text.childElementCount)));
+  }
+  return outcome.finally(() => {
+    clearInterval(timer);
+    withdraw = null;
+    ui.hideModal();
   });
 }
 
 let asking = null;
 
-// Shows the request that waits under `code`, and resolves to whether it was approved.
+// Shows the request that waits under `code`, and resolves to "approved", "declined", "withdrawn" or "again".
 // One at a time, so that no request takes the place of one that is being read.
-function askApproval(code) {
-  asking = Promise.allSettled([asking]).then(() => showRequest(code));
+function askApproval(code, { mayAskAgain = false } = {}) {
+  asking = Promise.allSettled([asking]).then(() => showRequest(code, mayAskAgain));
   return asking;
 }
 
@@ -175,4 +201,5 @@ return baseclass.extend({
   showFailure,
   toFetchArguments,
   troubles,
+  withdrawRequest: () => withdraw?.(),
 });

@@ -24,10 +24,11 @@ function codeForm() {
       // The other screen shows the code inside a command, which may be pasted whole.
       const typed = code.value.match(/\b[0-9a-z]{6}\s*$/i)?.[0].trim();
       if (!typed) throw Error(_("A code has six letters and digits."));
-      const isApproved = await askApproval(typed);
-      const words = isApproved ? _("Approved. They can now go on.") : _("Declined.");
+      const words = { approved: _("Approved. They can now go on."), declined: _("Declined.") }[
+        await askApproval(typed)
+      ];
       code.value = "";
-      dom.content(outcome, notice("success", paragraph(words)));
+      if (words) dom.content(outcome, notice("success", paragraph(words)));
     } catch (error) {
       dom.content(outcome, notice("warning", paragraph(error.message)));
     }
@@ -40,7 +41,7 @@ function codeForm() {
 return view.extend({
   render() {
     const help = _(
-      "When someone asks for a change with a token of their own, their screen shows a code. Enter it here to read the request and answer it.",
+      "When someone asks for a change with a token of their own, their screen shows a code. Enter it here within two minutes, to read the request and answer it.",
     );
     const readOnly = notice("warning", paragraph(_("This takes a LuCI account with write access.")));
     return E(

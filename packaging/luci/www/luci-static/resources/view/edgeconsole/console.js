@@ -75,6 +75,7 @@ function consoleFrame({ page, replies }) {
     openCrontab: () => location.assign(L.url("admin/services/edgeconsole/crontab")),
     signInAgain,
     toFetchArguments,
+    withdrawRequest: edgeconsole.withdrawRequest,
   };
   fitToScreen(frame);
   // The console has signed out by the time that Back restores this page.

@@ -8,17 +8,26 @@ const { button, fixedWidth, notice, paragraph, request, section, showFailure, tr
 
 const ROW = "display: flex; gap: 0.75em; padding: 0.6em 0; border-top: 1px solid rgba(128, 128, 128, 0.3)";
 
-function whoRuns({ taken, enabled, isLent, taskId }, { isServed, problem }) {
-  if (!isServed && isLent) return _("Cron has it until the service starts");
-  if (!isServed && taken) return _("Nothing runs it: the service is stopped");
-  if (!taken && enabled && isServed) return _("Left to cron, but the task %s runs it too").format(taskId);
-  if (!taken) return _("Left to cron");
-  if (problem) return _("Taken over");
-  if (!enabled) return _("Nothing runs it: its task is disabled or gone");
-  return _("edgeconsole runs it, as the task %s").format(taskId);
+// For each state, its words and whether it is a warning.
+const stateWords = () => ({
+  cron: [_("Left to cron"), false],
+  lent: [_("Cron runs this line until the service starts"), false],
+  running: [_("edgeconsole runs it, as the task %s"), false],
+  edited: [_("Replaced by the task %s, which has been edited"), false],
+  unknown: [_("Taken over"), false],
+  twice: [_("It runs twice: in cron, and as the task %s"), true],
+  cron_stopped: [_("Nothing runs it: cron is stopped"), true],
+  stopped: [_("Nothing runs it: the service is stopped"), true],
+  disabled: [_("Nothing runs it: its task is disabled or gone"), true],
+  paused: [_("Nothing runs it: its task is paused"), true],
+});
+
+function whoRuns({ state, taskId }) {
+  const [words, isWarning] = stateWords()[state];
+  return isWarning ? E("strong", [`⚠ ${words.format(taskId)}`]) : words.format(taskId);
 }
 
-function jobRow(job, crontab) {
+function jobRow(job) {
   const tick = E("input", {
     type: "checkbox",
     value: job.line,
@@ -27,39 +36,43 @@ function jobRow(job, crontab) {
   });
   const text = E("div", { style: "min-width: 0; overflow-wrap: anywhere" }, [
     fixedWidth(`${job.schedule} ${job.command}`),
-    E("div", [whoRuns(job, crontab)]),
+    E("div", [whoRuns(job)]),
     ...job.notes.map((note) => E("div", [E("em", [note])])),
   ]);
-  return E("label", { style: ROW }, job.taken ? [text] : [tick, text]);
+  return E("label", { style: ROW }, job.isOurs ? [text] : [tick, text]);
 }
 
 const titled = (title, ...children) => section(E("h3", [title]), ...children);
 
-// `act` gives the paragraphs that say what it did.
-async function move(page, act) {
-  ui.showModal(_("Crontab"), [E("p", { class: "spinning" }, [_("Moving the jobs…")])]);
-  const outcome = await act().then(
-    (done) => notice("success", ...done),
-    (error) => notice("warning", paragraph(error.message)),
-  );
-  await draw(page, outcome).catch(showFailure);
-  ui.hideModal();
+function listing(words, ids) {
+  return ids.length ? [notice("warning", paragraph(words.format(ids.join(", "))))] : [];
 }
 
-function withCron(page, crontab) {
-  const { jobs, digest, isServed } = crontab;
-  const rows = E(
+const buttonRow = (...buttons) =>
+  E(
     "div",
-    jobs.filter(({ taken }) => !taken).map((job) => jobRow(job, crontab)),
+    { class: "right" },
+    buttons.flatMap((each) => [each, " "]),
   );
+
+// `act` gives the nodes that say what it did. They show in a dialog, since the page may be screens long.
+async function move(page, act) {
+  ui.showModal(_("Crontab"), [E("p", { class: "spinning" }, [_("Moving the jobs…")])]);
+  const outcome = await act().catch((error) => [notice("warning", paragraph(error.message))]);
+  await draw(page).catch(showFailure);
+  const link = E("a", { class: "btn cbi-button", href: L.url("admin/services/edgeconsole/console") }, [
+    _("Open the console"),
+  ]);
+  ui.showModal(_("Crontab"), [...outcome, buttonRow(button(_("Close"), "neutral", ui.hideModal), link)]);
+}
+
+function withCron(page, { jobs, digest, isServed }) {
+  const rows = E("div", jobs.filter(({ isOurs }) => !isOurs).map(jobRow));
   async function takeOver() {
     if (!rows.querySelector(":checked")) throw Error(_("Tick the jobs to take over."));
     const skip = [...rows.querySelectorAll("input:not(:checked)")].map(({ value }) => Number(value));
     await request("box/crontab/take-over", { digest, skip });
-    const link = E("a", { class: "btn cbi-button", href: L.url("admin/services/edgeconsole/console") }, [
-      _("Open the console"),
-    ]);
-    return [paragraph(_("edgeconsole now runs these jobs in place of cron.")), link];
+    return [paragraph(_("edgeconsole now runs these jobs in place of cron."))];
   }
   const action = button(_("Take over"), "action important", () => move(page, takeOver), {
     disabled: !isServed || null,
@@ -67,22 +80,28 @@ function withCron(page, crontab) {
   return rows.hasChildNodes() && titled(_("With cron"), rows, action);
 }
 
-function takenOver(page, crontab) {
-  const { jobs, takenLines } = crontab;
+function takenOver(page, { jobs, canHandBack }) {
+  const ours = jobs.filter(({ isOurs }) => isOurs);
+  const idsWhere = (fact) => ours.filter((job) => job[fact]).map(({ taskId }) => taskId);
   async function handBack() {
-    const { edited, stillEnabled } = await request("box/crontab/hand-back", {});
-    const warning = (words, ids) => ids.length > 0 && words.format(ids.join(", "));
-    return [
-      _("Cron has its lines back, and their tasks are disabled."),
-      warning(_("Cron runs the old lines, without the edits made to: %s"), edited),
-      warning(_("These tasks stay enabled, as their lines were changed or removed: %s"), stillEnabled),
-    ]
-      .filter(Boolean)
-      .map(paragraph);
+    await request("box/crontab/hand-back", {});
+    return [paragraph(_("Cron has its lines back, and their tasks are disabled."))];
   }
-  const rows = jobs.filter(({ taken }) => taken).map((job) => jobRow(job, crontab));
-  const action = button(_("Hand back to cron"), "negative", () => move(page, handBack));
-  return takenLines > 0 && titled(_("Taken over"), ...rows, action);
+  function ask() {
+    ui.showModal(_("Hand back to cron"), [
+      paragraph(_("Cron gets every line back as it was, and their tasks are disabled.")),
+      ...listing(_("You switched these off, but cron will run them again: %s"), idsWhere("isOff")),
+      ...listing(_("Cron will run the old lines, without your edits to: %s"), idsWhere("isEdited")),
+      buttonRow(
+        button(_("Cancel"), "neutral", ui.hideModal),
+        button(_("Hand back"), "negative", () => move(page, handBack)),
+      ),
+    ]);
+  }
+  return (
+    canHandBack &&
+    titled(_("Taken over"), ...ours.map(jobRow), button(_("Hand back to cron"), "negative", ask))
+  );
 }
 
 function leftOut({ skipped }) {
@@ -90,12 +109,15 @@ function leftOut({ skipped }) {
   return rows.length > 0 && titled(_("Cannot be taken over"), ...rows);
 }
 
-async function draw(page, outcome) {
+async function draw(page) {
   const crontab = await request("box/crontab");
   const parts = [withCron(page, crontab), takenOver(page, crontab), leftOut(crontab)].filter(Boolean);
   dom.content(page, [
-    ...(outcome ? [outcome] : []),
     ...troubles({ isStopped: !crontab.isServed, problem: crontab.problem }),
+    ...listing(
+      _("These tasks are still enabled, although their lines are gone. Switch them off in the console: %s"),
+      crontab.orphans,
+    ),
     ...crontab.warnings.map((warning) => notice("warning", paragraph(warning))),
     ...(parts.length ? parts : [paragraph(_("%s has no jobs.").format(crontab.path))]),
   ]);

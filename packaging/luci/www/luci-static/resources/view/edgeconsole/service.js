@@ -2,9 +2,11 @@
 "require view";
 "require dom";
 "require form";
+"require uci";
+"require ui";
 "require edgeconsole";
 
-const { notice, paragraph, readStatus, restartButton, section, troubles } = edgeconsole;
+const { button, notice, paragraph, readStatus, request, restartButton, section, troubles } = edgeconsole;
 
 const RESTART_MS = 5000;
 
@@ -55,7 +57,6 @@ function statePart() {
   return part;
 }
 
-// The server does not start on a value that it refuses, so each field has its datatype or check.
 function addGeneral(add) {
   const doze = add(form.Value, "doze_after", _("Doze after"));
   doze.description = _("Idle seconds before it frees its memory, or never.");
@@ -77,7 +78,7 @@ function addFolders(add) {
   data.placeholder = "/etc/edgeconsole";
 
   const logs = add(form.Value, "runtime", _("Log folder"));
-  logs.description = _("Under /var, they are in RAM and lost at a reboot.");
+  logs.description = _("A folder of its own. Under /var or /tmp, logs are in RAM and lost at a reboot.");
   logs.placeholder = "/var/run/edgeconsole";
 
   const evidence = add(form.Value, "evidence", _("Screenshots of orders"));
@@ -121,8 +122,38 @@ function settingsMap() {
   return map;
 }
 
+// The service would not start on a bad value, so the box tries them all first.
+async function checkOnTheBox(map) {
+  const values = map.children[0].children.map((field) => [
+    field.option,
+    L.toArray(field.formvalue("main")).join(" "),
+  ]);
+  try {
+    await request("box/settings/check", { options: Object.fromEntries(values) });
+    return true;
+  } catch (error) {
+    const close = E("div", { class: "right" }, [button(_("Close"), "neutral", ui.hideModal)]);
+    ui.showModal(_("Nothing was saved"), [paragraph(error.message), close]);
+    return false;
+  }
+}
+
 return view.extend({
   async render() {
-    return E([], [E("h2", ["edgeconsole"]), statePart(), await settingsMap().render()]);
+    await uci.load("edgeconsole");
+    // The service runs on its defaults without the section, but the form would have no fields.
+    if (!uci.get("edgeconsole", "main")) uci.add("edgeconsole", "edgeconsole", "main");
+    this.map = settingsMap();
+    return E([], [E("h2", ["edgeconsole"]), statePart(), await this.map.render()]);
+  },
+
+  async handleSave() {
+    const isSound = await checkOnTheBox(this.map);
+    if (isSound) await this.map.save();
+    return isSound;
+  },
+
+  async handleSaveApply(_event, mode) {
+    if (await this.handleSave()) ui.changes.apply(mode === "0");
   },
 });
