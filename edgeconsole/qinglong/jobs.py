@@ -20,6 +20,7 @@ GROUP = "qinglong"
 _PREAMBLE = '. "$QL_DIR/shell/share.sh"\n'
 _OWN = ("task_before", "task_after", "work_dir")
 _PANEL_PATH = re.compile(r"(?<![\w./-])/ql(?:(/data)(?![\w.-])|(?![\w.-]))")
+_QUOTED_OR_NOT = re.compile(r"""'[^']*'|"(?:\\.|[^"\\])*"|(?:\\.|(?<!\S)#[^\n]*|[^'"\\])+""", re.DOTALL)
 _BASH_ONLY = re.compile(r"&>|\[\[|<<<|[<>]\(|\$'|\$\{?RANDOM|\bsource\s|\{[^}\s]*(\.\.|,)[^}\s]*\}")
 
 
@@ -38,11 +39,12 @@ class Job(Struct):
 
 def config_of(job: Job, home: str, project: str, zone: str = LOCAL) -> dict[str, Any]:
     """The task's qinglong/command@v1 config. It needs `home.install` to run. Raises ValueError."""
-    line = relocate(lines.with_task(job.line), home)
+    line = relocate(lines.with_task(job.line))
     if not line:
         raise ValueError("the job has no command")
     lines.check_quotes(line)
-    own = {name: relocate(text, home) for name in _OWN if (text := getattr(job, name))}
+    texts = relocate(job.task_before), relocate(job.task_after), relocate_folder(job.work_dir)
+    own = {name: text for name, text in zip(_OWN, texts, strict=True) if text}
     if not lines.is_one_command(line) and line.startswith("task "):
         # As in QingLong, they are for the first command alone.
         line = " ".join([*(f"{name}={shlex.quote(text)}" for name, text in own.items()), line])
@@ -66,11 +68,19 @@ def config_of(job: Job, home: str, project: str, zone: str = LOCAL) -> dict[str,
     }
 
 
-def relocate(shell: str, home: str) -> str:
-    """With paths under /ql leading to where those files are now."""
-    if shlex.quote(home) != home and _PANEL_PATH.search(shell):
-        raise ValueError("it names a path under /ql, and the one that replaces it needs quoting in a shell")
-    return _PANEL_PATH.sub(lambda match: home if match[1] else panel_folder(home), shell)
+def relocate(shell: str) -> str:
+    """With paths under /ql starting at a variable, so that the text holds in any data folder."""
+
+    def in_piece(piece: re.Match[str]) -> str:
+        form = {"'": "'\"$%s\"'", '"': "${%s}"}.get(piece[0][0], '"$%s"')
+        return _PANEL_PATH.sub(lambda path: form % ("dir_data" if path[1] else "dir_root"), piece[0])
+
+    return _QUOTED_OR_NOT.sub(in_piece, shell)
+
+
+def relocate_folder(folder: str) -> str:
+    """`task` takes a relative one from the scripts folder."""
+    return re.sub(r"^/ql/data(/scripts)?(?![^/])", lambda match: "." if match[1] else "..", folder)
 
 
 def job_of(config: commands.Config) -> Job | None:

@@ -127,7 +127,8 @@ class Inspector:
             found.lacks.append(f"the program {name}")
 
     def _need_script(self, word: str, folder: str, found: Findings) -> None:
-        word = re.sub(r"^(\$dir_scripts|\$\{dir_scripts\})(?=/)", lambda _: self.files.scripts, word)
+        if start := re.match(r"\$\{?dir_(scripts|data)\}?(?=/)", word):
+            word = (self.files.scripts if start[1] == "scripts" else self.files.home) + word[start.end() :]
         if lines.is_expanded(word):
             found.notes.append(f"the script {word} is known only when it runs, so it is not checked")
         elif self.files.is_file(path := os.path.normpath(os.path.join(folder, word))):
@@ -199,7 +200,7 @@ class Inspector:
             path = os.path.normpath(os.path.join(folder, script))
             if lines.is_expanded(script):
                 # share.sh and config.sh are often read this way, and are no news.
-                if "dir_scripts" in script or program not in (".", "source"):
+                if "scripts" in script or program not in (".", "source"):
                     self._need_script(script, folder, found)
             elif not (is_folder_known or script.startswith("/")):
                 found.notes.append(f"the script {script} is run after a `cd`, so it is not checked")

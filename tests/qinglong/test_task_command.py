@@ -344,6 +344,9 @@ def test_a_data_folder_may_have_spaces(tmp_path):
     project.write("config/task_before.sh", "export C=x")
 
     assert project.run("task shop/show.js && task shop/show.py conc C 1") == (0, ["shop x", "shop x"])
+    line = "task show.sh; ls /ql/data/deps '/ql/data/deps' \"/ql/data/deps\" >/dev/null"
+    columns = {"work_dir": "/ql/data/scripts/shop", "task_after": "# it's\nls /ql/bin"}
+    assert project.run(line, **columns) == (0, ["shop x", "task"])
 
 
 def test_the_shell_code_is_portable():

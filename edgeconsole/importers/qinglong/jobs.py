@@ -60,8 +60,8 @@ def convert_job(row: Row, shared: PanelContext) -> ImportedJob:
     if row.get("allow_multiple_instances"):
         config["overlap"] = "allow"
 
-    calls, line = calls_of(row), jobs.relocate(lines.with_task(job.line), home)
-    found = inspector.of_job(line, jobs.relocate(job.work_dir, home), jobs.relocate(job.hooks, home))
+    calls, line = calls_of(row), jobs.relocate(lines.with_task(job.line))
+    found = inspector.of_job(line, jobs.relocate_folder(job.work_dir), jobs.relocate(job.hooks))
     lacks, notes = (
         found.lacks,
         found.notes + list(_differences(job, calls, [path for path, _ in found.loads], shared)),
@@ -152,7 +152,7 @@ def _accounts_of(call: Call, job: jobs.Job, shared: PanelContext) -> int | None:
 
 def _differences(job: jobs.Job, calls: list[Call], loaded: list[str], shared: PanelContext) -> Iterator[str]:
     files = shared.inspector.files
-    folder = os.path.normpath(os.path.join(files.scripts, jobs.relocate(job.work_dir, files.home)))
+    folder = os.path.normpath(os.path.join(files.scripts, jobs.relocate_folder(job.work_dir)))
     if not files.is_folder(folder):
         yield f"its working folder {job.work_dir} is missing, so it runs in the script's, as in QingLong"
     for hook in (job.task_before, job.task_after):

@@ -90,7 +90,7 @@ def leave_out_retired(preview: Preview, store: Store, project: str) -> set[str]:
         for script, link in records.links(store, subscription).items()
         if catalog.find(store, project, link.task_id) is None
     }
-    for job in [job for job in preview.jobs if _script_of(job, preview.home) in retired]:
+    for job in [job for job in preview.jobs if _script_of(job) in retired]:
         preview.jobs.remove(job)
         preview.leave_out(job, "its script belongs to a subscription, and its task has been removed here")
     return {f"scripts/{script}" for script in retired}
@@ -100,7 +100,7 @@ def adopt_tasks(store: Store, caller: Caller, preview: Preview) -> None:
     """Hand each subscription the tasks that run its scripts. Of several for one, it gets the plainest."""
     by_script: dict[str, ImportedJob] = {}
     for job in sorted(preview.jobs, key=lambda job: len(job.command)):
-        by_script.setdefault(_script_of(job, preview.home), job)
+        by_script.setdefault(_script_of(job), job)
     task_ids = {script: job.task_id for script, job in by_script.items()}
     edited = {job.task_id for job in preview.jobs if job.status == "edited"}
     for subscription in records.of_project(store, caller.project):
@@ -110,11 +110,11 @@ def adopt_tasks(store: Store, caller: Caller, preview: Preview) -> None:
                 subscribed_tasks.note_as_unchanged(store, caller.project, script, link.task_id)
 
 
-def _script_of(job: ImportedJob, home: str) -> str:
+def _script_of(job: ImportedJob) -> str:
     """Empty unless the job is one `task` for one script."""
     match lines.commands_in(job.command):
         case [["task", *words]] if (call := lines.call_of(words)).interpreter:
-            return call.words[0].removeprefix(f"{home}/scripts/").removeprefix("./")
+            return call.words[0].removeprefix("$dir_data/scripts/").removeprefix("./")
     return ""
 
 
