@@ -80,6 +80,8 @@ def test_another_origin_that_frames_the_console_gets_nothing(router, phone):
     framing = f"""<iframe src="{router.url}/luci-static/edgeconsole/{page.name}/luci.html"></iframe>
         <script>document.querySelector("iframe").luci = {{ replies: "{{}}" }}</script>"""
 
+    phone.page.goto(router.url.replace("127.0.0.1", "localhost") + "/luci.js")
+
     with phone.page.expect_request(f"{router.url}/cgi-bin/luci/admin/services/edgeconsole"):
         phone.page.set_content(framing)
 
