@@ -3,7 +3,7 @@
 // A screen's module exports a function of { id, query, refresh }, which gives { nodes, update } and
 // perhaps `leave` and `isChanged`. `update` reads and draws; the screen shows once the first is done.
 // After an action a screen calls `refresh`, which runs `update` and says so if it fails.
-import { api, CANCELLED, can, hasDrafts, loadMe, membership, session } from "./api.js";
+import { CANCELLED, can, hasDrafts, loadMe, membership, session } from "./api.js";
 import {
   announcer,
   attempt,
@@ -302,27 +302,10 @@ function endSession(message) {
   if (!session.luci) draw(message);
 }
 
-// Covers the page with a sign-in form, and resolves to whether the same user came back.
-function signInAgain(message) {
-  const { user } = session.me;
-  return new Promise((resolve) => {
-    async function resume(token) {
-      const me = await api("v3/me", { token });
-      if (me.user !== user) throw Error(t("This token is not {0}'s, whose draft is open.", user));
-      session.token = token;
-      session.me = me;
-      cover.close();
-      drawSide();
-      resolve(true);
-    }
-    const giveUp = button(t("Discard the draft and sign out"), () => resolve(false));
-    const form = signInForm(`${message} ${t("Sign in again to go on with your draft.")}`, resume, giveUp);
-    const cover = el("dialog.gate", { closedby: "none", "aria-label": t("Sign in") }, brand(), form);
-    cover.oncancel = (event) => event.preventDefault();
-    cover.onclose = () => cover.remove();
-    document.body.append(cover);
-    cover.showModal();
-  });
+async function signInAgain(message) {
+  const isBack = await (await load("dialog")).coverWithSignIn(message, brand(), signInForm);
+  if (isBack) drawSide();
+  return isBack;
 }
 
 let signingInAgain = null;

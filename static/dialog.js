@@ -1,5 +1,5 @@
 // Dialogs, and forms inside them.
-import { CANCELLED, session } from "./api.js";
+import { api, CANCELLED, session } from "./api.js";
 import { button, el, iconButton } from "./dom.js";
 import { onSubmit } from "./fields.js";
 import { t } from "./i18n.js";
@@ -72,6 +72,28 @@ export const confirm = (title, text, label, action) =>
 
 export const confirmDiscard = () =>
   confirm(t("Discard your changes?"), t("They have not been saved."), t("Discard"));
+
+// Covers the page with a sign-in form, and resolves to whether the same user came back.
+export function coverWithSignIn(message, brand, signInForm) {
+  const { user } = session.me;
+  return new Promise((resolve) => {
+    async function resume(token) {
+      const me = await api("v3/me", { token });
+      if (me.user !== user) throw Error(t("This token is not {0}'s, whose draft is open.", user));
+      session.token = token;
+      session.me = me;
+      cover.close();
+      resolve(true);
+    }
+    const giveUp = button(t("Discard the draft and sign out"), () => resolve(false));
+    const form = signInForm(`${message} ${t("Sign in again to go on with your draft.")}`, resume, giveUp);
+    const cover = el("dialog.gate", { closedby: "none", "aria-label": t("Sign in") }, brand, form);
+    cover.oncancel = (event) => event.preventDefault();
+    cover.onclose = () => cover.remove();
+    document.body.append(cover);
+    cover.showModal();
+  });
+}
 
 // A command to run on the server, with a button that copies it.
 export function command(text) {
