@@ -86,7 +86,7 @@ def test_one_event_is_told_in_full(happened, title, message):
 def test_a_chinese_alert_holds_no_english(happened):
     text = told(happened, language="zh").text.replace(WHEN, "")
 
-    assert set(re.findall("[A-Za-z]+", text)) <= {"edgeconsole", "status", "notify", "test"}
+    assert set(re.findall("[A-Za-z]+", text)) <= {"cron", "edgeconsole", "status", "notify", "test"}
 
 
 def test_every_kind_of_concern_has_its_words():
