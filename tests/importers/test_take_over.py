@@ -80,6 +80,7 @@ def test_a_task_that_was_disabled_or_deleted_here_is_not_brought_back(owner, cro
 
     assert owner.enabled() == {"off": False, "filter": True}
     assert "its task trim was deleted" in shown.out
+    assert "nothing runs these, as their tasks are disabled: off\n" in shown.out + shown.err
 
 
 def test_another_project_cannot_take_the_same_lines_and_undo_reaches_every_project(owner, crontab):

@@ -55,11 +55,14 @@ def take_over(
             handed_back.forget(store.folder, crontab.path)
         storing.store_jobs(preview, store, caller, progress)
         # A task that the owner disabled after an earlier take-over stays disabled.
-        moving = [
-            job
+        staying = {
+            job.task_id
             for job in preview.jobs
-            if not (job.taken and storing.was_ever_enabled(store, caller.project, job.task_id))
-        ]
+            if job.taken and storing.was_ever_enabled(store, caller.project, job.task_id)
+        }
+        moving = [job for job in preview.jobs if job.task_id not in staying]
+        if resting := [job.task_id for job in preview.jobs if job.task_id in staying and not job.enabled]:
+            preview.warnings.append(f"nothing runs these, as their tasks are disabled: {', '.join(resting)}")
         cron_jobs, _ = keyed_jobs(crontab)
         numbers = {number for job in moving for number in cron_jobs[job.key].line.numbers}
         text = with_lines_taken(crontab.text, numbers, True)
