@@ -71,7 +71,7 @@ def _own_files(target: Target) -> Files:
 def _search_zips(package: str) -> bytes:
     """Lines for a loose package, such as "web/", that add the zips with further modules of its own."""
     lines = [
-        f"__path__.append(__file__.removesuffix('{package}__init__.pyc') + '{name}/{package}')\n"
+        f"__path__.append((__path__[0] + '/').removesuffix('{package}') + '{name}/{package}')\n"
         for name, paths in ZIPS.items()
         if any(PurePosixPath(path).parent == PurePosixPath(package) for path in paths)
     ]
