@@ -49,8 +49,8 @@ const wordsByKind = () => ({
   zone: [t("A time zone cannot be loaded"), t("Its schedules do not start. Install it, or choose another.")],
   runs_twice: [t("Cron runs this task too"), t("Comment its line out, or disable the task.")],
   evidence_full: [
-    t("Screenshot storage is full"),
-    t("Devices get no new purchases. Finish or cancel open ones."),
+    t("There is no room for screenshots"),
+    t("Devices get no new purchases. Check the disk, or end open ones."),
   ],
   order_needs_person: [
     t("A purchase needs a person"),

@@ -170,7 +170,7 @@ CONCERN_TITLES = {
     "alerts_undelivered": ("alerts cannot be delivered", "通知发不出去"),
     "zone": ("a time zone cannot be loaded", "无法加载时区"),
     "runs_twice": ("cron runs a task too", "cron 也在运行某个任务"),
-    "evidence_full": ("there is no room for screenshots", "截图空间已满"),
+    "evidence_full": ("there is no room for screenshots", "截图无处存放"),
     "order_needs_person": ("an order needs checking", "有订单需要人工核对"),
 }
 # A concern brings its own sentences in English. These stand for what it stops and what to do.
@@ -189,7 +189,7 @@ CHINESE_CONCERN_ADVICE = {
     "alerts_undelivered": "出了故障也可能收不到通知。请用 edgeconsole notify test 检查。",
     "zone": "使用该时区的任务无法按时运行。请安装时区数据，或改用其他时区。",
     "runs_twice": "它会运行两次。请注释掉该行，或停用此任务。",
-    "evidence_full": "设备领不到新的采购。请结束一些采购，或腾出空间。",
+    "evidence_full": "设备领不到新的采购。请检查磁盘，或结束一些采购。",
     "order_needs_person": "可能已经下单。请到商店核对，再到控制台处理。",
 }
 CHINESE_SEE_STATUS = "详情见 edgeconsole status。"

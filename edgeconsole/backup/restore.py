@@ -43,6 +43,8 @@ class Restored(msgspec.Struct):
 def check_folder(folder: Folder, *, replace: bool) -> None:
     """Refuse a folder that is in use or holds data, before the passphrase is asked for."""
     mounts.require_disk(folder.data)
+    if folder.note.evidence:
+        mounts.require_disk(folder.evidence)
     if os.path.exists(folder.data):
         scratch.clear_data_folder(folder.data)
         os.close(_lock(folder))

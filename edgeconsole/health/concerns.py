@@ -20,6 +20,7 @@ OVERDUE_MS = 20_000
 _CLOCK_SLACK_MS = 2000
 # Only a live server can have these, so they say nothing once it has stopped.
 _OF_A_LIVE_SERVER = ("stuck", "ceiling", "database", "claims", "runtime", "clock_behind")
+_MAKE_ROOM = "End some purchases, free some space, or raise --evidence-quota-mib."
 
 
 class ConcernView(validation.Record, kw_only=True):
@@ -142,7 +143,8 @@ def _orders(store: Store, now_ms: int) -> Iterator[Concern]:
     from edgeconsole.orders import evidence, overview
 
     # A data disk that takes no writes has been named already.
-    if evidence.is_full(store) and takes_writes(store.folder.data):
-        yield Concern("evidence_full", now_ms)
+    if evidence.lacks_room(store) and takes_writes(store.folder.data):
+        away = evidence.why_away(store)
+        yield Concern("evidence_full", now_ms, detail=f"Their disk is away: {away}" if away else _MAKE_ROOM)
     for purchase_id, title, since_ms in overview.needing_a_person(store)[:10]:
         yield Concern("order_needs_person", since_ms, run_id=purchase_id, detail=f'"{title[:80]}"')

@@ -128,8 +128,9 @@ def _space(folder: Folder, report: status.Report) -> Findings:
     elif os.path.isdir(folder.runtime) and files.free_bytes(folder.runtime) < log_growth:
         limit = f"{storage.log_limit_bytes // MIB:,} MiB"
         yield Finding("space", "warning", f"logs may grow to {limit}, which would fill {folder.runtime}")
-    if any(concern.kind == "evidence_full" for concern in report.concerns):
-        yield Finding("space", "warning", "evidence storage is full, so devices get no new purchases")
+    for concern in report.concerns:
+        if concern.kind == "evidence_full":
+            yield Finding("space", "warning", f"{concern.what} {concern.stops} {concern.remedy}")
     if _is_in_ram(folder.data):
         yield Finding("space", "warning", f"{folder.data} is in RAM, so a reboot loses every task and key")
 

@@ -111,7 +111,7 @@ def _storage(store: Store) -> Storage:
         log_limit_bytes=store.profile.all_logs_bytes,
         evidence_bytes=evidence.used_bytes(store),
         evidence_limit_bytes=folder.evidence_quota_bytes,
-        evidence_full=evidence.is_full(store),
+        evidence_full=evidence.lacks_room(store),
     )
 
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from edgeconsole import clock
 from edgeconsole.errors import BadInput, NotFound, Refusal, Unavailable
 from edgeconsole.profiles import MIB
-from edgeconsole.store import files
+from edgeconsole.store import files, mounts
 from edgeconsole.store.database import Store
 
 MAX_BYTES = MIB
@@ -26,10 +26,16 @@ def file_names(store: Store) -> list[str]:
     return [name for (name,) in store.rows("SELECT sha256 || '.' || extension FROM evidence")]
 
 
-def is_full(store: Store) -> bool:
-    """Whether one more screenshot might not fit, even with all dropped that may be."""
+def lacks_room(store: Store) -> bool:
+    """Whether one more screenshot might not be kept, even with all dropped that may be."""
+    if why_away(store):
+        return True
     excess = _excess(store, MAX_BYTES)
     return excess > 0 and excess > sum(size for _, _, size in _droppable(store))
+
+
+def why_away(store: Store) -> str | None:
+    return mounts.why_away(store.folder.evidence) if store.folder.note.evidence else None
 
 
 def extension_of(image: bytes) -> str:
@@ -55,6 +61,7 @@ def lacks_disk_space(store: Store, sha256: str, size: int) -> bool:
 
 def keep(store: Store, execution_id: str, sha256: str, extension: str, image: bytes) -> list[str]:
     """Call in a write transaction, whose lock also covers the folder. Returns what `make_room` does."""
+    _require_disk(store)
     dropped = []
     if not was_uploaded(store, execution_id, sha256):
         count = store.value("SELECT count(*) FROM evidence_uses WHERE execution_id = ?", execution_id)
@@ -95,6 +102,7 @@ def read(store: Store, purchase_id: str, sha256: str) -> tuple[bytes, str]:
 
 def make_room(store: Store, more_bytes: int) -> list[str]:
     """Drop records until that many bytes fit. Returns their files, to be removed once this has committed."""
+    _require_disk(store)
     excess, dropped = _excess(store, more_bytes), []
     for sha256, extension, size in _droppable(store) if excess > 0 else ():
         store.execute("DELETE FROM evidence WHERE sha256 = ?", sha256)
@@ -112,6 +120,12 @@ def remove_files(paths: list[str]) -> None:
         # The upload has committed. A file that stays behind goes with the strays.
         with suppress(OSError):
             os.unlink(path)
+
+
+def _require_disk(store: Store) -> None:
+    """On the disk below the mount point, they would push out those on their own, and vanish at the mount."""
+    if why_away(store):
+        raise _full("the disk that holds the evidence folder is away")
 
 
 def _is_stored(store: Store, sha256: str) -> bool:

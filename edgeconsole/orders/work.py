@@ -80,7 +80,7 @@ def claim(store: Store, device_id: str) -> tuple[Work, bool] | None:
         case = cases.of_purchase(store, purchase_id)
         if case.is_live:
             return describe(case), False
-        if evidence.is_full(store):
+        if evidence.lacks_room(store):
             return None
         execution = Execution(ids.new_uuid(), device_id, timestamp(now_ms), now_ms + WORKING_MS, None)
         store.execute(

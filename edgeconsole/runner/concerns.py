@@ -77,11 +77,7 @@ _WORDING = {
         "Cron and edgeconsole both start it.",
         "Comment the line out, or disable the task.",
     ),
-    "evidence_full": (
-        "Evidence storage is full.",
-        "Devices get no new purchases.",
-        "End some purchases, free some space, or raise --evidence-quota-mib.",
-    ),
+    "evidence_full": ("There is no room for screenshots.", "Devices get no new purchases.", "{detail}"),
     "order_needs_person": (
         "The purchase {detail} needs a person.",
         "Whether it was ordered is not known.",

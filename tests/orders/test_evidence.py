@@ -4,8 +4,12 @@ from pathlib import Path
 
 import pytest
 
+from edgeconsole.backup import restore
+from edgeconsole.errors import Unavailable
+from edgeconsole.health import concerns
 from edgeconsole.orders import evidence
 from edgeconsole.profiles import MIB
+from edgeconsole.store import files, mounts
 from edgeconsole.store.folder import SavedSettings
 from tests.orders.actors import DAY, PNG, Deal, Site, sha256
 
@@ -63,7 +67,7 @@ def test_a_full_quota_refuses_uploads_and_new_work_until_a_purchase_ends(site, d
     assert site.refusal(lambda: deal.on_execution("evidence", PNG)) == (507, "evidence_full")
     assert deal.on_execution("evidence", large("a")).status == 200
     assert stored_files(site) == {sha256(large(mark)) for mark in "abc"}
-    assert (evidence.is_full(site.store), tablet.post("/claims").status) == (True, 204)
+    assert (evidence.lacks_room(site.store), tablet.post("/claims").status) == (True, 204)
 
     deal.on_execution("finish", {"outcome": "FAILED"})
     assert tablet.post("/claims")["task"]["id"] == waiting["id"]
@@ -121,11 +125,39 @@ def test_a_disk_smaller_than_the_quota_keeps_room_for_the_database(site, deal, m
     assert [deal.on_execution("evidence", large(mark)).status for mark in "ab"] == [200, 200]
 
     assert site.refusal(lambda: deal.on_execution("evidence", large("c"))) == (507, "evidence_full")
-    assert (evidence.is_full(site.store), later.robot.post("/claims").status) == (True, 204)
+    assert (evidence.lacks_room(site.store), later.robot.post("/claims").status) == (True, 204)
 
     deal.on_execution("finish", {"outcome": "FAILED"})
     assert later.reach("RUNNING").on_execution("evidence", large("c")).status == 200
     assert stored_files(site) == {sha256(large(mark)) for mark in "bc"}
+
+
+def test_while_their_disk_is_away_none_is_kept_or_dropped(box, site, deal, monkeypatch):
+    deal.reach("RUNNING").on_execution("evidence", large("a"))
+    deal.on_execution("finish", {"outcome": "FAILED"})
+    later = Deal(deal.admin, deal.robot).reach("RUNNING")
+    deal.admin.file()
+    disk, table = box.root / "usb", box.root / "fstab"
+    monkeypatch.setattr(mounts, "_FSTAB", str(table))
+    table.write_text(f"/dev/sda1 {disk} ext4 nofail\n")
+    disk.rename(box.root / "unplugged")
+    disk.mkdir()
+
+    with monkeypatch.context() as flash:
+        assert site.refusal(lambda: later.on_execution("evidence", PNG)) == (507, "evidence_full")
+        flash.setattr(files, "free_bytes", lambda path: MIB)
+        assert site.refusal(lambda: later.on_execution("evidence", large("b"))) == (507, "evidence_full")
+    assert site.robot("tablet").post("/claims").status == 204
+    [concern] = map(concerns.view, concerns.current(site.store))
+    assert concern.remedy.startswith(f"Their disk is away: nothing is mounted on {disk}.")
+    with pytest.raises(Unavailable, match="is away"):
+        restore.check_folder(site.store.folder, replace=True)
+    assert not list(disk.iterdir())
+
+    table.unlink()
+    (box.root / "unplugged").replace(disk)
+    assert later.on_execution("evidence", PNG).status == 200
+    assert fetch(deal, large("a")).status == 200 and not concerns.current(site.store)
 
 
 def test_one_execution_cannot_pile_up_tiny_images(site, deal, monkeypatch):
