@@ -62,8 +62,12 @@ def find(store: Store, project: str, task_id: str) -> Summary | None:
 def get(store: Store, project: str, task_id: str) -> Summary:
     found = find(store, project, task_id)
     if found is None:
-        raise NotFound("task_not_found", f"project {project} has no task {task_id}; check the task list")
+        raise not_found(project, task_id)
     return found
+
+
+def not_found(project: str, task_id: str) -> NotFound:
+    return NotFound("task_not_found", f"project {project} has no task {task_id}; check the task list")
 
 
 def page(

@@ -16,6 +16,7 @@ from edgeconsole.store.folder import Folder
 from edgeconsole.tasks.definitions import catalog, commands
 from edgeconsole.tasks.runs import history, intake
 from edgeconsole.tasks.runs.history import Run
+from edgeconsole.tasks.schedules import jobs
 
 START_CONFLICT = "task_start_fence_rejected"
 CANCEL_CONFLICT = "run_cancellation_fence_rejected"
@@ -116,13 +117,9 @@ def remove_leftovers(folder: Folder) -> None:
 
 
 def _job_of(store: Store, project: str, task_id: str) -> Job:
-    """As much of it as queueing a run takes."""
-    task = catalog.get(store, project, task_id)
-    job = Job(project, task_id, task.revision, task.content_digest, task.created_at_ms, task.enabled)
-    job.may_overlap = bool(
-        store.value("SELECT may_overlap FROM tasks WHERE project = ? AND id = ?", *job.key)
-    )
-    job.argv = [task_id] * commands.is_runnable(task.kind, task.spec_schema)
+    job = jobs.of_task(store, project, task_id)
+    if job is None:
+        raise catalog.not_found(project, task_id)
     return job
 
 
