@@ -55,6 +55,7 @@ class Server:
 
     def stop(self):
         """Send TERM, and give the exit status."""
+        wait_until(lambda: self.process.poll() is not None or not self._is_starting_to_doze())
         self.process.terminate()
         try:
             return self.process.wait(30)
@@ -67,8 +68,15 @@ class Server:
 
     def _is_waiting(self):
         """Its loop has begun, as it catches SIGCHLD, and has done its first work, as it sleeps."""
-        status = dict(re.findall(r"(\w+):\s+(\w+)", self._proc("status").decode()))
+        status = self._status()
         return status["State"] == "S" and int(status["SigCgt"], 16) >> (signal.SIGCHLD - 1) & 1
+
+    def _is_starting_to_doze(self):
+        """Until the shell sleeps, it may not have set its trap."""
+        return self.is_dozing() and self._status()["State"] in "RD"
+
+    def _status(self):
+        return dict(re.findall(r"(\w+):\s+(\w+)", self._proc("status").decode()))
 
     def _proc(self, name):
         return Path(f"/proc/{self.pid}/{name}").read_bytes()
