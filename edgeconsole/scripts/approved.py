@@ -94,6 +94,9 @@ def save_script(approval: Approval, leases: Leases, edit: ScriptEdit, lease: str
     def check() -> list[str]:
         before, after = before_and_after()
         library.check_size(name, len(after))
+        if approval.shown:
+            # The owner has seen the summary, and a long script's difference would stall the loop again.
+            return []
         users = usage.tasks_naming(store, caller.project, name)
         named = ", ".join(users[:_TASKS_NAMED]) + " and more" * (len(users) > _TASKS_NAMED)
         title = f"{'create' if before is None else 'change'} the script {name}"

@@ -190,7 +190,7 @@ def _append(store: Store, project: str, name: str, content: bytes | None, user: 
         version,
         clock.now_ms(),
         user,
-        None if content is None else zlib.compress(content),
+        None if content is None else zlib.compress(content, zlib.Z_BEST_SPEED),
     )
     _prune(store, project, name)
     return version

@@ -29,8 +29,9 @@ def measure(scratch):
         servers = [box.serve() for box in boxes]
         route_tours = [tours.RouteTour(server) for server in servers]
         routes = _take_turns(route_tours, 11)
-        stalls.measure(route_tours[-1])
+        stalls.measure_ordinary(route_tours[-1])
         commands = _take_turns([FullCommandTour(server) for server in servers], 3)
+        stalls.measure_largest(route_tours[-1])
     _print(routes, commands)
     for name, route in (("list", "GET /api/v1/tasks"), ("detail", "GET /api/v1/tasks/{taskId}")):
         at_most(f"Purchase {name} among 10,000, against 100", routes[route][1] / routes[route][0], 1.5, "×")

@@ -48,9 +48,9 @@ class RouteTour(Api):
     def __init__(self, server):
         super().__init__(server, server.box.token())
         self.samples = defaultdict(list)
-        site = ServedSite(server)
-        site.request = self.request
-        self._admin, self._robot = site.admin(), site.robot()
+        self.site = ServedSite(server)
+        self.site.request = self.request
+        self.admin, self.robot = self.site.admin(), self.site.robot()
         self._key = server.box.json("app", "add", "tour", "--variable", "COOKIE", "--run")
 
     def send(self, method, path, content, headers):
@@ -144,12 +144,12 @@ class RouteTour(Api):
         call("GET", f"crons/{call('GET', 'crons')['data'][-1]['id']}/log")
 
     def _orders(self):
-        admin = self._admin
-        ordered = Deal(admin, self._robot).reach("CONSUMED")
+        admin = self.admin
+        ordered = Deal(admin, self.robot).reach("CONSUMED")
         for path in ("", "/export", "/api/v1/reason-codes", "/api/v1/devices"):
             admin.get(path)
         admin.get(f"/{ordered.id}/evidence/{ordered.granted['fingerprints']['detail_evidence_sha256']}")
-        rejected = Deal(admin, self._robot).reach("WAITING")
+        rejected = Deal(admin, self.robot).reach("WAITING")
         form = {
             "accept_reason_codes": ["SKU_MATCH"],
             "reject_reason_code": "NOT_BEST_MATCH",
@@ -159,7 +159,7 @@ class RouteTour(Api):
         rejected.revoke()
         rejected.reject()
         rejected.cancel()
-        stuck = Deal(admin, self._robot).reach("RUNNING")
+        stuck = Deal(admin, self.robot).reach("RUNNING")
         stuck.on_execution("heartbeat")
         stuck.on_execution("finish", {"outcome": "MANUAL_REQUIRED"})
         admin.post(f"/{stuck.id}/resolve", {"order_reference": None, "note": "Nothing was ordered"})
