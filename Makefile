@@ -10,8 +10,9 @@ BIOME := $(BIOME_HOME)/node_modules/.bin/biome
 run: .venv/bin/edgeconsole
 	.venv/bin/edgeconsole serve --console $(ARGS)
 
+# More workers than two cores, as many of the tests wait for a due time.
 test: lint system-packages
-	$(PYTHON) -m pytest -n 2 --dist worksteal --ignore tests/kits
+	$(PYTHON) -m pytest -n 3 --dist worksteal --ignore tests/kits
 
 lint: $(READY) $(BIOME)
 	$(PYTHON) -m ruff check
@@ -33,8 +34,8 @@ bench: $(READY) system-packages
 
 soak: system-packages kits
 	sh .ci/install-packages debootstrap qemu-system-x86 e2fsprogs
-	EDGECONSOLE_TRIALS=full $(PYTHON) -m pytest -s tests/trials tests/kits/test_bad_requests.py \
-		tests/kits/test_systemd.py $(ARGS)
+	EDGECONSOLE_TRIALS=full $(PYTHON) -m pytest -s tests/trials tests/contract/test_fuzzing.py \
+		tests/process/test_dozing.py tests/kits/test_bad_requests.py tests/kits/test_systemd.py $(ARGS)
 
 $(PYTHON):
 	python3 -m venv .venv

@@ -1,6 +1,15 @@
 import pytest
 
-pytest.register_assert_rewrite("tests.support")
+pytest.register_assert_rewrite(
+    "tests.support",
+    "tests.browser.driver",
+    "tests.orders.actors",
+    "tests.scripts.site",
+    "tests.trials.clock_oracle",
+    "tests.trials.disk_mounts",
+    "tests.trials.kill_load",
+    "tests.trials.soundness",
+)
 
 from edgeconsole.backup import sealed  # noqa: E402
 from tests.support import sample  # noqa: E402

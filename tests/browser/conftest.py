@@ -3,10 +3,8 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-pytest.register_assert_rewrite("tests.browser.driver")
-
-from tests.browser.driver import DESKTOP, LAPTOP, PHONE, Console  # noqa: E402
-from tests.trials.sizes import size  # noqa: E402
+from tests.browser.driver import DESKTOP, LAPTOP, PHONE, Console
+from tests.trials.sizes import size
 
 expect.set_options(timeout=30_000)
 

@@ -1,6 +1,5 @@
 """Schemathesis against a real server: no fault, and no reply that the document lacks."""
 
-import os
 import uuid
 
 import pytest
@@ -10,8 +9,9 @@ from schemathesis import GenerationMode
 
 from tests.contract.client import OPERATIONS
 from tests.contract.tour import Tour
+from tests.trials.sizes import size
 
-EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", "25"))
+EXAMPLES = size(12, 100)
 
 
 def blend(case, example, keeps):

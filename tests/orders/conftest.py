@@ -2,10 +2,8 @@ from contextlib import closing
 
 import pytest
 
-pytest.register_assert_rewrite("tests.orders.actors")
-
-from edgeconsole import clock  # noqa: E402
-from tests.orders.actors import Deal, ServedSite, Site  # noqa: E402
+from edgeconsole import clock
+from tests.orders.actors import Deal, ServedSite, Site
 
 
 @pytest.fixture

@@ -16,6 +16,7 @@ from edgeconsole.authority import access
 from edgeconsole.tasks.runs import control
 from tests.support.api import PRESENCE, start_body
 from tests.support.waiting import wait_until
+from tests.trials.sizes import size
 
 SHELLS = pytest.mark.parametrize("shell", ["busybox", "bash"])
 _BRIEF_FIRST_LINGER = (
@@ -201,7 +202,7 @@ def test_connections_that_send_nothing_and_come_thick_keep_it_awake(box):
 
 
 @SHELLS
-def test_fifty_dozes_under_random_clients_lose_nothing_and_leak_nothing(box, shell):
+def test_many_dozes_under_random_clients_lose_nothing_and_leak_nothing(box, shell):
     box.cli("task", "add", "posted", "--", "/bin/true")
     box.cli("task", "add", "poked", "--", "/bin/true")
     server = dozing_server(box, shell)
@@ -228,8 +229,8 @@ def test_fifty_dozes_under_random_clients_lose_nothing_and_leak_nothing(box, she
     def harmless_signal():
         server.process.send_signal(signal.SIGCHLD)
 
-    chance, started = random.Random(shell), 0
-    for _ in range(50):
+    chance, started, dozes = random.Random(shell), 0, size(20, 200)
+    for _ in range(dozes):
         kept()
         # Each follow-up comes while the server is on its way back into the shell.
         for action in chance.sample([fresh, kept, post, poke, harmless_signal], 2):
@@ -241,7 +242,7 @@ def test_fifty_dozes_under_random_clients_lose_nothing_and_leak_nothing(box, she
     kept_alive.close()
 
     wait_until(lambda: server.is_dozing() and len(server.descriptors()) == baseline)
-    assert started > 25 and server.log().count("\n") == 3
+    assert started > dozes // 2 and server.log().count("\n") == 3
 
 
 def await_success(box, run_id):

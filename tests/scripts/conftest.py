@@ -2,9 +2,7 @@ import os
 
 import pytest
 
-pytest.register_assert_rewrite("tests.scripts.site")
-
-from tests.scripts.site import Owner, Repository, script  # noqa: E402
+from tests.scripts.site import Owner, Repository, script
 
 
 @pytest.fixture
