@@ -97,6 +97,6 @@ def _lines_of(found: list[concerns.ConcernView]) -> list[str]:
     lines = []
     for each in found:
         project = f" (project {each.project_id})" * (each.project_id not in (None, "default"))
-        since = f"Since {output.local_time(each.since_ms)}{project}."
-        lines += [f"  {each.what} {since}", f"    {each.stops}", f"    {each.remedy}"]
+        since = f" Since {output.local_time(each.since_ms)}." if each.since_ms else ""
+        lines += [f"  {each.what}{since}{project}", f"    {each.stops}", f"    {each.remedy}"]
     return lines

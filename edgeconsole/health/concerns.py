@@ -25,7 +25,7 @@ _MAKE_ROOM = "End some purchases, free some space, or raise --evidence-quota-mib
 
 class ConcernView(validation.Record, kw_only=True):
     kind: str
-    since_ms: int
+    since_ms: int | None = None
     project_id: str | None = None
     task_id: str | None = None
     run_id: str | None = None
@@ -45,9 +45,9 @@ def current(store: Store, projects: Collection[str] | None = None, with_orders: 
             for concern in (Concern(*row) for row in noted.concerns(store))
             if not concern.is_over(now_ms) and (server is not None or concern.kind not in _OF_A_LIVE_SERVER)
         ]
-        seen = [*_server(store, server, now_ms), *_disks(store.folder, now_ms), *_clock(store, now_ms)]
-        seen += _doubles(store, now_ms) if server is not None else ()
-        orders = list(_orders(store, now_ms)) if with_orders else []
+        seen = [*_server(store, server, now_ms), *_disks(store.folder), *_clock(store, now_ms)]
+        seen += _doubles(store) if server is not None else ()
+        orders = list(_orders(store)) if with_orders else []
     kinds = {concern.kind for concern in raised}
     found = [concern for concern in seen if concern.kind not in kinds] + raised + orders
     return [each for each in found if projects is None or each.project is None or each.project in projects]
@@ -55,14 +55,13 @@ def current(store: Store, projects: Collection[str] | None = None, with_orders: 
 
 def without_database(folder: Folder, reason: str) -> list[Concern]:
     """What can be said while the database cannot be read."""
-    now_ms = clock.now_ms()
     _, _, rows = notes.read(folder.notes).get(("concerns", None), (b"", 0, []))
-    found = [Concern(*row) for row in rows] if folder.is_served() else [Concern("server_stopped", now_ms)]
+    found = [Concern(*row) for row in rows] if folder.is_served() else [Concern("server_stopped")]
     if all(concern.kind != "database" for concern in found):
-        found.insert(0, Concern("database", now_ms, detail=reason))
+        found.insert(0, Concern("database", detail=reason))
     # Without the folder's settings, the server's own list cannot be found.
     if folder.is_served() and not rows and not os.path.exists(folder.data):
-        found.append(Concern("claims", now_ms))
+        found.append(Concern("claims"))
     return found
 
 
@@ -99,24 +98,24 @@ def takes_writes(path: str) -> bool:
 def _server(store: Store, server: server_note.ServerNote | None, now_ms: int) -> Iterator[Concern]:
     if server is None:
         if store.value("SELECT 1 FROM tasks WHERE enabled LIMIT 1"):
-            yield Concern("server_stopped", min(now_ms, timetable.planned_at_ms(store) or now_ms))
+            yield Concern("server_stopped")
     elif server.pid != os.getpid() and (late := timetable.earliest_unclaimed(store, now_ms - OVERDUE_MS)):
         yield Concern("overdue", late[0], *late[1])
 
 
-def _disks(folder: Folder, now_ms: int) -> Iterator[Concern]:
+def _disks(folder: Folder) -> Iterator[Concern]:
     if not takes_writes(folder.data):
-        yield Concern("database", now_ms, detail=FULL_DISK)
+        yield Concern("database", detail=FULL_DISK)
     if folder.runtime != folder.data and os.path.exists(folder.runtime) and not takes_writes(folder.runtime):
-        yield Concern("runtime", now_ms)
+        yield Concern("runtime")
 
 
 def _clock(store: Store, now_ms: int) -> Iterator[Concern]:
     if behind_ms := clock_behind_ms(store, now_ms):
-        yield Concern("clock_behind", now_ms, detail=span(behind_ms))
+        yield Concern("clock_behind", detail=span(behind_ms))
 
 
-def _doubles(store: Store, now_ms: int) -> Iterator[Concern]:
+def _doubles(store: Store) -> Iterator[Concern]:
     """A taken-over line that is uncommented again. Looking costs the importer, so it waits for an edit."""
     listing = os.path.join(store.folder.data, TAKEN_OVER_NAME)
     try:
@@ -132,12 +131,10 @@ def _doubles(store: Store, now_ms: int) -> Iterator[Concern]:
         store.cache["doubles"] = stamp, [each for each in doubles.find(store) if each.is_same_job][:10]
     for each in store.cache["doubles"][1]:
         place = f"line {each.line} of {each.path}"
-        yield Concern(
-            "runs_twice", min(now_ms, edited_ns // 1_000_000), each.project, each.task_id, detail=place
-        )
+        yield Concern("runs_twice", None, each.project, each.task_id, detail=place)
 
 
-def _orders(store: Store, now_ms: int) -> Iterator[Concern]:
+def _orders(store: Store) -> Iterator[Concern]:
     if not store.value("SELECT 1 FROM purchases LIMIT 1"):
         return
     from edgeconsole.orders import evidence, overview
@@ -145,6 +142,6 @@ def _orders(store: Store, now_ms: int) -> Iterator[Concern]:
     # A data disk that takes no writes has been named already.
     if evidence.lacks_room(store) and takes_writes(store.folder.data):
         away = evidence.why_away(store)
-        yield Concern("evidence_full", now_ms, detail=f"Their disk is away: {away}" if away else _MAKE_ROOM)
+        yield Concern("evidence_full", detail=f"Their disk is away: {away}" if away else _MAKE_ROOM)
     for purchase_id, title, since_ms in overview.needing_a_person(store)[:10]:
         yield Concern("order_needs_person", since_ms, run_id=purchase_id, detail=f'"{title[:80]}"')

@@ -99,7 +99,8 @@ LONGEST_HOLD_MS = 86_400_000
 
 class Concern(Plain):
     kind: str
-    since_ms: int
+    # None for one that is seen from outside the server, where nothing tells when it began.
+    since_ms: int | None = None
     # None for the whole box.
     project: str | None = None
     task_id: str | None = None

@@ -43,13 +43,13 @@ def pieces(batches: Iterable[list[TaskRow]], concerns: list[Concern]) -> Iterato
         yield from held[name]
     yield gauge("edgeconsole_concerns", "How many concerns `edgeconsole status` lists.", len(concerns))
     name = "edgeconsole_concern_since_timestamp_seconds"
-    yield _heading(name, "When each concern began.")
+    yield _heading(name, "When each concern began, or 0 if that is not known.")
     by_labels = {
         f'kind="{each.kind}",project="{each.project or ""}",task="{each.task_id or ""}"': each
         for each in concerns
     }
     for labels, concern in by_labels.items():
-        yield f"{name}{{{labels}}} {concern.since_ms / 1000}\n".encode()
+        yield f"{name}{{{labels}}} {(concern.since_ms or 0) / 1000}\n".encode()
 
 
 def orders_waiting(count: int) -> bytes:

@@ -30,6 +30,7 @@ def test_a_clock_that_is_behind_is_pointed_out(box, store, visit, monkeypatch):
     console = visit(box.serve().url).sign_in(token)
 
     console.shows("behind the last thing recorded")
+    expect(console.page.locator(".concerns")).not_to_contain_text("Since")
     console.go("Status")
     console.shows("2 hr")
     console.check("clock-behind")

@@ -50,6 +50,21 @@ def test_status_says_when_the_clock_is_behind_the_last_thing_recorded(box, monke
     assert "The clock is 640 days behind" in box.cli("status").stdout
 
 
+def test_a_concern_whose_start_is_not_known_is_given_none(box, monkeypatch):
+    add(box, "daily", "true", "--cron", "@daily")
+    later_ms = clock.now_ms() + 86_400_000
+    monkeypatch.setattr(clock, "now_ms", lambda: later_ms)
+    box.token()
+
+    shown = box.json("status")["concerns"]
+
+    assert {each["kind"]: each.get("sinceMs") for each in shown} == {
+        "server_stopped": None,
+        "clock_behind": None,
+    }
+    assert "Since" not in box.cli("status").stdout
+
+
 def test_status_describes_a_running_and_a_dozing_server(box):
     server = box.serve()
     awake = box.json("status")["server"]

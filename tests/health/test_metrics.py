@@ -3,6 +3,7 @@ import time
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from edgeconsole import clock
 from edgeconsole.authority import credentials
 from edgeconsole.authority.access import local_owner
 from edgeconsole.orders import devices
@@ -62,3 +63,11 @@ def test_a_token_sees_just_the_projects_whose_tasks_it_may_read(box, server):
     assert list(scrape(api)) == [("task_enabled", "lab", "t"), ("task_enabled", "shop", "t"), ("concerns",)]
     assert server.api("reviewer").get("/metrics").refusal == (403, "forbidden")
     assert Api(server, None).get("/metrics").refusal == (401, "authentication_required")
+
+
+def test_a_concern_whose_start_is_not_known_counts_as_old(box, server, monkeypatch):
+    api, later_ms = server.api(), clock.now_ms() + 86_400_000
+    monkeypatch.setattr(clock, "now_ms", lambda: later_ms)
+    box.token("viewer")
+
+    assert scrape(api)["concern_since_timestamp_seconds", "clock_behind", "", ""] == 0
