@@ -15,7 +15,7 @@ from edgeconsole.backup.shell_needs import Need, Reader
 from edgeconsole.qinglong import lines
 from edgeconsole.runner.launch import DEFAULT_PATH, LAUNCHER
 from edgeconsole.scripts import records
-from edgeconsole.store import files
+from edgeconsole.store import mounts
 from edgeconsole.store.database import Store
 from edgeconsole.tasks.definitions import commands, editing
 
@@ -100,17 +100,17 @@ def _look_up_all(needs: list[Need]) -> dict[Need, str]:
     while waiting := [need for need in needs if need not in lacks]:
         lacks.update(zip(waiting, _look_up_in_child(waiting), strict=False))
         if silent := next((need for need in waiting if need not in lacks), None):
-            place = silent.search_path or _mount_point_of(silent.name)
+            place = silent.search_path or _disk_of(silent.name)
             for need in waiting:
                 if f"{need.search_path or need.name}/".startswith(f"{place}/"):
                     lacks.setdefault(need, f"an answer from {place} (is its disk there?)")
     return lacks
 
 
-def _mount_point_of(path: str) -> str:
-    """From the kernel's table, since asking the path would hang. The path itself if a link leads there."""
-    mounted = [os.fsdecode(line.split()[1]) for line in files.read_bytes("/proc/self/mounts").splitlines()]
-    return max((point for point in mounted if f"{path}/".startswith(f"{point}/")), key=len, default=path)
+def _disk_of(path: str) -> str:
+    """The path itself if it seems to be on the system's disk, since a link must then lead to another."""
+    point = mounts.mount_point_of(path)
+    return path if point == "/" else point
 
 
 def _look_up_in_child(needs: list[Need]) -> list[str]:

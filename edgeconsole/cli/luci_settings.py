@@ -5,7 +5,7 @@ import os
 from edgeconsole import settings
 from edgeconsole.errors import BadInput
 from edgeconsole.process import listeners
-from edgeconsole.store import files, server_note
+from edgeconsole.store import files, mounts, server_note
 from edgeconsole.store.folder import Folder
 
 
@@ -23,7 +23,7 @@ def check(options: dict[str, str], current: Folder) -> None:
     for path in map(os.path.realpath, filter(None, (data, chosen.runtime))):
         if os.path.exists(path) and not (os.path.isdir(path) and set(os.listdir(path)) <= {"lost+found"}):
             files.require_private_folder(path)
-    if data and os.path.realpath(data) != current.data and _is_in_ram(os.path.realpath(data)):
+    if data and os.path.realpath(data) != current.data and mounts.is_in_ram(os.path.realpath(data)):
         raise _refused(
             f"{data} is in RAM, so every task would be lost at a reboot; choose the flash or a disk"
         )
@@ -37,13 +37,6 @@ def _check_addresses(addresses: list[str], our_ports: set[str]) -> None:
         # The running server holds its ports until it is restarted.
         for listener in listeners.bind(f"{host}:0" if port in our_ports else address):
             listener.close()
-
-
-def _is_in_ram(path: str) -> bool:
-    mounts = [line.split() for line in files.read_bytes("/proc/mounts").decode(errors="replace").splitlines()]
-    kinds = {place.rstrip("/") + "/": kind for _, place, kind, *_ in mounts}
-    nearest = max((place for place in kinds if f"{path}/".startswith(place)), key=len, default="")
-    return kinds.get(nearest) in ("tmpfs", "ramfs")
 
 
 def _refused(message: str) -> BadInput:

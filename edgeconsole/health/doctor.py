@@ -131,16 +131,8 @@ def _space(folder: Folder, report: status.Report) -> Findings:
     for concern in report.concerns:
         if concern.kind == "evidence_full":
             yield Finding("space", "warning", f"{concern.what} {concern.stops} {concern.remedy}")
-    if _is_in_ram(folder.data):
+    if mounts.is_in_ram(folder.data):
         yield Finding("space", "warning", f"{folder.data} is in RAM, so a reboot loses every task and key")
-
-
-def _is_in_ram(path: str) -> bool:
-    device = os.stat(path).st_dev
-    for line in files.read_bytes("/proc/self/mountinfo").splitlines():
-        if line.split()[2] == b"%d:%d" % (os.major(device), os.minor(device)):
-            return line.partition(b" - ")[2].startswith((b"tmpfs ", b"ramfs "))
-    return False
 
 
 def _clock(clock: status.Clock) -> Findings:

@@ -1,4 +1,4 @@
-"""Telling a data folder that is new from one whose disk is away."""
+"""Which disk a folder is on, and telling a folder that is new from one whose disk is away."""
 
 import os
 import re
@@ -22,9 +22,9 @@ def require_disk(data: str) -> None:
 
 
 def why_away(data: str) -> str | None:
-    data, mounted = os.path.realpath(data), _mount_points(_MOUNTED)
+    data, mounted = os.path.realpath(data), _kinds_by_point(_MOUNTED)
     expected = {
-        _FSTAB: _mount_points(_FSTAB),
+        _FSTAB: list(_kinds_by_point(_FSTAB)),
         _UCI_FSTAB: re.findall(r"""^\s*option\s+target\s+['"]?([^'"\n]+)""", _text(_UCI_FSTAB), re.MULTILINE),
         LAST_MOUNT: _text(LAST_MOUNT).splitlines(),
     }
@@ -34,14 +34,14 @@ def why_away(data: str) -> str | None:
                 return f"nothing is mounted on {point}. Mount it or, if it is gone, take it out of {table}"
     # OpenWrt and desktops mount disks there without any table.
     is_for_a_disk = os.path.dirname(data).startswith(_FOR_DISKS)
-    if is_for_a_disk and not os.path.exists(data) and _mount_point_of(data) == "/":
+    if is_for_a_disk and not os.path.exists(data) and mount_point_of(data) == "/":
         command = f"mkdir -p {shlex.quote(data)}"
         return f"nothing is mounted there. Mount it or, to use the system's own disk, run: {command}"
     return None
 
 
 def remember_disk(data: str) -> None:
-    point = _mount_point_of(data)
+    point = mount_point_of(data)
     with suppress(OSError):
         if point == "/":
             files.remove(LAST_MOUNT)
@@ -49,17 +49,23 @@ def remember_disk(data: str) -> None:
             files.replace_file(LAST_MOUNT, os.fsencode(f"{point}\n"), mode=0o644)
 
 
-def _mount_point_of(path: str) -> str:
-    return max((point for point in _mount_points(_MOUNTED) if _is_within(path, point)), key=len, default="/")
+def is_in_ram(path: str) -> bool:
+    return _kinds_by_point(_MOUNTED).get(mount_point_of(path)) in ("tmpfs", "ramfs")
+
+
+def mount_point_of(path: str) -> str:
+    """From the kernel's table, so it follows no link, and does not hang on a dead mount."""
+    above = (point for point in _kinds_by_point(_MOUNTED) if _is_within(path, point))
+    return max(above, key=len, default="/")
 
 
 def _is_within(path: str, folder: str) -> bool:
     return os.path.join(path, "").startswith(os.path.join(folder, ""))
 
 
-def _mount_points(table: str) -> list[str]:
+def _kinds_by_point(table: str) -> dict[str, str]:
     rows = [line.split() for line in _text(table).splitlines() if not line.lstrip().startswith("#")]
-    return [row[1].replace(r"\040", " ") for row in rows if len(row) > 1]
+    return {row[1].replace(r"\040", " "): "".join(row[2:3]) for row in rows if len(row) > 1}
 
 
 def _text(path: str) -> str:

@@ -87,6 +87,14 @@ def test_beside_a_server_that_has_lost_its_disk_commands_name_the_disk_too(table
     assert not list(tables.point.iterdir())
 
 
+def test_the_last_mount_on_the_nearest_point_decides_whether_a_folder_is_in_ram(tables):
+    tables.write(
+        "_MOUNTED", "/dev/root / ext4\ntmpfs {top} tmpfs\ntmpfs {escaped} tmpfs\n/dev/sda {escaped} ext4\n"
+    )
+    paths = ("/etc", f"{tables.point} 2/data", f"{tables.point}/data")
+    assert list(map(mounts.is_in_ram, paths)) == [False, True, False]
+
+
 def test_a_folder_beside_a_mount_point_is_not_on_its_disk(tables, tmp_path):
     tables.write("_FSTAB", TABLES["_FSTAB"])
     assert status_of(tmp_path / "my disk 2/data", "task list") == 0
