@@ -13,7 +13,7 @@ from edgeconsole.store.database import Store
 from edgeconsole.tasks.definitions import commands
 from edgeconsole.tasks.definitions.editing import Task
 from edgeconsole.tasks.schedules import timetable, trigger_specs
-from edgeconsole.tasks.secrets import accounts, refs, vault
+from edgeconsole.tasks.secrets import accounts, refs
 
 # A CronJob's name leaves room for the eleven characters that each Job adds.
 _NAME_LENGTH = 52
@@ -140,7 +140,7 @@ class Export:
             keys = self.secrets[holder] = {}
             for secret in accounts.listing(self._store, self._project, ""):
                 if secret.enabled and secret.name.startswith(bundle):
-                    keys.setdefault(vault.variable_of(bundle, secret.name), []).append(secret.name)
+                    keys.setdefault(refs.variable_of(bundle, secret.name), []).append(secret.name)
         return holder
 
 

@@ -15,7 +15,7 @@ from edgeconsole.importers.storing import audited
 from edgeconsole.qinglong.jobs import BUNDLE
 from edgeconsole.store.database import Store
 from edgeconsole.tasks.definitions.commands import is_variable_name
-from edgeconsole.tasks.secrets import accounts, details, vault
+from edgeconsole.tasks.secrets import accounts, details, settings, vault
 
 _MAX_NAME_BYTES = 128
 
@@ -133,7 +133,7 @@ def _as_stored(stored: details.Details, value: str, panels_remark: str | None) -
     remark, is_setting = stored.remark, stored.is_setting
     if panels_remark is not None:
         remark = panels_remark if remark in ("", _in_name(panels_remark, 40)) else remark
-        is_setting |= vault.is_taken_for_a_setting(stored.name, value)
+        is_setting |= settings.looks_like_one(stored.name, value)
     return Part(
         stored.name, value, remark, stored.enabled, stored.pinned, stored.labels, is_setting, stored.id
     )
@@ -190,7 +190,7 @@ def _part(secret: str, row: Row) -> Part:
         enabled=not row.get("status"),
         pinned=bool(row.get("isPinned")),
         labels=labels[: accounts.MAX_LABELS],
-        is_setting=vault.is_taken_for_a_setting(secret, value),
+        is_setting=settings.looks_like_one(secret, value),
         id=row["id"] if isinstance(row.get("id"), int) else None,
     )
 

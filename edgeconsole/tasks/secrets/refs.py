@@ -19,6 +19,10 @@ def check_name(field: str, name: str) -> None:
     validation.check_text(field, name, 128, allowed_controls="")
 
 
+def variable_of(bundle: str, name: str) -> str:
+    return name.removeprefix(bundle).partition("/")[0]
+
+
 def spell(project: str, name: str, version: int = 0) -> str:
     return _PREFIX + ids.to_base64url(msgspec.json.encode(Ref(project, name, version)))
 

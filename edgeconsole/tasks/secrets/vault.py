@@ -10,7 +10,7 @@ from edgeconsole.errors import Conflict, Invalid, NotFound
 from edgeconsole.store.database import Store
 from edgeconsole.tasks.definitions import commands
 from edgeconsole.tasks.schedules import plan_file
-from edgeconsole.tasks.secrets import details, refs
+from edgeconsole.tasks.secrets import details, refs, settings
 from edgeconsole.tasks.secrets.details import QINGLONG_BUNDLE, Details
 
 if TYPE_CHECKING:
@@ -22,14 +22,6 @@ VERSIONS_KEPT = 4
 # Linux refuses to start a program if one NAME=value string, with its NUL, is longer.
 MAX_VARIABLE_BYTES = 128 * 1024
 MAX_LISTED = 10
-_CREDENTIAL_WORDS = (
-    "auth ck code cookie credential key mima pass pin psk psw pw secret sess sid sign ticket token"
-)
-# Longer values that are nobody's password: those of QingLong's stock config.sh, and common choices.
-_SETTING_WORDS = (
-    "qinglong https://qn.whyour.cn/logo.png active wechat markdown"
-    " close daily debug default disable enable error false normal random silent"
-)
 
 
 class Secret(validation.Record):
@@ -129,27 +121,15 @@ def check_room(store: Store, project: str, name: str, size: int) -> None:
     replaced_bytes = stored.value_bytes + 1 if stored and stored.enabled else 0
     for bundle in _bundles_holding(name):
         if bundle == QINGLONG_BUNDLE or _users(store, project, bundle, is_bundle=True):
-            joined_bytes = details.totals(store, project, bundle + variable_of(bundle, name)).joined_bytes
+            variable = bundle + refs.variable_of(bundle, name)
+            joined_bytes = details.totals(store, project, variable).joined_bytes
             _check_variable("name", bundle, name, joined_bytes - replaced_bytes + size + 1)
-
-
-def is_taken_for_a_setting(name: str, value: str) -> bool:
-    """QingLong keeps settings among its credentials. Anywhere else, a value is stored to keep it secret."""
-    variable = variable_of(QINGLONG_BUNDLE, name).lower()
-    if not name.startswith(QINGLONG_BUNDLE) or any(word in variable for word in _CREDENTIAL_WORDS.split()):
-        return False
-    is_short_word = value.isalpha() and len(value) <= (4 if value.isascii() else 2)
-    # A number, a range or a time, with too few digits for a PIN.
-    is_small_number = (
-        len(value) <= 8 and not value.strip("0123456789-.:,") and sum(map(str.isdigit, value)) <= 5
-    )
-    return is_short_word or is_small_number or value.lower() in _SETTING_WORDS.split()
 
 
 def would_be_a_setting(store: Store, project: str, name: str, value: str) -> bool:
     """A secret that is masked stays so, whatever its next value is."""
     is_masked = current_version(store, project, name) and not details_of(store, project, name).is_setting
-    return not is_masked and is_taken_for_a_setting(name, value)
+    return not is_masked and settings.looks_like_one(name, value)
 
 
 def put(
@@ -317,20 +297,16 @@ def reveal(store: Store, project: str, name: str, version: int = 0) -> str:
         raise LookupError(name) from None
 
 
-def variable_of(bundle: str, name: str) -> str:
-    return name.removeprefix(bundle).partition("/")[0]
-
-
 def _check_bundle(field: str, bundle: str, sizes: dict[str, int]) -> None:
     joined_bytes: dict[str, int] = {}
     for name, size in sizes.items():
-        variable = variable_of(bundle, name)
+        variable = refs.variable_of(bundle, name)
         joined_bytes[variable] = joined_bytes.get(variable, 0) + size + 1
         _check_variable(field, bundle, name, joined_bytes[variable])
 
 
 def _check_variable(field: str, bundle: str, name: str, joined_bytes: int) -> None:
-    variable = variable_of(bundle, name)
+    variable = refs.variable_of(bundle, name)
     if not commands.is_variable_name(variable):
         raise Invalid(field, f"would put {name!r} in a bundle, but {variable!r} cannot name a variable")
     if len(f"{variable}=") + joined_bytes > MAX_VARIABLE_BYTES:

@@ -4,7 +4,7 @@ import pytest
 
 from edgeconsole.errors import Invalid, Refusal
 from edgeconsole.store import migrations
-from edgeconsole.tasks.secrets import accounts, refs, vault
+from edgeconsole.tasks.secrets import accounts, refs, settings, vault
 from tests.support.rig import contents, secret_variable
 
 BUNDLE = {"environmentBundleRef": refs.spell("default", "qinglong")}
@@ -113,14 +113,14 @@ def test_qinglongs_settings_are_not_masked_and_a_cookies_key_is(rig):
     ],
 )
 def test_only_a_short_plain_value_of_qinglongs_is_taken_for_a_setting(name, value, is_setting):
-    assert vault.is_taken_for_a_setting(name, value) == is_setting
+    assert settings.looks_like_one(name, value) == is_setting
 
 
 def as_released(rig, values, **tasks):
     """Store them, and then lose and rebuild all that release 0.1.0 did not keep."""
     put(rig, values)
-    for task_id, settings in tasks.items():
-        rig.save(task_id, **settings)
+    for task_id, config in tasks.items():
+        rig.save(task_id, **config)
     migrations.migrate(rig.store.db, migrations.latest_version() - 1)
     assert not rig.store.value("SELECT 1 FROM sqlite_schema WHERE name = 'secret_details'")
     migrations.migrate(rig.store.db, migrations.latest_version())
