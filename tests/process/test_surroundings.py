@@ -20,6 +20,9 @@ from tests.support.box import Box
 from tests.support.waiting import wait_until
 
 SHELLS = pytest.mark.parametrize("shell", ["busybox", "bash"])
+QUICK_CHECKS = "import edgeconsole.runner.runner as s; s.CLOCK_CHECK_SECONDS = 0.2"
+# Just after a boot nothing starts without a durable claim, and the tests' machine may be that young.
+LONG_AFTER_BOOT = "import edgeconsole.clock as c; c.uptime_seconds = lambda: 86_400"
 
 
 def watchful_server(box, shell, *flags, **options):
@@ -190,7 +193,7 @@ def test_the_metrics_file_follows_runs_and_lets_the_server_doze(box):
 
 @pytest.mark.parametrize("name", ["data", "runtime"])
 def test_a_server_that_stays_awake_follows_a_replaced_folder_too(box, name):
-    quick = patched(box, "import edgeconsole.runner.runner as s; s.CLOCK_CHECK_SECONDS = 0.2")
+    quick = patched(box, QUICK_CHECKS)
     server = box.serve("--runtime", box.root / "runtime", prefix=quick)
     api = server.api()
     assert api.get("/tasks").status == 200
@@ -293,8 +296,7 @@ def test_a_connection_that_finds_no_memory_fails_alone(box):
 
 def test_another_folder_in_place_of_a_missing_one_does_not_stop_the_jobs(box):
     box.cli("task", "add", "kept", "--cron", "* * * * * *", "--shell", f"touch {box.root}/ran")
-    quick = patched(box, "import edgeconsole.runner.runner as s; s.CLOCK_CHECK_SECONDS = 0.2")
-    server = box.serve(console=False, prefix=quick)
+    server = box.serve(console=False, prefix=patched(box, f"{QUICK_CHECKS}; {LONG_AFTER_BOOT}"))
 
     box.cli("--data", box.root / "stray", "task", "add", "stray", "--", "/bin/true")
     box.data.rename(box.root / "unplugged")
