@@ -1,6 +1,7 @@
 """A token changes an account, or learns a label, only with an approval."""
 
 from edgeconsole.tasks.secrets import vault
+from tests.support import sample
 from tests.support.api import secret_body
 
 
@@ -51,3 +52,13 @@ def test_a_label_filters_only_by_a_handle_that_an_approval_gave_to_this_user(ser
     assert filtered(api, daily) == filtered(api, f"{daily}&failing=0") == ["a", "b"]
     assert filtered(api, f"{daily}&state=disabled") == ["b"]
     assert filtered(api, "label=urgent") == filtered(server.api("operator"), daily) == []
+
+
+def test_labels_are_counted_once_among_more_tasks_than_one_step_reads(box, api):
+    with box.store() as store, store.write():
+        for number in range(600):
+            sample.add_task(store, f"job-{number}", fields={"labels": {"third": str(number % 3)}})
+
+    labels = api.proven("POST", "/task-labels")["labels"]
+
+    assert {label["text"]: label["tasks"] for label in labels} == {f"third={n}": 200 for n in range(3)}

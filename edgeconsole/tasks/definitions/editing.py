@@ -63,8 +63,10 @@ def get_at(store: Store, project: str, task_id: str, expected_revision: int | No
     return task
 
 
-def task_ids(store: Store, project: str) -> list[str]:
-    return [found for (found,) in store.rows("SELECT id FROM tasks WHERE project = ? ORDER BY id", project)]
+def task_ids(store: Store, project: str, after: str = "", limit: int = -1) -> list[str]:
+    """A limit of -1 means all."""
+    sql = "SELECT id FROM tasks WHERE project = ? AND id > ? ORDER BY id LIMIT ?"
+    return [found for (found,) in store.rows(sql, project, after, limit)]
 
 
 def every_task(store: Store) -> Iterator[tuple[str, Task]]:

@@ -73,9 +73,10 @@ def keys_named(labels: dict[str, str], given: str) -> list[str]:
 
 def in_steps(store: Store, project: str) -> Iterator[list[tuple[str, dict[str, str]]]]:
     """Every task's labels, in order of id and a few at a time, so that a server can work in between."""
-    task_ids = editing.task_ids(store, project)
-    for start in range(0, len(task_ids), _STEP):
-        yield revisions.labels_by_task(store, project, task_ids[start : start + _STEP])
+    after = ""
+    while task_ids := editing.task_ids(store, project, after, _STEP):
+        yield revisions.labels_by_task(store, project, task_ids)
+        after = task_ids[-1]
 
 
 def of_all(store: Store, project: str) -> dict[str, dict[str, str]]:

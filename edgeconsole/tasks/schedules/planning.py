@@ -65,8 +65,9 @@ def plan_stalled(store: Store, now_ms: int) -> None:
         "SELECT g.project, task_id, CAST(spec AS TEXT) ->> '$.config.expression',"
         " CAST(spec AS TEXT) ->> '$.config.timezone', since_ms"
         " FROM triggers g JOIN tasks t ON t.project = g.project AND t.id = task_id"
-        " WHERE next_due_ms IS NULL AND event IS NULL AND g.enabled AND t.enabled"
-        " AND paused_until_ms IS NOT ?",
+        # This runs at every intake, and an index is far less to read than the table.
+        " WHERE g.rowid IN (SELECT rowid FROM triggers WHERE next_due_ms IS NULL)"
+        " AND event IS NULL AND g.enabled AND t.enabled AND paused_until_ms IS NOT ?",
         FOREVER_MS,
     ):
         if since_ms is None or timetable.next_time(
