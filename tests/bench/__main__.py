@@ -39,6 +39,7 @@ with ThreadPoolExecutor() as pool:
     ended = list(pool.map(run, [name for name in names if name in TOGETHER]))
 ended += [run(name) for name in names if name not in TOGETHER]
 report.print_targets(are_all=set(names) == PARTS.keys())
+if not all(ended):
+    sys.exit("A part of the benchmark failed, so nothing is saved; its traceback is above.")
 if "--save" in sys.argv:
     report.save()
-sys.exit(0 if all(ended) else "A part of the benchmark failed; its traceback is above.")

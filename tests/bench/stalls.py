@@ -87,5 +87,6 @@ def measure_ordinary(tour):
 
 
 def measure_largest(tour):
+    tour.cancel_pending()
     stalls = {name: _of_largest_request(tour, walk) for name, walk in largest.WALKS.items()}
     _report("Stalls by requests at their limits", "a request at its limit", stalls)

@@ -166,9 +166,12 @@ class RouteTour(Api):
         admin.post("/form", TYPED_PURCHASE)
         admin.post("/import/preview", SHEET)
         admin.post("/import", SHEET | {"again": True})
-        # Or the next walk's device would be given these.
-        for purchase in admin.get("?search=Fuse&status=PENDING")["tasks"]:
-            admin.post(f"/{purchase['id']}/cancel")
+        self.cancel_pending("&search=Fuse")
+
+    def cancel_pending(self, filters=""):
+        """Or the device would be given these before the purchase that it is meant to get."""
+        for purchase in self.admin.get(f"?status=PENDING{filters}")["tasks"]:
+            self.admin.post(f"/{purchase['id']}/cancel")
 
 
 class CommandTour:
