@@ -11,7 +11,7 @@ import msgspec
 from edgeconsole.cli import options, output
 from edgeconsole.errors import Conflict, Invalid
 from edgeconsole.fleet import applying, fleet_file
-from edgeconsole.tasks.definitions import documents
+from edgeconsole.tasks.definitions import documents, editing
 
 
 def register_export(parser: options.Parser) -> None:
@@ -47,7 +47,7 @@ def _export(args: options.Args) -> None:
         raise Invalid("--image and --tz", "are for `edgeconsole export kubernetes`")
     else:
         with closing(options.open_store(args)) as store, store.read():
-            found = applying.all_tasks(store, options.project(args))
+            found = editing.tasks_of(store, options.project(args))
             tasks = [
                 msgspec.json.encode(documents.to_json(task.summary.task_id, task.document)) for task in found
             ]

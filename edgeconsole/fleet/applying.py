@@ -1,7 +1,7 @@
 """Making a project's tasks match a file: the plan, and carrying it out in one transaction."""
 
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 import msgspec
 
@@ -38,11 +38,6 @@ class Differences(msgspec.Struct):
     unchanged: list[str] = []
     # On the box but not in the file, and left alone.
     kept: list[str] = []
-
-
-def all_tasks(store: Store, project: str) -> Iterator[Task]:
-    """One at a time, so that few are in memory. Use it inside a read."""
-    return (editing.get(store, project, task_id) for task_id in editing.task_ids(store, project))
 
 
 def plan(store: Store, caller: Caller, tasks: Iterable[tuple[str, Document]], *, prune: bool) -> Differences:

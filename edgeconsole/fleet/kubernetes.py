@@ -7,10 +7,10 @@ import msgspec
 from blake3 import blake3
 
 from edgeconsole.cron import zones
-from edgeconsole.fleet import applying, kubernetes_times
+from edgeconsole.fleet import kubernetes_times
 from edgeconsole.runner.live_attempt import GRACE_SECONDS
 from edgeconsole.store.database import Store
-from edgeconsole.tasks.definitions import commands
+from edgeconsole.tasks.definitions import commands, editing
 from edgeconsole.tasks.definitions.editing import Task
 from edgeconsole.tasks.schedules import timetable, trigger_specs
 from edgeconsole.tasks.secrets import accounts, refs
@@ -37,7 +37,7 @@ class Export:
         self._prefix = "" if project == "default" else f"{project}."
         with store.read():
             self._local_zone = timetable.local_zone(store)
-            for task in applying.all_tasks(store, project):
+            for task in editing.tasks_of(store, project):
                 self.notes += [f"{task.summary.task_id}: {note}" for note in self._add(task)]
 
     def _add(self, task: Task) -> list[str]:

@@ -46,7 +46,7 @@ _BUILT_INS = re.compile(r"[.:\[]|cd|echo|eval|exec|exit|export|false|printf|set|
 def of_stored_tasks(store: Store, project: str, home: str) -> dict[str, list[str]]:
     """What each task that uses `task` lacks, by its id. Those that lack nothing are left out."""
     with store.read():
-        tasks = [editing.get(store, project, task_id) for task_id in editing.task_ids(store, project)]
+        tasks = list(editing.tasks_of(store, project))
     inspector, lacks = Inspector(ProjectFiles(home)), {}
     for task in tasks:
         config = commands.of_definition(task.definition)

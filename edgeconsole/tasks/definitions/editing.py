@@ -69,6 +69,11 @@ def task_ids(store: Store, project: str, after: str = "", limit: int = -1) -> li
     return [found for (found,) in store.rows(sql, project, after, limit)]
 
 
+def tasks_of(store: Store, project: str) -> Iterator[Task]:
+    """One at a time, so that few are in memory. Use it inside a read."""
+    return (get(store, project, task_id) for task_id in task_ids(store, project))
+
+
 def every_task(store: Store) -> Iterator[tuple[str, Task]]:
     """Of all projects, each with its project, and one at a time. Use it inside a transaction."""
     for project, task_id in store.rows("SELECT project, id FROM tasks ORDER BY project, id"):
